@@ -1,0 +1,1 @@
+"""Adapt: rewrite an upstream change by an adapter's declared rules. Pure."""

@@ -1,0 +1,37 @@
+"""An adapter as it applies to one tree."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from backport.formats.rules import Rules
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """Inheritance is resolved, and so are the root and the conventions of this tree.
+
+    `lineage` and `folders` start with the adapter itself and go on with those that it extends. `root` is where the
+    packages lie in this tree, and `upstream_root` where they lie in upstream's repository; "" is the top.
+    """
+
+    name: str
+    reason: str
+    digest: str = ""
+    lineage: tuple[str, ...] = ()
+    folders: tuple[Path, ...] = ()
+    packages: tuple[str, ...] = ()
+    root: str = ""
+    upstream_root: str = ""
+    conventions: dict[str, str] = field(default_factory=dict)
+    rules: Rules = field(default_factory=Rules)
+    formatter: tuple[str, ...] = ()
+
+    def locate(self, path: str) -> str:
+        """A path that is relative to the packages' root, as a path in the tree."""
+        return posixpath.join(self.root, path)
+
+
+NO_ADAPTER = Adapter("none", "no adapter recognises this tree, so changes are carried as upstream wrote them")

@@ -1,0 +1,1 @@
+"""Check: does the merged result hold together? Pure."""

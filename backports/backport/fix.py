@@ -1,0 +1,25 @@
+"""A fix, ready to plan: from a patch set, a patch file or an upstream commit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from backport.change import Change
+from backport.formats.patchset import PatchSet
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A patch file or a commit gets a `spec` made up in memory, so the stages treat all three alike.
+
+    `changes` apply in order and are empty for structural edits. `digest` is the SHA-256 of the whole content.
+    """
+
+    label: str
+    source: Literal["patch-set", "patch-file", "commit"]
+    spec: PatchSet
+    digest: str
+    changes: tuple[Change, ...] = ()
+    folder: Path | None = None

@@ -1,0 +1,1 @@
+"""The stages put together, one module for each thing that a user asks for."""

@@ -1,0 +1,1 @@
+"""The files that users store. Each structure here is also the source of a published JSON Schema."""

@@ -1,0 +1,1 @@
+"""What upstream's history says about a fix: causes, prerequisites and follow-ups."""

@@ -1,0 +1,1 @@
+"""Merge: carry a change into the fork's files. Pure, and a conflict is a value."""

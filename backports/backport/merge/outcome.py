@@ -1,0 +1,45 @@
+"""What a merge returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from backport.result import HunkResult
+from backport.tree import File
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A place that cannot be settled without judgement.
+
+    `base`, `upstream` and `fork` are the region's whole lines on each side. `base_lines` is its span in the old
+    image of `upstream_path` (from 1, both ends included), which is what blame needs.
+    """
+
+    path: str
+    message: str
+    kind: str = "conflict"
+    definition: str | None = None
+    base: bytes = b""
+    upstream: bytes = b""
+    fork: bytes = b""
+    upstream_path: str | None = None
+    base_lines: tuple[int, int] | None = None
+
+
+Regions = tuple[bytes | Conflict, ...]
+"""A conflicted file from top to bottom: settled text, and the conflicts between."""
+
+
+@dataclass
+class Merged:
+    """A change carried into a tree. With no conflict and no files, the tree has the change already.
+
+    `files` holds the settled files that differ from the tree, and `regions` those with conflicts in their text.
+    `conflicts` lists every conflict, also those without a region, such as a missing file.
+    """
+
+    files: dict[str, File | None] = field(default_factory=dict)
+    regions: dict[str, Regions] = field(default_factory=dict)
+    conflicts: list[Conflict] = field(default_factory=list)
+    hunks: list[HunkResult] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Prove: run a regression on the fork's own code, without the fix and with it."""

@@ -1,0 +1,1 @@
+"""Read: files, commits and targets become values."""

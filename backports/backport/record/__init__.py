@@ -1,0 +1,1 @@
+"""Record: the provenance of what was done."""

@@ -1,0 +1,138 @@
+"""The answer for one fix on one target. `--json` prints these, so fields may be added and never removed."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Status = Literal[
+    "applied",
+    "applies",
+    "present",
+    "outdated",
+    "not-affected",
+    "conflict",
+    "needs-prerequisite",
+    "broken",
+    "rejected",
+    "reverted",
+]
+Method = Literal["exact", "adapted", "resolved"]
+Verdict = Literal["proven", "passes", "not-red", "still-red", "error", "unverified"]
+
+
+class Problem(Struct, kw_only=True):
+    """One reason to stop. `commits` are the upstream commits that bring what is lacking, likeliest first."""
+
+    kind: str
+    message: str
+    path: str | None = None
+    line: int | None = None
+    definition: str | None = None
+    symbol: str | None = None
+    hint: str | None = None
+    commits: list[str] = []
+    subjects: dict[str, str] = {}
+    upstream_diff: str | None = None
+    fork_code: str | None = None
+
+
+class FollowUp(Struct, kw_only=True):
+    """A later upstream commit that reverts the fix or repairs it."""
+
+    commit: str
+    subject: str
+    kind: Literal["reverts", "repairs", "mentions"]
+    reason: str
+
+
+class HunkResult(Struct, kw_only=True):
+    """How one hunk or edit was settled: `method` is how much judgement it took, and `rule` names the step."""
+
+    path: str
+    method: Method
+    rule: str
+    definition: str | None = None
+    line: int | None = None
+
+
+class Case(Struct, kw_only=True):
+    """One test. `shows_bug` is false for a control, which has to pass without the fix too."""
+
+    id: str
+    outcome: Literal["passed", "failed", "error", "skipped"]
+    shows_bug: bool = False
+    message: str = ""
+
+
+class Run(Struct, kw_only=True):
+    """One run of a regression. `loaded` maps the target's files that ran to their SHA-256."""
+
+    cases: list[Case] = []
+    command: list[str] = []
+    loaded: dict[str, str] = {}
+    substitutions: list[str] = []
+    sanitizer: list[str] | None = None
+
+    def count(self, outcome: str) -> int:
+        return sum(case.outcome == outcome for case in self.cases)
+
+
+class Proof(Struct, kw_only=True):
+    """`red` is the run without the fix and `green` the run with it, whatever their outcomes were."""
+
+    verdict: Verdict
+    reason: str = ""
+    red: Run | None = None
+    green: Run | None = None
+    device: str | None = None
+    versions: dict[str, str] = {}
+    not_tested: list[str] = []
+
+
+class CheckResult(Struct, kw_only=True):
+    """One of the fork's own checks from backport.yaml."""
+
+    name: str
+    command: list[str]
+    exit_code: int
+    output: str = ""
+
+
+class FileDigests(Struct, kw_only=True):
+    """SHA-256 before and after. None means that the file is absent."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
+class AdapterChoice(Struct, kw_only=True):
+    name: str
+    reason: str
+
+
+class Result(Struct, kw_only=True):
+    fix: str
+    status: Status
+    method: Method | None = None
+    proof: Verdict = "unverified"
+    commit: str | None = None
+    problems: list[Problem] = []
+    follow_ups: list[FollowUp] = []
+    title: str = ""
+    reason: str = ""
+    needs_review: bool = False
+    adapter: AdapterChoice | None = None
+    upgrades: str | None = None
+    absorbed_by: str | None = None
+    hunks: list[HunkResult] = []
+    files: list[FileDigests] = []
+    left_out: list[str] = []
+    diff: str = ""
+    evidence: Proof = field(default_factory=lambda: Proof(verdict="unverified", reason="no regression was run"))
+    checks: list[CheckResult] = []
+    forced: bool = False
+    resolver: str | None = None
+    record: str | None = None

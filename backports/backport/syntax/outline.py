@@ -1,0 +1,56 @@
+"""The named definitions of a file."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import tree_sitter
+
+from backport.syntax.languages import Language, language_of
+from backport.syntax.parse import grammar, parse
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`name` is dotted, as in `Class.method`, in every language. Lines count from 1 and include both ends."""
+
+    name: str
+    first_line: int
+    last_line: int
+    start_byte: int
+    end_byte: int
+
+
+@functools.cache
+def _query(language: Language) -> tree_sitter.Query:
+    kinds = " ".join(f"({kind} body: (_))" for kind in sorted(language.definitions))
+    return tree_sitter.Query(grammar(language), f"[{kinds}] @definition")
+
+
+@functools.lru_cache(maxsize=32)
+def outline(path: str, data: bytes) -> tuple[Definition, ...]:
+    """In source order, so an outer definition comes before those inside it. Empty for an unknown language."""
+    language = language_of(path)
+    if language is None:
+        return ()
+    nodes = tree_sitter.QueryCursor(_query(language)).captures(parse(language, data).root_node).get("definition", [])
+    found: list[Definition] = []
+    enclosing: list[Definition] = []
+    for node in sorted(nodes, key=lambda node: (node.start_byte, -node.end_byte)):
+        while enclosing and enclosing[-1].end_byte <= node.start_byte:
+            enclosing.pop()
+        if name := _name(node):
+            name = f"{enclosing[-1].name}.{name}" if enclosing else name
+            found.append(
+                Definition(name, node.start_point[0] + 1, node.end_point[0] + 1, node.start_byte, node.end_byte)
+            )
+            enclosing.append(found[-1])
+    return tuple(found)
+
+
+def _name(node: tree_sitter.Node) -> str:
+    name = node.child_by_field_name("name") or node.child_by_field_name("declarator")
+    while name is not None and name.type.endswith("declarator") and name.named_children:
+        name = name.child_by_field_name("declarator") or name.named_children[-1]
+    return (name.text or b"").decode(errors="replace").replace("::", ".") if name else ""

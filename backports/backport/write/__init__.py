@@ -1,0 +1,1 @@
+"""Write: put a plan on disk and into git, all or nothing."""

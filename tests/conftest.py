@@ -1,0 +1,26 @@
+"""Seals every test from the user's git set-up and cache."""
+
+import os
+
+import pytest
+
+IDENTITY = {
+    "GIT_AUTHOR_NAME": "Maintainer",
+    "GIT_AUTHOR_EMAIL": "maintainer@example.com",
+    "GIT_COMMITTER_NAME": "Maintainer",
+    "GIT_COMMITTER_EMAIL": "maintainer@example.com",
+}
+
+
+@pytest.fixture(autouse=True, scope="session")
+def sealed(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("GIT_", "GITHUB_")) and "SSL" not in name]:
+            patch.delenv(name)
+        for name, value in IDENTITY.items():
+            patch.setenv(name, value)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("BACKPORT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("BACKPORT_DEBUG", "1")
+        yield
