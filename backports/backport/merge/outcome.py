@@ -43,3 +43,21 @@ class Merged:
     regions: dict[str, Regions] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     hunks: list[HunkResult] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TextMerge:
+    """One file's text. `hunks` lists what had to be carried, so it is empty if the fork has the change already."""
+
+    regions: Regions
+    hunks: tuple[HunkResult, ...] = ()
+
+    @property
+    def conflicts(self) -> list[Conflict]:
+        return [region for region in self.regions if isinstance(region, Conflict)]
+
+    @property
+    def data(self) -> bytes | None:
+        """The merged text, or None if there is a conflict."""
+        settled = [region for region in self.regions if isinstance(region, bytes)]
+        return b"".join(settled) if len(settled) == len(self.regions) else None
