@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ class Definition:
     last_line: int
     start_byte: int
     end_byte: int
+    depth: int = 0
 
 
 @functools.cache
@@ -42,9 +44,8 @@ def outline(path: str, data: bytes) -> tuple[Definition, ...]:
             enclosing.pop()
         if name := _name(node):
             name = f"{enclosing[-1].name}.{name}" if enclosing else name
-            found.append(
-                Definition(name, node.start_point[0] + 1, node.end_point[0] + 1, node.start_byte, node.end_byte)
-            )
+            lines = node.start_point[0] + 1, node.end_point[0] + 1
+            found.append(Definition(name, *lines, node.start_byte, node.end_byte, len(enclosing)))
             enclosing.append(found[-1])
     return tuple(found)
 
@@ -54,3 +55,15 @@ def _name(node: tree_sitter.Node) -> str:
     while name is not None and name.type.endswith("declarator") and name.named_children:
         name = name.child_by_field_name("declarator") or name.named_children[-1]
     return (name.text or b"").decode(errors="replace").replace("::", ".") if name else ""
+
+
+def definition_at(path: str, data: bytes, line: int) -> str | None:
+    """The innermost definition that holds a line, counted from 1."""
+    definitions = outline(path, data)
+    index = bisect.bisect_right(definitions, line, key=lambda definition: definition.first_line) - 1
+    # Walking back ends at the first top-level definition, since nothing before it can hold the line.
+    while index >= 0 and definitions[index].last_line < line:
+        if not definitions[index].depth:
+            return None
+        index -= 1
+    return definitions[index].name if index >= 0 else None

@@ -1,0 +1,149 @@
+"""Differences between two sequences, in time and memory that grow with their length."""
+
+from __future__ import annotations
+
+import bisect
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from rapidfuzz.distance import LCSseq
+
+# The exact algorithm keeps a bit for each pair of items, so it gets at most this many pairs at a time.
+_EXACT_PAIRS = 64_000_000
+_SLICE = 4000
+
+
+class Edit(NamedTuple):
+    """`old[start:end]` becomes `new[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+Run = tuple[int, int, int]
+"""Equal items: where they start on each side, and how many they are."""
+
+
+def diff(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
+    """The edits in order. Items that occur once on each side anchor the rest, so braces and blanks do not mislead."""
+    numbers: dict[Hashable, int] = {}
+    left = [numbers.setdefault(item, len(numbers)) for item in old]
+    right = [numbers.setdefault(item, len(numbers)) for item in new]
+    return _slid_down(_between(sorted(_equal_runs(left, right)), len(left), len(right)), left, right)
+
+
+def _equal_runs(old: list[int], new: list[int]) -> list[Run]:
+    runs: list[Run] = []
+    pending = [(0, len(old), 0, len(new), 0)]
+    while pending:
+        start, end, new_start, new_end, depth = pending.pop()
+        head = tail = 0
+        room = min(end - start, new_end - new_start)
+        while head < room and old[start + head] == new[new_start + head]:
+            head += 1
+        while head + tail < room and old[end - tail - 1] == new[new_end - tail - 1]:
+            tail += 1
+        runs += [(start, new_start, head), (end - tail, new_end - tail, tail)]
+        if head + tail == room:
+            continue
+        start, end, new_start, new_end = start + head, end - tail, new_start + head, new_end - tail
+        left, right = old[start:end], new[new_start:new_end]
+        anchors = _anchors(left, right) if depth < 8 else []
+        if not anchors:
+            runs += [(start + i, new_start + j, size) for i, j, size in _longest_common(left, right)]
+            continue
+        i, j = start, new_start
+        for x, y in anchors:
+            if start + x > i and new_start + y > j:
+                pending.append((i, start + x, j, new_start + y, depth + 1))
+            runs.append((start + x, new_start + y, 1))
+            i, j = start + x + 1, new_start + y + 1
+        pending.append((i, end, j, new_end, depth + 1))
+    return [run for run in runs if run[2]]
+
+
+def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
+    """The longest chain of items that are unique on both sides and keep their order."""
+    old_counts, new_counts = Counter(old), Counter(new)
+    places = {item: j for j, item in enumerate(new) if new_counts[item] == 1 == old_counts.get(item)}
+    pairs = [(i, places[item]) for i, item in enumerate(old) if item in places]
+    tails: list[int] = []
+    last: list[int] = []
+    previous = []
+    for index, (_, j) in enumerate(pairs):
+        length = bisect.bisect_left(tails, j)
+        previous.append(last[length - 1] if length else -1)
+        tails[length : length + 1] = [j]
+        last[length : length + 1] = [index]
+    chain = []
+    index = last[-1] if last else -1
+    while index >= 0:
+        chain.append(pairs[index])
+        index = previous[index]
+    return chain[::-1]
+
+
+def _longest_common(old: list[int], new: list[int]) -> list[Run]:
+    """Exact where that is affordable, and otherwise through a window that moves along both sides."""
+    runs: list[Run] = []
+    i = j = 0
+    while (len(old) - i) * (len(new) - j) > _EXACT_PAIRS:
+        found = _exact(old[i : i + _SLICE], new[j : j + _SLICE])
+        # What lies in the window's far half may be an artefact of the cut.
+        kept = [run for run in found if max(run[:2]) < _SLICE // 2] or found[:1]
+        runs += [(i + x, j + y, size) for x, y, size in kept]
+        x, y, size = kept[-1] if kept else (0, 0, _SLICE // 2)
+        i, j = min(i + x + size, len(old)), min(j + y + size, len(new))
+    return runs + [(i + x, j + y, size) for x, y, size in _exact(old[i:], new[j:])]
+
+
+def _exact(old: list[int], new: list[int]) -> list[Run]:
+    return [(block.a, block.b, block.size) for block in LCSseq.editops(old, new).as_matching_blocks() if block.size]
+
+
+def _between(runs: list[Run], old_length: int, new_length: int) -> list[Edit]:
+    edits = []
+    i = j = 0
+    for x, y, size in [*runs, (old_length, new_length, 0)]:
+        if x > i or y > j:
+            edits.append(Edit(i, x, j, y))
+        i, j = x + size, y + size
+    return edits
+
+
+def _slid_down(edits: list[Edit], old: list[int], new: list[int]) -> list[Edit]:
+    """Give each insertion and deletion one position: joined to a neighbour if it can reach one, else the last."""
+    settled: list[Edit] = []
+    for index, edit in enumerate(edits):
+        floor = settled[-1].end if settled else 0
+        ceiling = edits[index + 1].start if index + 1 < len(edits) else len(old)
+        up, down = slack(edit, old, new, floor, ceiling)
+        if settled and edit.start - up == floor:
+            before = settled.pop()
+            edit = Edit(before.start, edit.end - up, before.new_start, edit.new_end - up)
+            up, down = slack(edit, old, new, edit.start, ceiling)
+        settled.append(shifted(edit, down))
+    return settled
+
+
+def slack(edit: Edit, old: Sequence[Hashable], new: Sequence[Hashable], floor: int, ceiling: int) -> tuple[int, int]:
+    """How far an insertion or deletion can move up and down within `old[floor:ceiling]`, to the same effect."""
+    if edit.start == edit.end:
+        items, start, end = new, edit.new_start, edit.new_end
+    elif edit.new_start == edit.new_end:
+        items, start, end = old, edit.start, edit.end
+    else:
+        return 0, 0
+    up = down = 0
+    while edit.start - up > floor and start - up > 0 and items[start - up - 1] == items[end - up - 1]:
+        up += 1
+    while edit.end + down < ceiling and end + down < len(items) and items[start + down] == items[end + down]:
+        down += 1
+    return up, down
+
+
+def shifted(edit: Edit, by: int) -> Edit:
+    return Edit(edit.start + by, edit.end + by, edit.new_start + by, edit.new_end + by)
