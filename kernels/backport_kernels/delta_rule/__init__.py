@@ -1,0 +1,1 @@
+"""The gated delta rule, the recurrence of a GDN layer."""

@@ -1,0 +1,1 @@
+"""The e4m3 and e5m2 codecs."""

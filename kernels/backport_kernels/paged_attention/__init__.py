@@ -1,0 +1,1 @@
+"""Causal grouped-query attention over a paged KV cache, for decode and prefill."""

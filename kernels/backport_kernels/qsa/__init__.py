@@ -1,0 +1,1 @@
+"""The QSA metadata builder: request, position, visible blocks and slot of each token, and the work list."""
