@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from backport.tree import REGULAR
+from backport.tree import REGULAR, Tree
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,14 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Change:
-    """One commit's worth of file changes, with whatever is known of its authorship."""
+    """One commit's worth of file changes, with whatever is known of its authorship.
+
+    `tree` is upstream's whole tree after the commit, where its repository is at hand.
+    """
 
     files: tuple[FileChange, ...]
     message: str = ""
     author: str | None = None
     date: str | None = None
     commit: str | None = None
+    tree: Tree | None = field(default=None, compare=False, repr=False)
