@@ -1,0 +1,189 @@
+"""Makes the record of one event."""
+
+from __future__ import annotations
+
+import getpass
+import json
+import os
+import re
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from backport import __version__
+from backport.adapter import Adapter
+from backport.errors import EnvironmentFault
+from backport.fix import Fix
+from backport.formats.record import (
+    RECORD_FORMAT,
+    Actor,
+    Event,
+    Facts,
+    Parity,
+    RecordedAdapter,
+    RecordedFix,
+    RecordedFork,
+)
+from backport.git import Git
+from backport.record.origin import origin_of, public_url
+from backport.record.scrub import Scrubber
+from backport.record.signing import Signer
+from backport.record.statements import pack
+from backport.record.store import Record, record_name, standing
+from backport.result import Result
+
+if TYPE_CHECKING:
+    from backport.read.target import Target
+
+MOST_LINKS = 16
+LONGEST_TEXT = 4000
+# These hold paths in the fork, and digests. Audit needs them exact.
+_EXACT = frozenset({"path", "before", "after", "left_out", "loaded", "digest", "output_sha256", "commits"})
+# These hold upstream's own words, in which a path is not one of this machine.
+_PROSE = frozenset({"title", "description", "subject"})
+
+_Part = TypeVar("_Part", bound=msgspec.Struct)
+
+
+def build_record(
+    event: Event,
+    fix: Fix,
+    result: Result,
+    adapter: Adapter,
+    target: Target,
+    *,
+    patch: bytes = b"",
+    previous: Sequence[Record] = (),
+    signer: Signer | None = None,
+    command: Sequence[str] = (),
+    parity: Parity | None = None,
+) -> Record:
+    """`previous` is every record that the fork has, oldest first. `patch` is the exact diff, and is kept as it is."""
+    scrubber = Scrubber(target.folder, [fix.folder, *adapter.folders])
+    described, origin = _clean(_describe(fix), scrubber), _clean(origin_of(fix), scrubber)
+    ended = [] if event == "verified" else _ended_by(event, described, previous)
+    if event == "reverted" and ended:  # The fix may have been rebuilt from its record, without its origin.
+        described, origin = ended[-1].facts.fix, ended[-1].origin
+    try:
+        text, binary = patch.decode(), b""
+    except UnicodeDecodeError:
+        text, binary = "", patch
+
+    facts = Facts(
+        format=RECORD_FORMAT,
+        event=event,
+        sequence=1 + max((record.facts.sequence for record in previous), default=0),
+        time=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        tool=__version__,
+        actor=_actor(target, signer),
+        fix=described,
+        origin=origin,
+        adapter=RecordedAdapter(
+            name=adapter.name, digest=adapter.digest, lineage=adapter.lineage, conventions=adapter.conventions
+        ),
+        fork=RecordedFork(repository=_remote(target.git) if target.git else None, commit=target.head),
+        result=_clean(msgspec.structs.replace(result, diff="", commit=None, record=None), scrubber),
+        command=tuple(map(_valid, scrubber.command(command))),
+        previous=_unnamed(previous),
+        supersedes=tuple(record.name for record in ended),
+        patch=text,
+        patch_base64=binary,
+        parity=_clean(parity, scrubber) if parity else None,
+    )
+    data = json.dumps(pack(facts, signer), indent=2, sort_keys=True).encode() + b"\n"
+    return Record(record_name(facts, data), data, facts)
+
+
+def _describe(fix: Fix) -> RecordedFix:
+    spec = fix.spec
+    return RecordedFix(
+        label=fix.label,
+        source=fix.source,
+        name=spec.name,
+        version=spec.version,
+        digest=fix.digest,
+        changes="edits" if spec.edits else "diffs",
+        title=spec.title,
+        description=spec.description,
+        advisories=spec.advisories,
+    )
+
+
+def _ended_by(event: Event, fix: RecordedFix, previous: Sequence[Record]) -> list[Record]:
+    live = standing(previous)
+    same = [
+        record
+        for record in live
+        if record.facts.fix.source == fix.source
+        and (record.facts.fix.name == fix.name if fix.source == "patch-set" else record.facts.fix.digest == fix.digest)
+    ]
+    if same or event != "reverted":
+        return same
+    namesakes = [record for record in live if record.fix == fix.label]
+    return [record for record in live if record.identity == namesakes[-1].identity] if namesakes else []
+
+
+def _unnamed(previous: Sequence[Record]) -> tuple[str, ...]:
+    """Usually one, and one per branch after a merge. Any beyond the limit are left for the next record to name."""
+    named = {name for record in previous for name in (*record.facts.previous, *record.facts.supersedes)}
+    return tuple(record.name for record in previous if record.name not in named)[:MOST_LINKS]
+
+
+def _clean(part: _Part, scrubber: Scrubber) -> _Part:
+    def walk(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {_valid(name): walk(item, key if key in _EXACT else name) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [walk(item, key) for item in (scrubber.command(value) if key == "command" else value)]
+        if not isinstance(value, str):
+            return value
+        if key in _EXACT or key == "command":
+            return _valid(value)
+        return _valid(_clip(scrubber.secrets(value) if key in _PROSE else scrubber.text(value)))
+
+    return msgspec.convert(walk(msgspec.to_builtins(part), ""), type(part))
+
+
+def _valid(text: str) -> str:
+    """Bytes that were not UTF-8 are spelled out, as JSON has no way to hold them."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _clip(text: str) -> str:
+    half = LONGEST_TEXT // 2
+    if len(text) <= LONGEST_TEXT:
+        return text
+    return f"{text[:half]}\n[{len(text) - LONGEST_TEXT} characters left out]\n{text[-half:]}"
+
+
+def _actor(target: Target, signer: Signer | None) -> Actor:
+    server, project, run = (os.environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
+    run_url = f"{server}/{project}/actions/runs/{run}" if server and project and run else os.environ.get("CI_JOB_URL")
+    name = _git_identity(target.folder) or os.environ.get("GITHUB_ACTOR") or _login()
+    return Actor(name=_valid(name), run_url=public_url(run_url), key=signer.public.text if signer else None)
+
+
+@cache
+def _git_identity(folder: Path) -> str | None:
+    """Only an identity that someone configured: one that git guesses would give away the host's name."""
+    try:
+        done = Git(folder).attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+    except EnvironmentFault:  # A plain folder can be patched on a machine without git.
+        return None
+    return None if done.code else re.sub(r" \d+ [+-]\d+$", "", done.out.decode(errors="replace").strip())
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+@cache
+def _remote(git: Git) -> str | None:
+    return public_url(git.attempt("config", "--get", "remote.origin.url").out.decode(errors="replace").strip())
