@@ -1,0 +1,36 @@
+"""What vLLM finds out about its machine at import, answered for a tree that was never built."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from backport_harness import Fork
+
+# Recent enough for every kernel that refuses older cards, such as the FP8 store.
+INTERPRETED_CAPABILITY = (9, 0)
+
+
+def prepare(fork: Fork) -> None:
+    fork.preset_lazily(
+        "vllm.platforms:current_platform",
+        lambda: _platform(fork),
+        because="the tree's base platform, which selects no native operator",
+    )
+    fork.preset("vllm.triton_utils.importing:HAS_TRITON", True, because="true, whether or not there is a GPU driver")
+    fork.preset("vllm.utils.torch_utils:PIN_MEMORY", fork.device == "cuda", because="true only on a GPU")
+
+
+def _platform(fork: Fork) -> Any:
+    """It denies being a CPU or CUDA: either would swap the Triton kernels for operators of the built extension."""
+    interface = fork.get("vllm.platforms.interface")
+    capability = torch.cuda.get_device_capability() if fork.device == "cuda" else INTERPRETED_CAPABILITY
+    members = {
+        "_enum": interface.PlatformEnum.UNSPECIFIED,
+        "device_name": fork.device,
+        "device_type": fork.device,
+        "get_device_capability": classmethod(lambda cls, device_id=0: interface.DeviceCapability(*capability)),
+        "is_pin_memory_available": classmethod(lambda cls: fork.device == "cuda"),
+    }
+    return type("UnbuiltPlatform", (interface.Platform,), members)()
