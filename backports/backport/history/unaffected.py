@@ -1,0 +1,225 @@
+"""Decides whether the code that a fix repairs was written after the fork left.
+
+A wrong yes hides a live bug, so every test here answers no when it cannot tell.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz import fuzz, process
+
+from backport.adapt.paths import fork_path
+from backport.history.edits import Block, Commit, Edit, is_code, squeeze
+from backport.history.ledger import Ledger
+from backport.history.lineage import Contents, Stretch, sides
+from backport.plan import Plan
+from backport.roles import is_product
+
+_IMPORT = re.compile(rb"\s*(import\s|from\s+\S+\s+import\s|#\s*include)")
+_DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()((\w+)\s*(?::[^=]+)?=\s)")
+_ALIKE = 75
+_DISTINCTIVE = 20
+_MOST_LINES = 400
+_MOST_REWRITES = 8
+
+
+@dataclass(frozen=True)
+class _Site:
+    """A place that the fix repairs, by the lines that are at fault there."""
+
+    path: str
+    lines: tuple[bytes, ...]
+
+
+@dataclass(frozen=True)
+class _Birth:
+    edit: Edit
+    block: Block
+    line: bytes
+
+
+def introducers(plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None) -> list[Commit]:
+    """The commits that wrote the faulty code, oldest first, if the fork never had any of it. Otherwise none."""
+    sites = _sites(edits)
+    if not sites or any(_is_in_file(site, plan) for site in sites):
+        return []
+    births: list[_Birth] = []
+    for site in sites:
+        for line in site.lines:
+            found = _births(line, site.path, commit, ledger, _MOST_REWRITES)
+            if not found or len(births) > _MOST_LINES:
+                return []
+            births += found
+    commits = sorted({birth.edit.commit for birth in births}, key=lambda found: -ledger.age[found.id])
+    for found in commits:
+        if not _is_original([birth for birth in births if birth.edit.commit == found], ledger.whole(found.id)):
+            return []
+    if _has_traces(sites, births, plan) or not _left_before(commits[0], plan, ledger, stretch):
+        return []
+    return [] if ledger.reader.expired else commits
+
+
+def undone(plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None) -> list[Commit]:
+    """For a fix that seems present: the later commits which it only undoes, if the fork's files never saw them."""
+    edits = [edit for edit in edits if is_product(edit.path)]
+    if len(stretch.fork_points) != 1 or not all(edit.old_path for edit in edits):
+        return []
+    names = [f"{stretch.fork_points[0]}:{edit.old_path}" for edit in edits if "\n" not in edit.path]
+    blobs = ledger.reader.lines("cat-file", "--batch-check=%(objectname)", stdin=names)
+    contents = Contents(plan.tree, plan.adapter)
+    if len(blobs) != len(edits) or not all(contents.has(edit.path, blob) for edit, blob in zip(edits, blobs, strict=True)):
+        return []
+    found: list[Commit] = []
+    for edit in edits:
+        earlier = list(ledger.before(edit.path, commit))
+        for line, count in edit.balance.items():
+            opposite = next((other for other in earlier if other.balance[line] * count < 0), None)
+            if count and opposite is None:
+                return []
+            found += [opposite.commit] if opposite else []
+    return sorted(set(found), key=lambda other: -ledger.age[other.id])
+
+
+def _sites(edits: Sequence[Edit]) -> list[_Site]:
+    """Empty if some part of the fix cannot be tied to a line. Imports and new helpers serve the other parts."""
+    edits = [edit for edit in edits if is_product(edit.path)]
+    added = b"\n".join(line for edit in edits for block in edit.blocks for line in block.added)
+    sites = []
+    for edit in edits:
+        if edit.old_path is None:
+            if not _is_used(edit.path.rpartition("/")[2].partition(".")[0].encode(), added, 1):
+                return []
+            continue
+        if not edit.blocks:
+            return []
+        for block in edit.blocks:
+            removed, inserted = _statements(block.removed), _statements(block.added)
+            if removed or (inserted and not _is_helper(inserted, added)):
+                sites.append(_Site(edit.old_path, tuple(removed or _anchors(block, inserted[0]))))
+    return sites if all(site.lines for site in sites) else []
+
+
+def _statements(lines: Sequence[bytes]) -> list[bytes]:
+    return [line for line in lines if is_code(line) and not _IMPORT.match(line)]
+
+
+def _is_helper(lines: Sequence[bytes], added: bytes) -> bool:
+    """Whether the lines are only definitions that the rest of the fix uses."""
+    outermost = [line for line in lines if _depth(line) <= _depth(lines[0]) and line.lstrip()[:1] not in b"@)"]
+    found = [_DEFINITION.match(line) for line in outermost]
+    return bool(found) and all(match and _is_used(match[3] or match[6], added, 2) for match in found)
+
+
+def _is_used(name: bytes, text: bytes, times: int) -> bool:
+    return len(re.findall(rb"\b%b\b" % re.escape(name), text)) >= times
+
+
+def _anchors(block: Block, first: bytes) -> list[bytes]:
+    """The code on either side of an insertion. What follows the end of a body belongs to something else."""
+    above = [line for line in block.above if is_code(line)][-1:]
+    below = [line for line in block.below if is_code(line)][:1]
+    return above and above + [line for line in below if _depth(line) >= _depth(first)]
+
+
+def _depth(line: bytes) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _probes(site: _Site) -> list[bytes]:
+    """Longest first. Short lines such as `return x` are everywhere, and count only where there is nothing else."""
+    lines = sorted(site.lines, key=lambda line: -len(squeeze(line)))
+    return [lines[0], *(line for line in lines[1:] if len(squeeze(line)) >= _DISTINCTIVE)]
+
+
+def _is_in_file(site: _Site, plan: Plan) -> bool:
+    """Whether the fork's file has a faulty line, or a line of its own that looks like one."""
+    file = plan.tree.read(fork_path(site.path, plan.adapter))
+    if file is None:
+        return False
+    images = (other.old or b"" for change in plan.fix.changes for other in change.files if other.old_path == site.path)
+    own = set(_keys(file.data.split(b"\n"))) - set(_keys(next(images, b"").split(b"\n")))
+    code = squeeze(file.data)
+    return any(line in code or _resembles(line, own) for line in map(squeeze, _probes(site)))
+
+
+def _keys(lines: Sequence[bytes]) -> list[bytes]:
+    return [squeeze(line) for line in _statements(lines)]
+
+
+def _resembles(line: bytes, others: set[bytes]) -> bool:
+    return process.extractOne(line, others, scorer=fuzz.ratio, score_cutoff=_ALIKE) is not None
+
+
+def _births(line: bytes, path: str, commit: str | None, ledger: Ledger, rewrites: int) -> list[_Birth]:
+    """Where a line was first written: a line that replaced others is as old as they are. Empty if that is unknown."""
+    key = squeeze(line)
+    edit = ledger.writer(key, path, commit)
+    if edit is None or not rewrites:
+        return []
+    births = []
+    for block in edit.blocks:
+        if key not in map(squeeze, block.added):
+            continue
+        replaced = _statements(block.removed)
+        if not replaced:
+            births.append(_Birth(edit, block, line))
+        for older in replaced:
+            found = _births(older, edit.old_path or path, edit.commit.id, ledger, rewrites - 1)
+            if not found or len(births) > _MOST_LINES or ledger.reader.expired:
+                return []
+            births += found
+    return births
+
+
+def _is_original(births: Sequence[_Birth], edits: Sequence[Edit]) -> bool:
+    """Whether a commit wrote new code. One that moves or rewrites code may only pass an older fault along."""
+    blocks = [block for edit in edits if is_product(edit.path) for block in edit.blocks]
+    removed = [line for block in blocks for line in _keys(block.removed)]
+    added = sum(len(_statements(block.added)) for block in blocks)
+    dropped = sum(max(len(_statements(block.removed)) - len(_statements(block.added)), 0) for block in blocks)
+    if not added or dropped > added / 5:
+        return False
+    gone = set(removed)
+    for block in {birth.block for birth in births}:
+        lines = [line for line in _keys(block.added) if len(line) >= _DISTINCTIVE]
+        if sum(line in gone for line in lines) > len(lines) / 5:
+            return False
+    return not any(_resembles(squeeze(birth.line), gone) for birth in births)
+
+
+def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) -> bool:
+    """Whether the fork has the code after all: picked, squashed, moved to another file or put in its own words."""
+    words = {_probes(site)[0].strip() for site in sites}
+    for edit, block in {(birth.edit, birth.block) for birth in births}:
+        file = plan.tree.read(fork_path(edit.path, plan.adapter))
+        code = squeeze(file.data) if file else b""
+        lines = [line for line in _keys(block.added) if len(line) >= _DISTINCTIVE]
+        if sum(line in code for line in lines) > len(lines) / 2:
+            return True
+        for found in filter(None, map(_DEFINITION.match, block.added)):
+            if found[3] and not found[1] and found[3] != b"main":
+                words |= {found[2] + b"(", found[2] + b":"}
+            elif found[3] and _depth(found[0]) <= min(map(_depth, _statements(block.added))):
+                if squeeze(found[2]) + b"(" in code:
+                    return True
+    suffixes = tuple({"." + site.path.rpartition(".")[2] if "." in site.path else "" for site in sites})
+    hits = plan.tree.search([word.decode(errors="replace") for word in words], suffixes)
+    return any(map(is_product, hits))
+
+
+def _left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch) -> bool:
+    """Whether the fork's files date from before this commit. Ancestry alone cannot say: a sync may be squashed."""
+    contents = Contents(plan.tree, plan.adapter)
+    age = ledger.age[commit.id]
+    if stretch.fork_points:
+        old, new = sides(ledger.reader, contents, stretch.fork_points[0], commit.id)
+        return new <= old / 10
+    older = (ledger.commits[min(age + distance, len(ledger.commits) - 1)] for distance in (1, 30, 300))
+    for other in dict.fromkeys(older):
+        old, new = sides(ledger.reader, contents, other, commit.id)
+        if old or new:
+            return new <= old / 10
+    return False
