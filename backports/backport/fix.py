@@ -7,14 +7,24 @@ from pathlib import Path
 from typing import Literal
 
 from backport.change import Change
-from backport.formats.patchset import PatchSet
+from backport.formats.patchset import PatchSet, PortSpec
+
+
+@dataclass(frozen=True)
+class Port:
+    """A stored resolution: `change` leads from the fork's side of each conflict to what its maintainer chose."""
+
+    name: str
+    spec: PortSpec
+    change: Change
 
 
 @dataclass(frozen=True)
 class Fix:
     """A patch file or a commit gets a `spec` made up in memory, so the stages treat all three alike.
 
-    `changes` apply in order and are empty for structural edits. `digest` is the SHA-256 of the whole content.
+    `changes` apply in order and are empty for structural edits. `digest` is the SHA-256 of all but the ports.
+    A fix that was rebuilt from a record is `in_fork_terms`, and no adapter rewrites it.
     """
 
     label: str
@@ -23,3 +33,5 @@ class Fix:
     digest: str
     changes: tuple[Change, ...] = ()
     folder: Path | None = None
+    ports: tuple[Port, ...] = ()
+    in_fork_terms: bool = False

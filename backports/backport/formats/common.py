@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 Format = Literal[1]
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=100)]
 CommitId = Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}$(?!\n)")]
+Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
 RelativePath = Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))[^\x00\n]+$")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from backport.formats.common import CommitId, Evidence, Format, Name, Probe, RelativePath, Stored
+from backport.formats.common import CommitId, Evidence, Format, Name, Probe, RelativePath, Sha256, Stored
 from backport.formats.regression import Regression
 
 Patterns = tuple[Annotated[str, Meta(min_length=1)], ...]
@@ -75,7 +75,10 @@ class Commit(Stored, frozen=True, kw_only=True):
 
 
 class PatchSet(Stored, frozen=True, kw_only=True):
-    """A fix: either structural `edits` or recorded `diffs`."""
+    """A fix: either structural `edits` or recorded `diffs`.
+
+    `bases` gives, by upstream path, the SHA-256 of each file as the first diff found it. It is kept in `base/`.
+    """
 
     format: Format
     name: Name
@@ -89,6 +92,7 @@ class PatchSet(Stored, frozen=True, kw_only=True):
     not_affected: tuple[Evidence, ...] = ()
     edits: tuple[Edit, ...] = ()
     diffs: tuple[RelativePath, ...] = ()
+    bases: dict[str, Sha256] = {}
     commits: tuple[Commit, ...] = ()
     left_out: tuple[str, ...] = ()
     regression: Regression | None = None
@@ -96,3 +100,11 @@ class PatchSet(Stored, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if bool(self.edits) == bool(self.diffs):
             raise ValueError("a patch set has either `edits` or `diffs`")
+
+
+class PortSpec(Stored, frozen=True, kw_only=True):
+    """ports/NAME.yaml: the conflicts, by path and digest, that ports/NAME.patch resolves."""
+
+    format: Format
+    conflicts: dict[RelativePath, tuple[Sha256, ...]]
+    author: str | None = None

@@ -1,0 +1,1 @@
+"""Structural edits: patterns that ignore layout, comments and line numbers."""

@@ -1,0 +1,109 @@
+"""What the matchers for Python and for other languages share."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from backport.errors import InputError
+
+HOLE = r"\$\$\$(?:[A-Za-z_]\w*)?|\$[A-Za-z_]\w*"
+_STRING = r'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
+PYTHON_PIECES = re.compile(rf"(?P<comment>#[^\r\n]*)|{_STRING}|(?P<hole>{HOLE})", re.DOTALL | re.ASCII)
+OTHER_PIECES = re.compile(
+    rf"(?P<comment>//[^\r\n]*|/\*.*?\*/)|{_STRING}|(?P<hole>{HOLE})",
+    re.DOTALL | re.ASCII,
+)
+MAX_STEPS = 2_000_000
+
+Span = tuple[int, int]
+
+
+class Undecidable(InputError):
+    """The source cannot be searched or edited, so neither a fit nor its absence may be concluded."""
+
+
+def hole_name(hole: str) -> str:
+    """Empty for `$_` and `$$$`, which bind nothing."""
+    name = hole.lstrip("$")
+    return "" if name == "_" else name
+
+
+@dataclass(frozen=True)
+class Binding:
+    """The code that a hole took. `key` ignores layout, and `loose` code needs brackets beside an operator."""
+
+    key: str
+    text: bytes
+    indent: bytes = b""
+    loose: bool = False
+
+
+@dataclass(frozen=True)
+class Match:
+    """Offsets are bytes. `statement` encloses the match, and a `tight` match is an operand."""
+
+    span: Span
+    statement: Span
+    bindings: dict[str, Binding] = field(default_factory=dict)
+    tight: bool = False
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where to search: one definition, or a whole file."""
+
+    path: str
+    data: bytes
+    span: Span
+
+    def line_at(self, offset: int) -> int:
+        return self.data.count(b"\n", 0, offset) + 1
+
+
+class Pattern(ABC):
+    pieces: re.Pattern[str]
+    """Finds the comments and the holes in code of this language."""
+
+    @abstractmethod
+    def find(self, site: Site) -> list[Match]:
+        """The places that fit, in order, and none inside another."""
+
+    @abstractmethod
+    def fits_template(self, template: str) -> bool:
+        """Whether the pattern also fits this replacement."""
+
+    def is_loose(self, code: bytes) -> bool:
+        """Whether this code needs brackets to be an operand."""
+        return False
+
+
+class Budget:
+    """Ends a search whose holes multiply."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.left = MAX_STEPS
+
+    def spend(self) -> None:
+        self.left -= 1
+        if self.left < 0:
+            raise Undecidable("a pattern has too many ways to fit", where=self.path, hint="Use fewer `$$$` holes.")
+
+
+def line_start(data: bytes, offset: int) -> int:
+    return data.rfind(b"\n", 0, offset) + 1
+
+
+def indent_at(data: bytes, offset: int) -> bytes:
+    line = data[line_start(data, offset) : offset]
+    return line[: len(line) - len(line.lstrip(b" \t"))]
+
+
+def outermost(matches: list[Match]) -> list[Match]:
+    kept: list[Match] = []
+    for match in sorted(matches, key=lambda match: (match.span[0], -match.span[1])):
+        if not kept or kept[-1].span[1] <= match.span[0]:
+            kept.append(match)
+    return kept

@@ -1,0 +1,32 @@
+"""Reads a pattern: code in the language of a file, with holes."""
+
+from __future__ import annotations
+
+import functools
+import textwrap
+
+from backport.errors import InputError
+from backport.merge.structural.model import Pattern, hole_name
+from backport.merge.structural.python import PythonPattern
+from backport.merge.structural.tokens import TokenPattern
+from backport.syntax.languages import PYTHON, language_of
+
+MAX_LENGTH = 20_000
+
+
+@functools.lru_cache(maxsize=512)
+def parse_pattern(text: str, path: str) -> Pattern:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the pattern is longer than the limit of {MAX_LENGTH} characters")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError("the pattern is not valid Unicode") from error
+    language = language_of(path)
+    text = textwrap.dedent(text).strip()
+    return PythonPattern(text) if language is PYTHON else TokenPattern(text, has_comments=language is not None)
+
+
+def hole_names(text: str, pattern: Pattern) -> set[str]:
+    """The holes in a pattern or a replacement, with "" for those that have no name."""
+    return {hole_name(found["hole"]) for found in pattern.pieces.finditer(text) if found["hole"]}

@@ -1,0 +1,132 @@
+"""Writes an edit's new code into a file, in the file's own indentation and line endings."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+from backport.formats.patchset import Alternative
+from backport.merge.structural.model import (
+    Binding,
+    Match,
+    Pattern,
+    Site,
+    Undecidable,
+    hole_name,
+    indent_at,
+    line_start,
+)
+
+Splice = tuple[int, int, bytes]
+_COMMENT = re.compile(rb"[ \t]*(#(?![a-z])|//)")
+_OPENS_OPERAND = re.compile(r"(^|[(\[{,:\n]|[^=!<>]=|\b(return|if|while|assert))\s*\Z")
+_CLOSES_OPERAND = re.compile(r"[ \t]*($|[)\]},:;\n#])")
+
+
+def rewrite(data: bytes, splices: list[Splice]) -> bytes:
+    for start, end, text in sorted(splices, reverse=True):
+        data = data[:start] + text + data[end:]
+    return data
+
+
+def splices(alternative: Alternative, pattern: Pattern, site: Site, match: Match) -> list[Splice]:
+    writer = _Writer(pattern, site, match)
+    found = []
+    if alternative.before is not None:
+        found.append(writer.before(alternative.before))
+    if alternative.replace is not None:
+        found += writer.replace(alternative.replace)
+    if alternative.after is not None:
+        found.append(writer.after(alternative.after))
+    return found
+
+
+class _Writer:
+    def __init__(self, pattern: Pattern, site: Site, match: Match) -> None:
+        self.pattern = pattern
+        self.site = site
+        self.match = match
+        self.data = site.data
+        self.newline = b"\r\n" if site.data[: self._line_end(match.span[0])].endswith(b"\r\n") else b"\n"
+        step = re.search(rb"^(?:def|class) [^\n]*:\r?\n(?:\r?\n)*([ \t]+)\S", site.data, re.MULTILINE)
+        self.unit = step[1] if step else b"    "
+
+    def before(self, template: str) -> Splice:
+        """Goes above the comments that lead into the statement."""
+        at = self._own_lines()[0]
+        while at and _COMMENT.match(self.data, line_start(self.data, at - 1)):
+            at = line_start(self.data, at - 1)
+        return at, at, self._lines(template)
+
+    def after(self, template: str) -> Splice:
+        at = self._own_lines()[1]
+        return at, at, (b"" if self.data[:at].endswith(b"\n") else self.newline) + self._lines(template)
+
+    def replace(self, template: str) -> list[Splice]:
+        start, end = self.match.span
+        if not template.strip() and self.match.span == self.match.statement:
+            return [(*self._own_lines(), b"")]
+        if self.match.span == self.match.statement and ("\n" in template.strip() or self._is_elif()):
+            self._own_lines()
+        text = self._fill(template, indent_at(self.data, start))
+        if self.match.tight and self.pattern.is_loose(text):
+            text = b"(%b)" % text
+        # The fork's comments inside the replaced code move above its statement.
+        pieces = self.pattern.pieces.finditer(self.data[start:end].decode("latin-1"))
+        comments = [piece[0].encode("latin-1") for piece in pieces if piece["comment"]]
+        indent, at = indent_at(self.data, self.match.statement[0]), line_start(self.data, self.match.statement[0])
+        kept = b"".join(indent + comment + self.newline for comment in comments if comment not in text)
+        return [(at, at, kept), (start, end, text)]
+
+    def _is_elif(self) -> bool:
+        return self.data.startswith(b"elif", self.match.statement[0])
+
+    def _line_end(self, offset: int) -> int:
+        return self.data.find(b"\n", offset) + 1 or len(self.data)
+
+    def _own_lines(self) -> tuple[int, int]:
+        """The statement's whole lines. If it shares them, code beside it would land in another block."""
+        start, end = self.match.statement
+        first, last = line_start(self.data, start), self._line_end(end)
+        rest = self.data[end:last].strip()
+        if self.data[first:start].strip() or self._is_elif() or (rest and not rest.startswith((b"#", b"//", b"/*"))):
+            where = f"{self.site.path}:{self.site.line_at(start)}"
+            raise Undecidable("the code to edit is not a statement on lines of its own", where=where)
+        return first, last
+
+    def _lines(self, template: str) -> bytes:
+        indent = indent_at(self.data, self.match.statement[0])
+        return indent + self._fill(template, indent) + self.newline
+
+    def _fill(self, template: str, indent: bytes) -> bytes:
+        """The template with its holes filled, and every line but the first indented."""
+        first, *others = textwrap.dedent(template).strip().split("\n")
+        template = "\n".join([first, *(self._indented(line, indent) for line in others)])
+        text, position = b"", 0
+        for piece in self.pattern.pieces.finditer(template):
+            if not piece["hole"]:
+                continue
+            text += template[position : piece.start()].encode()
+            position = piece.end()
+            binding = self.match.bindings[hole_name(piece[0])]
+            if binding.text:
+                alone = _OPENS_OPERAND.search(template, 0, piece.start()) and _CLOSES_OPERAND.match(template, position)
+                code = _moved(binding, indent_at(indent + text, len(indent + text)))
+                text += b"(%b)" % code if binding.loose and not alone else code
+            elif comma := re.compile(r",\s*").match(template, position):
+                position = comma.end()
+            else:
+                text = re.sub(rb",\s*\Z|\n[ \t]*\Z", b"", text)
+        return re.sub(rb"\r?\n", self.newline, text + template[position:].encode())
+
+    def _indented(self, line: str, indent: bytes) -> str:
+        code = line.lstrip(" ")
+        levels, rest = divmod(len(line) - len(code), 4)
+        return (indent + self.unit * levels).decode() + " " * rest + code if code else ""
+
+
+def _moved(binding: Binding, indent: bytes) -> bytes:
+    """Bound code at its new depth. Code with a long string stays as it is, since its lines are data."""
+    if b'"""' in binding.text or b"'''" in binding.text:
+        return binding.text
+    return re.sub(rb"\n%b(?![\r\n])" % binding.indent, b"\n" + indent, binding.text)

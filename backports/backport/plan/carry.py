@@ -1,0 +1,135 @@
+"""Carries a fix's diffs into a tree: select, adapt, merge."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
+
+from backport.adapt.paths import fork_path
+from backport.adapt.rewrite import adapt
+from backport.adapter import NO_ADAPTER, Adapter
+from backport.change import Change, FileChange
+from backport.fix import Fix
+from backport.merge.files import merge_change
+from backport.merge.outcome import Conflict, Merged
+from backport.merge.reverse import reverse
+from backport.paths import check_path
+from backport.plan.model import PlanOptions
+from backport.result import HunkResult
+from backport.selection import Selection, is_left_out_of_wheels
+from backport.tree import File, Files, Overlay, Tree
+
+
+@dataclass
+class Carried(Merged):
+    changes: list[Change] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def has_fix(self) -> bool:
+        return not self.files and not self.conflicts
+
+
+def carry(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carried:
+    adapter = NO_ADAPTER if fix.in_fork_terms else adapter
+    changes, left_out = _select(fix, tree, adapter, options)
+    if not changes:
+        message = "every file that the fix changes was left out" if left_out else "the fix changes no file"
+        return Carried(conflicts=[Conflict("", message, kind="nothing-to-carry")], left_out=left_out)
+    done = _already_there(changes, tree, adapter) if len(changes) > 1 else 0
+    carried = carry_changes(changes[done:], tree, adapter)
+    carried.left_out = left_out
+    return carried
+
+
+def carry_changes(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Carried:
+    """Stops at the first change with a conflict, since the later ones build on it."""
+    carried = Carried()
+    for number, change in enumerate(changes, 1):
+        current = Overlay(tree, dict(carried.files)) if carried.files else tree
+        adapted = adapt(_guarded(change), adapter, current)
+        merged = merge_change(_guarded(adapted.change), current)
+        carried.changes.append(adapted.change)
+        carried.files |= merged.files
+        carried.regions |= merged.regions
+        carried.hunks += [_credited(hunk, adapted.rules.get(hunk.path, [])) for hunk in merged.hunks]
+        for conflict in (*adapted.conflicts, *merged.conflicts):
+            path = conflict.upstream_path or conflict.path
+            carried.conflicts.append(replace(conflict, upstream_path=adapted.upstream_paths.get(path, path)))
+        if carried.conflicts:
+            if number < len(changes):
+                message = f"the commits after number {number} of {len(changes)} were not tried"
+                carried.conflicts.append(Conflict("", message, kind="not-tried"))
+            break
+    carried.files = differing(carried.files, tree)
+    return carried
+
+
+def take_out(changes: Sequence[Change], tree: Tree) -> Merged:
+    """The tree without these changes, which are in the fork's own terms."""
+    total = Merged()
+    for change in reversed(changes):
+        merged = merge_change(reverse(_guarded(change)), Overlay(tree, dict(total.files)))
+        total.files |= merged.files
+        total.hunks += merged.hunks
+        if merged.conflicts:
+            total.conflicts, total.regions = merged.conflicts, merged.regions
+            break
+    total.files = differing(total.files, tree)
+    return total
+
+
+def differing(files: Files, tree: Tree) -> dict[str, File | None]:
+    return {path: file for path, file in files.items() if file != tree.read(path)}
+
+
+def _guarded(change: Change) -> Change:
+    for file in change.files:
+        for path in {file.old_path, file.new_path}:
+            if path is not None:
+                check_path(path)
+    return change
+
+
+def _credited(hunk: HunkResult, rules: list[str]) -> HunkResult:
+    if not rules:
+        return hunk
+    method = "resolved" if hunk.method == "resolved" else "adapted"
+    return structs.replace(hunk, method=method, rule=", ".join([*rules, hunk.rule]))
+
+
+def _select(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> tuple[list[Change], list[str]]:
+    selection = Selection(options.include, options.exclude)
+
+    def takes(file: FileChange) -> bool:
+        if not any(selection.takes(path) for path in (file.old_path, file.new_path) if path):
+            return False
+        if not options.wheel or selection.names(file.path):
+            return True
+        installed = tree.read(fork_path(file.old_path or file.path, adapter)) is not None
+        return not is_left_out_of_wheels(file.path, installed)
+
+    changes, left_out = [], list(fix.spec.left_out)
+    for change in map(_guarded, fix.changes):
+        taken = [takes(file) for file in change.files]
+        left_out += [file.path for file, take in zip(change.files, taken, strict=True) if not take]
+        if files := tuple(file for file, take in zip(change.files, taken, strict=True) if take):
+            changes.append(replace(change, files=files))
+    return changes, sorted(set(left_out))
+
+
+def _already_there(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> int:
+    """How many of a series' first changes the tree has. A later one may rewrite an earlier, so peel from the end."""
+    for count in range(len(changes), 1, -1):
+        current = tree
+        for change in reversed(changes[:count]):
+            carried = carry_changes([change], current, adapter)
+            undone = take_out(carried.changes, current) if carried.has_fix else None
+            if undone is None or undone.conflicts:
+                break
+            current = Overlay(current, undone.files)
+        else:
+            return count
+    return 0

@@ -1,0 +1,165 @@
+"""Upstream commits as changes. They are read from trees, since `format-patch` misreads merges and shallow history."""
+
+from __future__ import annotations
+
+import codecs
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backport import limits
+from backport.change import Change, FileChange
+from backport.errors import InputError
+from backport.fix import Fix
+from backport.formats.patchset import Commit, Origin
+from backport.git import Git
+from backport.read.fixes import fix_from_changes, subject_of
+from backport.read.revisions import resolve
+from backport.read.trees import GitTree
+from backport.read.upstream import open_upstream, public_name, upstream_remote
+from backport.tree import EXECUTABLE, REGULAR, SYMLINK
+
+__all__ = ["fix_from_git", "open_upstream", "read_change"]
+
+Keep = Callable[[str], bool]
+_SUBMODULE = 0o160000
+_AUTHOR = re.compile(r"^author (.*>) (-?\d+) ([+-])(\d\d)(\d\d)$", re.MULTILINE)
+
+
+class _Entry(NamedTuple):
+    old_path: str | None
+    new_path: str | None
+    old_mode: int
+    new_mode: int
+    old_blob: str
+    new_blob: str
+
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path or ""
+
+
+def read_change(git: Git, commit: str, keep: Keep | None = None) -> Change:
+    """What a commit, given by its full id, changed against its first parent."""
+    described, parents = _describe(git, [commit])[0]
+    files, _ = _files(git, parents[0] if parents else None, commit, keep)
+    return Change(files, described.message, described.author, described.date, commit, tree=GitTree(git, commit))
+
+
+def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: str | None = None) -> Fix:
+    """A range, a merge or a pull request becomes its net change, with all its commits listed oldest first."""
+    found = resolve(git, revision)
+    tip, parents = _describe(git, [found.tip])[0]
+    base = found.base or (parents[0] if parents else None)
+    files, left_out = _files(git, base, found.tip, keep)
+    commits = [tip]
+    if found.base or len(parents) > 1:
+        ids = git.text("rev-list", "--reverse", "--topo-order", "--no-merges", f"{base}..{found.tip}").split()
+        commits = [commit for commit, _ in _describe(git, ids)] + ([] if found.base else [tip])
+
+    remote = None if repository else upstream_remote(git)
+    name, url = public_name(repository or (remote[1] if remote else "")) or (repository, None)
+    origin = Origin(repository=name, pull_request=found.pull_request, commit=found.tip, url=url)
+    label = f"{found.base[:12]}..{found.tip[:12]}" if found.base else found.tip[:12]
+    change = Change(files, tip.message, tip.author, tip.date, found.tip, tree=GitTree(git, found.tip))
+    fix = fix_from_changes([change], label, "commit", commits=commits, origin=origin, left_out=left_out)
+    if len(commits) > 2 and not found.base:
+        return dataclasses.replace(fix, spec=replace(fix.spec, title=subject_of(tip.message)))
+    return fix
+
+
+def _describe(git: Git, ids: Sequence[str]) -> list[tuple[Commit, list[str]]]:
+    """From the raw objects, which name their parents even at a shallow clone's boundary."""
+    described = []
+    for commit, raw in git.objects(ids).items():
+        if raw is None:
+            raise InputError(f"lacks the commit {commit}", where=str(git.folder), hint="Fetch upstream's history.")
+        head, _, message = _decode(raw).partition("\n\n")
+        author = _AUTHOR.search(head)
+        entry = Commit(id=commit, author=author[1] if author else None, date=author and _date(author), message=message)
+        described.append((entry, re.findall(r"^parent (\w+)$", head, re.MULTILINE)))
+    return described
+
+
+def _decode(raw: bytes) -> str:
+    declared = re.search(rb"^encoding (\S+)$", raw.partition(b"\n\n")[0], re.MULTILINE)
+    try:
+        return raw.decode(codecs.lookup(declared[1].decode()).name if declared else "utf-8")
+    except (LookupError, UnicodeError):
+        return raw.decode("latin-1")
+
+
+def _date(author: re.Match[str]) -> str | None:
+    offset = timedelta(hours=int(author[4]), minutes=int(author[5]))
+    try:
+        return datetime.fromtimestamp(int(author[2]), timezone(-offset if author[3] == "-" else offset)).isoformat()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _entries(git: Git, base: str | None, tip: str) -> list[_Entry]:
+    command = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-commit-id", "--ignore-submodules=none")
+    ends = (base, tip) if base else ("--root", tip)
+    done = git.attempt(*command, "-M", "-l2000", *ends)
+    if done.code:  # Finding renames reads blobs, and the clone may lack those of files that are left out.
+        done = git.attempt(*command, "--no-renames", *ends)
+    if done.code:
+        hint = f"Fetch its parent: git -C {git.folder} fetch --deepen=1 (or --unshallow)"
+        raise InputError(f"lacks the history before {tip[:12]}: {done.err}", where=str(git.folder), hint=hint)
+    words = iter(os.fsdecode(done.out).split("\0")[:-1])
+    entries = []
+    for head in words:
+        old_mode, new_mode, old_blob, new_blob, status = head[1:].split()
+        path = next(words)
+        new_path = next(words) if status[0] == "R" else None if status == "D" else path
+        old_path = None if status == "A" else path
+        entries.append(_Entry(old_path, new_path, int(old_mode, 8), int(new_mode, 8), old_blob, new_blob))
+    return entries
+
+
+def _files(git: Git, base: str | None, tip: str, keep: Keep | None) -> tuple[tuple[FileChange, ...], list[str]]:
+    """The changed files that are kept, and the paths of the others."""
+    kept, left_out = [], []
+    for entry in _entries(git, base, tip):
+        if keep and not any(keep(path) for path in (entry.old_path, entry.new_path) if path):
+            left_out.append(entry.path)
+        elif _SUBMODULE in (entry.old_mode, entry.new_mode):
+            hint = "Update the submodule with git, and leave it out here with --exclude."
+            raise InputError(f"{tip[:12]} changes a submodule, which cannot be carried", where=entry.path, hint=hint)
+        else:
+            kept.append(entry)
+    blobs = git.objects(blob for entry in kept for blob in (entry.old_blob, entry.new_blob) if blob.strip("0"))
+
+    def content(blob: str, path: str) -> bytes:
+        data = blobs.get(blob, b"")
+        if data is None:
+            hint = f"Fetch it (git -C {git.folder} fetch origin {blob}), or leave the file out with --exclude."
+            raise InputError(f"upstream's clone lacks this file's content at {tip[:12]}", where=path, hint=hint)
+        if len(data) > limits.MAX_FILE_BYTES:
+            limit = limits.MAX_FILE_BYTES >> 20
+            raise InputError(
+                f"is larger than the limit of {limit} MiB", where=path, hint="Leave it out with --exclude."
+            )
+        return data
+
+    files = tuple(
+        FileChange(
+            entry.old_path,
+            entry.new_path,
+            content(entry.old_blob, entry.path),
+            content(entry.new_blob, entry.path),
+            old_mode=_mode(entry.old_mode or entry.new_mode),
+            new_mode=_mode(entry.new_mode or entry.old_mode),
+        )
+        for entry in kept
+    )
+    return files, left_out
+
+
+def _mode(mode: int) -> int:
+    return mode if mode in (SYMLINK, EXECUTABLE) else REGULAR

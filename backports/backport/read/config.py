@@ -1,0 +1,17 @@
+"""Reads a fork's backport.yaml."""
+
+from __future__ import annotations
+
+from backport.formats.config import CONFIG_NAME, Config
+from backport.read import yamlfile
+from backport.tree import SYMLINK, Tree
+
+
+def load_config(tree: Tree) -> Config:
+    file = tree.read(CONFIG_NAME)
+    if file is None:
+        return Config()
+    if tree.folder is None:
+        return yamlfile.parse(file.data, Config, CONFIG_NAME)
+    path = tree.folder / CONFIG_NAME
+    return yamlfile.load(path, Config) if file.mode == SYMLINK else yamlfile.parse(file.data, Config, str(path))

@@ -1,0 +1,72 @@
+"""Upstream's repository: a local clone, or a URL with a clone in the cache."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from backport.cache import cache_folder
+from backport.errors import EnvironmentFault, InputError
+from backport.git import Git
+
+_URL = re.compile(r"(?!-)(?:(?P<scheme>[a-z][a-z0-9+]*)://(?:[^/]*@)?|[^/@:]+@)(?P<host>[^/:]*)(?::\d+(?=/))?[/:](.*)")
+
+
+def is_url(source: str) -> bool:
+    return _URL.fullmatch(source) is not None
+
+
+def open_upstream(source: str) -> Git:
+    if not is_url(source):
+        return _local(Path(source).expanduser())
+    clones = cache_folder("upstreams")
+    folder = clones / hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
+    if folder.is_dir():
+        done = Git(folder).attempt(
+            "fetch", "--quiet", "--prune", "--tags", "--force", "origin", "refs/heads/*:refs/heads/*"
+        )
+    else:
+        with tempfile.TemporaryDirectory(dir=clones) as scratch:
+            clone = ("clone", "--quiet", "--bare", "--", source, "clone")
+            done = Git(Path(scratch)).attempt("-c", "clone.defaultRemoteName=origin", *clone)
+            with suppress(OSError):  # The clone failed, or another run was first.
+                Path(scratch, "clone").rename(folder)
+    if done.code:
+        where = re.sub(r"//[^/]*@", "//", source)
+        raise EnvironmentFault(f"cannot be fetched: {done.err}", where=where, hint="Check the URL, or name a clone.")
+    return Git(folder)
+
+
+def _local(folder: Path) -> Git:
+    hint = "Name a clone of upstream, or its URL."
+    if not folder.is_dir():
+        raise InputError("is neither a folder nor a URL", where=str(folder), hint=hint)
+    done = Git(folder).attempt("rev-parse", "--git-dir", "--show-cdup")
+    if done.code:
+        raise InputError(f"is not a git repository: {done.err}", where=str(folder), hint=hint)
+    up = os.fsdecode(done.out).split("\n")[1]
+    return Git((folder / up).resolve() if up.startswith("..") else folder.resolve())
+
+
+def remote_urls(git: Git) -> dict[str, str]:
+    rows = os.fsdecode(git.attempt("config", "-z", "--get-regexp", r"^remote\..*\.url$").out).split("\0")[:-1]
+    return {key[len("remote.") : -len(".url")]: url for key, _, url in (row.partition("\n") for row in rows)}
+
+
+def upstream_remote(git: Git) -> tuple[str, str] | None:
+    """The name and URL of the remote that a clone's upstream commits came from."""
+    urls = remote_urls(git)
+    return next(((name, urls[name]) for name in ("upstream", "origin") if name in urls), None)
+
+
+def public_name(url: str) -> tuple[str, str] | None:
+    """`owner/repo` and the web address, without credentials. A path on this machine has neither."""
+    found = _URL.fullmatch(url)
+    if found is None or found["scheme"] == "file":
+        return None
+    path = found[3].partition("?")[0].strip("/").removesuffix(".git")
+    return path, f"https://{found['host']}/{path}"

@@ -1,0 +1,37 @@
+"""Which of upstream's files a change is carried to."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from backport import globs
+
+_PYTHON_TEST = re.compile(
+    r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"
+)
+_NEVER_PACKAGED = re.compile(r"(tests?|docs?|docs_\w+|examples|benchmarks?|\.[^/]+)/.*|[^/]*\.(md|rst)|test_[^/]*\.py")
+_SELDOM_PACKAGED = re.compile(r"(.*/)?(tests?|docs?)/.*|.*\.(md|rst)")
+
+
+@dataclass(frozen=True)
+class Selection:
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def names(self, path: str) -> bool:
+        """Whether `--include` asks for this path."""
+        return path in self.include or any(globs.selects(pattern, path) for pattern in self.include)
+
+    def takes(self, path: str) -> bool:
+        excluded = any(globs.selects(pattern, path) for pattern in self.exclude)
+        return not excluded and (not self.include or self.names(path))
+
+
+def is_python_test(path: str) -> bool:
+    return _PYTHON_TEST.fullmatch(path) is not None
+
+
+def is_left_out_of_wheels(path: str, installed: bool) -> bool:
+    """Tests, docs and the like. Inside a package they count as code if the wheel has `installed` them."""
+    return bool(_NEVER_PACKAGED.fullmatch(path) or (not installed and _SELDOM_PACKAGED.fullmatch(path)))

@@ -1,0 +1,252 @@
+"""A fork with everything that a command needs to know of it: configuration, adapter, patch sets and records."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from backport import limits
+from backport.adapter import Adapter
+from backport.errors import InputError
+from backport.fix import Fix
+from backport.formats.config import CONFIG_NAME, Config
+from backport.git import Git
+from backport.plan import Plan, PlanOptions, plan_fix
+from backport.read import patchsets
+from backport.read.adapters import Ambiguous, choose_adapter
+from backport.read.config import load_config
+from backport.read.fixes import fix_from_changes
+from backport.read.folders import shipped
+from backport.read.target import Target, open_target
+from backport.selection import Selection, is_python_test
+from backport.tree import STATE_FOLDER, Tree
+
+if TYPE_CHECKING:
+    from backport.record.store import Record
+
+OWN_PATCHES = f"{STATE_FOLDER}/patches"
+
+
+@dataclass
+class Workspace:
+    """`source` is upstream as the user named it, and `repository` the name to credit it by."""
+
+    target: Target
+    adapter_name: str | None = None
+    patches: Sequence[Path] = ()
+    records_folder: Path | None = None
+    source: str | None = None
+    repository: str | None = None
+    options: PlanOptions = field(default_factory=PlanOptions)
+
+    @property
+    def tree(self) -> Tree:
+        return self.target.tree
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.tree)
+
+    @cached_property
+    def _adapters(self) -> Adapter | Ambiguous:
+        try:
+            return choose_adapter(self.tree, self.adapter_name or self.config.adapter, self._folders("adapters"))
+        except Ambiguous as error:
+            return error
+
+    @property
+    def adapter(self) -> Adapter:
+        if isinstance(self._adapters, Ambiguous):
+            raise self._adapters
+        return self._adapters
+
+    def adapter_for(self, fix: Fix) -> Adapter:
+        """Where a folder holds several engines, the fix's engine or its paths say which is meant."""
+        if not isinstance(self._adapters, Ambiguous):
+            return self._adapters
+        parts = {part for change in fix.changes for file in change.files for part in file.path.split("/")[:2]}
+        meant = [a for a in self._adapters.adapters if fix.spec.engine in a.lineage or parts.intersection(a.packages)]
+        return meant[0] if len(meant) == 1 else self.adapter
+
+    @cached_property
+    def library(self) -> patchsets.Library:
+        """Folders that nobody named come last, so that they cannot stand in for a shipped version."""
+        implicit = (self.target.folder / OWN_PATCHES, Path(OWN_PATCHES))
+        return patchsets.Library([*self.patches, *self._folders("patches"), shipped("patches"), *implicit])
+
+    def _folders(self, key: str) -> list[Path]:
+        folders = [self.target.folder / Path(name).expanduser() for name in getattr(self.config, key)]
+        for folder in folders:
+            if not folder.is_dir() and self.target.onto is None:
+                where = str(self.target.folder / CONFIG_NAME)
+                raise InputError(
+                    f"{key}: there is no folder {folder}", where=where, hint="Create it, or mend the path."
+                )
+        return folders
+
+    @property
+    def has_upstream(self) -> bool:
+        return bool(self.source or self.config.upstream)
+
+    @cached_property
+    def upstream(self) -> Git:
+        """A folder, a URL, or the name of one of the fork's remotes."""
+        from backport.read.upstream import is_url, open_upstream, remote_urls
+
+        source = self.source or self.config.upstream
+        if not source:
+            raise InputError("upstream is not known", hint=f"Pass --from REPO, or set `upstream:` in {CONFIG_NAME}.")
+        start = Path() if self.source else self.target.folder
+        if not is_url(source) and not (start / Path(source).expanduser()).is_dir() and self.target.git:
+            source, start = remote_urls(self.target.git).get(source, source), self.target.folder
+        return open_upstream(source if is_url(source) else str(start / Path(source).expanduser()))
+
+    def records(self) -> list[Record]:
+        """Oldest first."""
+        return list(self._records)
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        from backport.record.store import load_records
+
+        return load_records(self.tree, self.records_folder)
+
+    @cached_property
+    def carried(self) -> dict[str, Record]:
+        """By label, the application that each fix's records leave standing."""
+        from backport.record.store import carried
+
+        return {record.fix: record for record in carried(self._records)}
+
+    def fixes(self, names: Sequence[str] = ()) -> list[Fix]:
+        """Without names: the series, or else every patch set for this engine and whatever else the fork carries."""
+        if names:
+            return [self.fix(name, Path()) for name in dict.fromkeys(names)]
+        if self.config.series:
+            return [self.fix(name, self.target.folder) for name in self.config.series]
+        found = self._adapters
+        engines = {name for a in (found.adapters if isinstance(found, Ambiguous) else [found]) for name in a.lineage}
+        fixes = [fix for fix in self.library.latest() if fix.spec.engine in {None, *engines}]
+        others = (label for label in self.carried if label.partition("@")[0] not in self.library.names())
+        return fixes + [self.as_carried(self.carried[label]) for label in others]
+
+    def fix(self, name: str, start: Path) -> Fix:
+        """A patch set, a patch file, an upstream commit, or the label of something that the fork carries."""
+        if name == "-":
+            from backport.read.patchfile import read_patch
+
+            data = sys.stdin.buffer.read(limits.MAX_PATCH_BYTES + 1)
+            return fix_from_changes(read_patch(data, "standard input"), "standard-input")
+        if fix := self.library.find(name):
+            return fix
+        path = start / name
+        if name and path.is_dir() and (folders := patchsets.version_folders(path.absolute())):
+            return _latest([patchsets.load(folder) for folder in folders], name)
+        if name and path.exists() and not path.is_dir():
+            return fix_from_changes(patchsets.read_patch_file(path), path.name)
+        if self.has_upstream and not name.endswith((".patch", ".diff")) and not self._is_misspelt(name):
+            from backport.read.commits import fix_from_git
+
+            selection = Selection(self.options.include, self.options.exclude)
+            return fix_from_git(self.upstream, name, lambda p: selection.takes(p) or is_python_test(p), self.repository)
+        if record := self.find_carried(name):
+            return self.as_carried(record)
+        raise self._unknown(name)
+
+    def _is_misspelt(self, name: str) -> bool:
+        near = difflib.get_close_matches(name.partition("@")[0], self.library.names(), n=1, cutoff=0.8)
+        return bool(near) and self.upstream.find_commit(name) is None
+
+    def _unknown(self, name: str) -> InputError:
+        stem = name.partition("@")[0]
+        if versions := self.library.versions(stem):
+            return InputError(f"there is no {name}", hint=f"There are: {', '.join(fix.label for fix in versions)}.")
+        near = difflib.get_close_matches(stem, self.library.names(), n=1)
+        hint = f"Did you mean `{near[0]}`?" if near else "See `backport list`. For an upstream commit, add --from REPO."
+        return InputError(f"`{name}` is neither a patch set nor a file", hint=hint)
+
+    def find_carried(self, name: str) -> Record | None:
+        """By label, by a patch set's or a file's name, or by the start of the upstream commit's id."""
+        found = [
+            record
+            for label, record in self.carried.items()
+            if label in (name, Path(name).name)
+            or label.partition("@")[0] == name
+            or (len(name) >= 7 and (record.origin.commit or "").startswith(name))
+        ]
+        if len(found) > 1:
+            raise InputError(f"`{name}` could mean {' or '.join(record.fix for record in found)}", hint="Name one.")
+        return found[0] if found else None
+
+    def as_carried(self, record: Record) -> Fix:
+        """What the record says was written, after the versions that it upgraded."""
+        from backport.read.patchfile import read_patch
+
+        chain = [record]
+        if record.event == "upgraded":
+            for earlier in reversed(self._records):
+                if chain[0].event == "upgraded" and earlier.name in chain[0].facts.supersedes:
+                    chain.insert(0, earlier)
+        changes = [change for link in chain for change in read_patch(link.patch, link.name)]
+        fix, facts = fix_from_changes(changes, record.fix, origin=record.origin), record.facts.fix
+        spec = structs.replace(fix.spec, title=facts.title, regression=None, name=facts.name, version=facts.version)
+        return replace(fix, spec=spec, source=facts.source, digest=facts.digest, in_fork_terms=True)
+
+    @cached_property
+    def _is_wheel(self) -> bool:
+        folder = self.target.folder
+        if self.target.git or any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):
+            return False
+        recognised = isinstance(self._adapters, Ambiguous) or (self.adapter.lineage and not self.adapter.root)
+        return bool(recognised) or any(folder.glob("*.dist-info"))
+
+    def plan_options(self, fix: Fix) -> PlanOptions:
+        versions = self.library.versions(fix.spec.name) if fix.source == "patch-set" else []
+        return replace(self.options, versions=tuple(versions), wheel=self._is_wheel)
+
+    def plan(self, fix: Fix, tree: Tree | None = None) -> Plan:
+        plan = plan_fix(fix, tree or self.tree, self.adapter_for(fix), self.plan_options(fix))
+        if plan.result.status in ("conflict", "broken") and self._has_resolution(plan):
+            reason = "the fork's code has the fix as it was resolved here"
+            result = structs.replace(plan.result, status="present", reason=reason, problems=[], hunks=[], method=None)
+            return Plan(fix, plan.tree, plan.adapter, structs.replace(result, needs_review=True))
+        return plan
+
+    def _has_resolution(self, plan: Plan) -> bool:
+        """A resolved fix conflicts with upstream's text for good. The record says what to seek, and the code decides."""
+        record = self.carried.get(plan.fix.label)
+        if plan.fix.in_fork_terms or record is None or record.facts.fix.digest != plan.fix.digest:
+            return False
+        applied = record.result
+        if applied.method == "exact" or not set(applied.left_out) <= set(plan.result.left_out):
+            return False
+        return plan_fix(self.as_carried(record), plan.tree, plan.adapter).result.status == "present"
+
+
+def _latest(fixes: list[Fix], name: str) -> Fix:
+    if len({fix.spec.name for fix in fixes}) > 1:
+        raise InputError("holds several patch sets", where=name, hint=f"Name one, with --patches {name}.")
+    return max(fixes, key=lambda fix: fix.spec.version)
+
+
+def open_workspace(
+    folder: Path,
+    *,
+    adapter: str | None = None,
+    patches: Sequence[Path] = (),
+    records: Path | None = None,
+    onto: str | None = None,
+    branch: str | None = None,
+    source: str | None = None,
+    repository: str | None = None,
+    options: PlanOptions | None = None,
+) -> Workspace:
+    target = open_target(folder, onto=onto, branch=branch)
+    return Workspace(target, adapter, patches, records, source, repository, options or PlanOptions())
