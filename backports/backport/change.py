@@ -20,6 +20,30 @@ class Hunk:
     lines: tuple[tuple[str, bytes], ...]
     heading: str = ""
 
+    @property
+    def old(self) -> list[bytes]:
+        return [text for tag, text in self.lines if tag != "+"]
+
+    @property
+    def new(self) -> list[bytes]:
+        return [text for tag, text in self.lines if tag != "-"]
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What a patch file says of a file that only the target can settle, which `adapt` does.
+
+    The ids are git's blob ids, perhaps shortened. `delta` and `reverse_delta` are those of a binary patch.
+    `may_be_new` is for a plain diff that adds to nothing, and `unterminated` for a patch that stops within a line.
+    """
+
+    old_id: str = ""
+    new_id: str = ""
+    delta: bytes | None = None
+    reverse_delta: bytes | None = None
+    may_be_new: bool = False
+    unterminated: bool = False
+
 
 @dataclass(frozen=True)
 class FileChange:
@@ -37,6 +61,7 @@ class FileChange:
     old_mode: int = REGULAR
     new_mode: int = REGULAR
     is_copy: bool = False
+    clues: Clues | None = None
 
     @property
     def path(self) -> str:

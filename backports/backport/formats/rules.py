@@ -9,6 +9,7 @@ class Rules(Stored, frozen=True, kw_only=True):
     """How to rewrite an upstream change for a fork."""
 
     paths: dict[str, str] = {}
+    formats: tuple[str, ...] = (".py",)
 
     def over(self, inherited: Rules) -> Rules:
         """These rules on top of those of the adapter that is extended."""

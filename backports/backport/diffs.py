@@ -1,0 +1,160 @@
+"""Writes changes as a diff in git's format."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from backport.change import FileChange, Hunk
+from backport.merge.sequences import Edit, diff
+from backport.read.patchfile.binary import LENGTH_LETTERS
+from backport.syntax.lines import split_lines
+from backport.tree import REGULAR, SYMLINK, Files, Tree
+
+CONTEXT = 3
+_UNUSUAL = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')
+
+
+def changes_between(before: Tree, files: Files) -> list[FileChange]:
+    """What writing these files would change, with images, sorted by path."""
+    pairs = ((path, before.read(path), files[path]) for path in sorted(files))
+    return [
+        FileChange(
+            path if old else None,
+            path if new else None,
+            old.data if old else b"",
+            new.data if new else b"",
+            old_mode=old.mode if old else REGULAR,
+            new_mode=new.mode if new else REGULAR,
+        )
+        for path, old, new in pairs
+        if old != new
+    ]
+
+
+def format_diff(changes: Iterable[FileChange]) -> bytes:
+    """A diff that `read_patch` and `git apply` read back. Each hunk is headed by its `Class.method`."""
+    return b"".join(line for change in changes for part in _by_kind(change) for line in _format_file(part))
+
+
+def hunks_between(path: str, old: bytes, new: bytes) -> tuple[Hunk, ...]:
+    before, after = split_lines(old), split_lines(new)
+    groups: list[list[Edit]] = []
+    for edit in diff(before, after):
+        if groups and edit.start - groups[-1][-1].end <= 2 * CONTEXT:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    return tuple(_hunk(before, after, group, _heading(path, old, group[0]) if old and new else "") for group in groups)
+
+
+def _heading(path: str, old: bytes, edit: Edit) -> str:
+    """The innermost definition around an edit. An insertion must lie between two of its lines."""
+    from backport.syntax.outline import definition_at
+
+    above, here = ((definition_at(path, old, line) or "").split(".") for line in (edit.start, edit.start + 1))
+    return ".".join(here if edit.end > edit.start else os.path.commonprefix([above, here]))
+
+
+def _hunk(before: list[bytes], after: list[bytes], edits: list[Edit], heading: str) -> Hunk:
+    start = done = max(edits[0].start - CONTEXT, 0)
+    lines: list[tuple[str, bytes]] = []
+    for old_start, old_end, new_start, new_end in edits:
+        lines += [(" ", line) for line in before[done:old_start]]
+        lines += [("-", line) for line in before[old_start:old_end]]
+        lines += [("+", line) for line in after[new_start:new_end]]
+        done = old_end
+    lines += [(" ", line) for line in before[done : done + CONTEXT]]
+    return Hunk(start + bool(before), start + edits[0].new_start - edits[0].start + bool(after), tuple(lines), heading)
+
+
+def _by_kind(change: FileChange) -> list[FileChange]:
+    """git takes a file that becomes a link, or the reverse, only as a deletion and a creation."""
+    if change.old_path and change.new_path and (change.old_mode == SYMLINK) != (change.new_mode == SYMLINK):
+        return [replace(change, new_path=None, new=b""), replace(change, old_path=None, old=b"")]
+    return [change]
+
+
+def _format_file(change: FileChange) -> Iterator[bytes]:
+    old_path, new_path = change.old_path or change.path, change.path
+    same_content = change.old == change.new and not change.hunks and not (change.clues and change.clues.delta)
+    if same_content and change.old_path == change.new_path and change.old_mode == change.new_mode:
+        return
+    yield b"diff --git %b %b\n" % (_quote(f"a/{old_path}"), _quote(f"b/{new_path}"))
+    yield from _extended_header(change)
+    if same_content and change.old_path and change.new_path:
+        return
+    yield from _index_line(change)
+    if change.clues and change.clues.delta is not None:
+        yield from _binary(b"delta", change.clues.delta, change.clues.reverse_delta or b"")
+    elif change.old is None or change.new is None:
+        yield from _text(change, change.hunks)
+    elif b"\0" in change.old or b"\0" in change.new:
+        yield from _binary(b"literal", change.new, change.old)
+    elif not same_content:
+        yield from _text(change, hunks_between(change.path, change.old, change.new))
+
+
+def _extended_header(change: FileChange) -> Iterator[bytes]:
+    if change.old_path is None:
+        yield b"new file mode %o\n" % change.new_mode
+    elif change.new_path is None:
+        yield b"deleted file mode %o\n" % change.old_mode
+    else:
+        if change.old_mode != change.new_mode:
+            yield b"old mode %o\nnew mode %o\n" % (change.old_mode, change.new_mode)
+        if change.old_path != change.new_path:
+            verb = b"copy" if change.is_copy else b"rename"
+            yield b"%b from %b\n%b to %b\n" % (verb, _quote(change.old_path), verb, _quote(change.new_path))
+
+
+def _index_line(change: FileChange) -> Iterator[bytes]:
+    if change.old is not None and change.new is not None:
+        ids = _blob_id(change.old_path, change.old), _blob_id(change.new_path, change.new)
+    elif change.clues and change.clues.old_id:
+        ids = change.clues.old_id, change.clues.new_id
+    else:
+        return
+    keeps_mode = change.old_path and change.new_path and change.old_mode == change.new_mode
+    yield "index {}..{}{}\n".format(*ids, f" {change.new_mode:o}" if keeps_mode else "").encode()
+
+
+def _blob_id(path: str | None, data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() if path else "0" * 40
+
+
+def _text(change: FileChange, hunks: Sequence[Hunk]) -> Iterator[bytes]:
+    for mark, prefix, path in ((b"---", "a", change.old_path), (b"+++", "b", change.new_path)):
+        label = _quote(f"{prefix}/{path}") if path else b"/dev/null"
+        yield b"%b %b%b\n" % (mark, label, b"\t" if b" " in label else b"")
+    for hunk in hunks:
+        ranges = f"-{_range(hunk.old_start, len(hunk.old))} +{_range(hunk.new_start, len(hunk.new))}"
+        yield " ".join(["@@", ranges, "@@", *hunk.heading.split()]).encode() + b"\n"
+        for tag, text in hunk.lines:
+            yield tag.encode() + text + (b"" if text.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+
+
+def _range(start: int, count: int) -> str:
+    return str(start) if count == 1 else f"{start},{count}"
+
+
+def _binary(kind: bytes, forward: bytes, reverse: bytes) -> Iterator[bytes]:
+    yield b"GIT binary patch\n"
+    for data in (forward, reverse):
+        yield b"%b %d\n" % (kind, len(data))
+        packed = zlib.compress(data)
+        for start in range(0, len(packed), len(LENGTH_LETTERS)):
+            chunk = packed[start : start + len(LENGTH_LETTERS)]
+            yield b"%c%b\n" % (LENGTH_LETTERS[len(chunk) - 1], base64.b85encode(chunk, pad=True))
+        yield b"\n"
+
+
+def _quote(path: str) -> bytes:
+    name = os.fsencode(path)
+    escaped = _UNUSUAL.sub(lambda found: b"\\%03o" % found[0][0], name)
+    return name if escaped == name else b'"%b"' % escaped

@@ -1,0 +1,1 @@
+"""Places hunks that come without the files they were made from."""

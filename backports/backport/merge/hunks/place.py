@@ -1,0 +1,204 @@
+"""Carries hunks into a file: as they are where they fit, and by a three-way merge where the fork has drifted."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from backport.change import Hunk
+from backport.merge.hunks.choose import Choice, choose
+from backport.merge.hunks.text import FULL_WEIGHT, Block, Fork, Shape, Site, bare, loose, shape_of, weight
+from backport.merge.outcome import Conflict, Regions, TextMerge
+from backport.result import HunkResult, Method
+from backport.syntax.lines import line_ending
+
+_STANDS_ALONE = re.compile(rb"import |from \S+ import |#include |(?:async )?def |class |@")
+_NEARBY = 30
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """What takes the place of some of the fork's lines."""
+
+    start: int
+    end: int
+    regions: Regions
+    choice: Choice
+    results: tuple[HunkResult, ...] = ()
+
+
+def place_hunks(path: str, hunks: Sequence[Hunk], fork: bytes) -> TextMerge:
+    """The file keeps its line endings and its byte-order mark. Hunks that it has already give no result."""
+    shapes = [shape for shape in map(shape_of, hunks) if shape.blocks]
+    names_mark = any(text.startswith(codecs.BOM_UTF8) for hunk in hunks for _, text in hunk.lines[:2])
+    text = fork if names_mark else fork.removeprefix(codecs.BOM_UTF8)
+    placer = _Placer(Fork(path, text), shapes)
+    pieces = [piece for choice in choose(placer.fork, shapes) for piece in placer.pieces(choice)]
+
+    regions: list[bytes | Conflict] = [fork[: len(fork) - len(text)]]
+    results: list[HunkResult] = []
+    done = 0
+    for piece in sorted(pieces, key=lambda piece: (piece.start, piece.end)):
+        if piece.start < done:
+            message = _why_unplaced(piece.choice) if not piece.choice.site else "two hunks need the same lines"
+            piece = placer.conflict(piece.choice, Site(done, done), message)
+        regions += [b"".join(placer.fork.lines[done : piece.start]), *piece.regions]
+        results += piece.results
+        done = piece.end
+    regions.append(b"".join(placer.fork.lines[done:]))
+    return TextMerge(_with_line_breaks(regions, placer.ending), tuple(results))
+
+
+class _Placer:
+    def __init__(self, fork: Fork, shapes: list[Shape]) -> None:
+        self.fork = fork
+        self.ending = line_ending(fork.data)
+        self.removed = {loose(line) for shape in shapes for block in shape.blocks for line in block.removed}
+
+    def pieces(self, choice: Choice) -> Iterator[_Piece]:
+        site = choice.site
+        if site is None:
+            yield self.conflict(choice, self._guess(choice), _why_unplaced(choice))
+        elif not site.is_exact:
+            yield self._merge(choice, site)
+        elif not site.is_present:
+            blocks = (block for block in choice.shape.blocks if not self._is_elsewhere(block))
+            yield from (self._replace(choice, site, block) for block in blocks)
+
+    def conflict(self, choice: Choice, site: Site, message: str) -> _Piece:
+        shape = choice.shape
+        first, last = shape.blocks[0], shape.blocks[-1]
+        lines = shape.start + first.offset + 1, shape.start + last.offset + len(last.removed)
+        conflict = Conflict(
+            self.fork.path,
+            message,
+            definition=choice.scope.name if choice.scope.binds else None,
+            base=b"".join(self._spelt(shape.old, shape, site)),
+            upstream=b"".join(self._spelt(shape.new, shape, site)),
+            fork=b"".join(self.fork.lines[site.start : site.end]),
+            upstream_path=self.fork.path,
+            base_lines=(max(min(lines), 1), max(lines[1], 1)),
+        )
+        return _Piece(site.start, site.end, (conflict,), choice)
+
+    def _guess(self, choice: Choice) -> Site:
+        if likely := choice.sites or (choice.guess and [choice.guess]):
+            return min(likely, key=lambda site: abs(site.start - choice.shape.start))
+        spans = choice.scope.spans
+        start = spans[0][0] if choice.scope.binds and spans else choice.shape.start
+        return Site(*(min(at, len(self.fork.lines)) for at in (start, start + len(choice.shape.old))))
+
+    def _is_elsewhere(self, block: Block) -> bool:
+        """Whether the block only adds imports or whole definitions, which the fork has in another place."""
+        filled = [index for index, line in enumerate(block.added) if line.strip()]
+        if block.removed or not filled or not _STANDS_ALONE.match(block.added[filled[0]]):
+            return False
+        added = block.added[filled[0] : filled[-1] + 1]
+        if added[-1].startswith(b"@") or bare(added[-1]).endswith((b"(", b":")) or loose(added[0]) in self.removed:
+            return False
+        ends = (start + len(added) for start in self.fork.find_run(added, self.fork.everywhere))
+        is_definition = not added[0].startswith((b"import", b"from", b"#"))
+        # An include may stand under a condition, so only one in the same list counts.
+        if added[0].startswith(b"#") and b"\n#if" in self.fork.data:
+            return False
+        return any(not is_definition or self._ends_definition(end) for end in ends)
+
+    def _ends_definition(self, position: int) -> bool:
+        return not next((line for line in self.fork.lines[position : position + _NEARBY] if line.strip()), b"")[
+            :1
+        ].isspace()
+
+    def _replace(self, choice: Choice, site: Site, block: Block) -> _Piece:
+        start = site.start + block.offset
+        end = start + len(block.removed)
+        text = b"".join(self._spelt(block.added, choice.shape, site))
+        if end == len(self.fork.lines) and block.removed and block.added and not self.fork.data.endswith(b"\n"):
+            # The fork's own lack of a final newline stays, unless the hunk is about that.
+            text = bare(text) if block.removed[-1].endswith(b"\n") else text
+        return _Piece(start, end, (text,), choice, (self._result(start, "exact", "lines"),))
+
+    def _merge(self, choice: Choice, site: Site) -> _Piece:
+        from backport.merge.text import merge_text
+
+        shape = choice.shape
+        base, upstream = (b"".join(self._spelt(side, shape, site)) for side in (shape.old, shape.new))
+        window = b"".join(self.fork.lines[site.start : site.end])
+        merged = merge_text(self.fork.path, base, upstream, window)
+        if merged.data is not None and (doubt := self._doubt(shape, site, merged.data)):
+            return self.conflict(choice, site, doubt)
+        regions = tuple(
+            self._in_file(part, shape, site) if isinstance(part, Conflict) else part for part in merged.regions
+        )
+        results = tuple(
+            self._result(
+                site.start + (hunk.line or 1) - 1, "resolved", "context" if hunk.method == "exact" else hunk.rule
+            )
+            for hunk in merged.hunks
+        )
+        return _Piece(site.start, site.end, regions, choice, results)
+
+    def _doubt(self, shape: Shape, site: Site, merged: bytes) -> str | None:
+        """The merge saw only part of the file, so what it concluded must not be belied just outside."""
+        around = [(max(site.start - _NEARBY, 0), site.start), (site.end, site.end + _NEARBY)]
+        before = {loose(line) for line in self.fork.lines[site.start : site.end]}
+        after = {loose(line) for line in merged.split(b"\n")}
+        for block in shape.blocks:
+            added = [line for line in block.added if weight(line) and loose(line) in after - before]
+            gone = [line for line in block.removed if weight(line) and loose(line) not in before]
+            if self._all_near(added, around) and not any(loose(line) in self.removed for line in added):
+                return "the fork has the lines that this hunk adds, in another place nearby"
+            if not block.added and self._all_near(gone, around):
+                return "the fork has moved the lines that this hunk removes"
+        return None
+
+    def _all_near(self, lines: list[bytes], spans: list[tuple[int, int]]) -> bool:
+        found = all(next(self.fork.find(line, spans), None) is not None for line in lines)
+        return found and sum(map(weight, lines)) >= FULL_WEIGHT // 2
+
+    def _in_file(self, conflict: Conflict, shape: Shape, site: Site) -> Conflict:
+        first, last = conflict.base_lines or (1, len(shape.old))
+        definition = self._definition(site.start + min(shape.blocks[0].offset, site.end - site.start - 1))
+        return replace(conflict, definition=definition, base_lines=(shape.start + first, shape.start + last))
+
+    def _spelt(self, lines: list[bytes], shape: Shape, site: Site) -> list[bytes]:
+        """With the fork's line endings. If the hunk's old side has them already, its own are meant as they are."""
+        there = self.fork.lines[site.start : site.end]
+        if shape.old and there == shape.old:
+            return lines
+        if site.is_exact and [bare(line) for line in shape.old] == [bare(line) for line in shape.new]:
+            if [line for line in shape.old[:-1] if line not in shape.new] or shape.old[-1][-1:] == shape.new[-1][-1:]:
+                return lines
+        ending = line_ending(b"".join(there)) if len(there) > 1 else self.ending
+        return [bare(line) + ending if line.endswith(b"\n") else line for line in lines]
+
+    def _result(self, position: int, method: Method, rule: str) -> HunkResult:
+        definition = self._definition(position)
+        return HunkResult(path=self.fork.path, method=method, rule=rule, definition=definition, line=position + 1)
+
+    def _definition(self, position: int) -> str | None:
+        from backport.syntax.outline import definition_at
+
+        return definition_at(self.fork.path, self.fork.data, position + 1)
+
+
+def _why_unplaced(choice: Choice) -> str:
+    shape, scope = choice.shape, choice.scope
+    if choice.sites:
+        lines = [str(site.start + shape.blocks[0].offset + 1) for site in choice.sites[:5]]
+        return f"the hunk fits more than one place, near lines {', '.join(lines)}, and nothing says which is meant"
+    if scope.binds and not scope.spans:
+        return f"the hunk is for {scope.name}, which the fork does not have in this file"
+    if not shape.old:
+        return "the hunk has no context, and the file is not the one that its line numbers refer to"
+    return f"the fork has no code like this hunk's in {scope.name if scope.binds else 'this file'}"
+
+
+def _with_line_breaks(regions: list[bytes | Conflict], ending: bytes) -> Regions:
+    """A line that was last in its file needs an ending once something follows it."""
+    filled = [region for region in regions if region != b""]
+    return tuple(
+        region + ending if isinstance(region, bytes) and region != codecs.BOM_UTF8 and region[-1:] != b"\n" else region
+        for region in filled[:-1]
+    ) + tuple(filled[-1:])

@@ -1,0 +1,139 @@
+"""What a hunk's heading says about its place.
+
+git writes the nearest line above the hunk that starts in the first column, or with a diff driver the nearest
+definition. This tool writes the `Class.method` around the first change.
+"""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from backport.merge.hunks.text import Fork, Shape, Span
+from backport.syntax.languages import PYTHON, language_of
+
+_DOTTED = re.compile(r"\w+(?:\.~?\w+)*")
+_PYTHON = re.compile(r"(?:async +)?(def|class) +(\w+)(.?)")
+_CALLED = re.compile(rb"\b(?!__)([A-Za-z_]\w*(?:::~?\w+)*) ?\(")
+_HEADING_LINE = re.compile(rb"[A-Za-z_$]")
+# diff -p cuts a heading to 40 bytes, and git to 80.
+_SHORTEST_CUT = 38
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The hunk should start within `spans`. If the scope `binds`, it may go nowhere else.
+
+    `is_function` means that the spans are those of one function, so that little else is needed to place the hunk.
+    """
+
+    spans: list[Span]
+    name: str = ""
+    binds: bool = False
+    is_function: bool = False
+
+
+class Scopes:
+    def __init__(self, fork: Fork) -> None:
+        self.fork = fork
+        self.language = language_of(fork.path)
+
+    def of(self, shape: Shape) -> Scope:
+        heading = shape.hunk.heading
+        if not heading:
+            return Scope(self.fork.everywhere)
+        if self.language and _DOTTED.fullmatch(heading) and not self._lines_like(heading.encode()):
+            return self._by_full_name(heading, shape)
+        # The heading is about the lines above the hunk. Its own lines may have left that definition.
+        lead = shape.hunk.lines[: shape.blocks[0].offset + 1]
+        inside = not any(_HEADING_LINE.match(text) or text.startswith(b"@") for _, text in lead)
+        if self.language is PYTHON and (found := _PYTHON.match(heading)):
+            if found[3] or len(heading) < _SHORTEST_CUT:
+                return self._by_last_name(found[2], shape, binds=inside, is_function=found[1] == "def")
+        return self._by_text(heading.encode(), inside)
+
+    def _by_full_name(self, name: str, shape: Shape) -> Scope:
+        lead = shape.blocks[0].offset
+        bodies = [(start, end) for full, start, end, _ in self._definitions[name.rpartition(".")[2]] if full == name]
+        spans = [(max(start - lead, 0), end - lead + 1) for start, end in bodies]
+        is_function = len(bodies) == 1 and not self.fork.lines[bodies[0][0]].lstrip().startswith((b"class", b"struct"))
+        # tree-sitter misses some C++ definitions, so there a name that cannot be found may still be in the text.
+        is_unseen = not bodies and self.language is not PYTHON and name.rpartition(".")[2].encode() in self.fork.data
+        return Scope(_joined(spans), name, not is_unseen, is_function)
+
+    def _by_last_name(self, name: str, shape: Shape, *, binds: bool, is_function: bool) -> Scope:
+        lead = shape.blocks[0].offset
+        spans = [(max(start - lead, 0), following + 1) for _, start, _, following in self._definitions[name]]
+        return Scope(_joined(spans), name, binds, is_function and binds and len(spans) == 1)
+
+    def _by_text(self, heading: bytes, inside: bool) -> Scope:
+        called = _CALLED.search(heading) if self.language is not PYTHON else None
+        is_function = called is not None and b"=" not in heading[: called.start()] and inside
+        is_function = is_function and (self.language is not None or heading.endswith(b"{"))
+        lines = self._lines_like(heading) or (self._callers[called[1]] if called and is_function else [])
+        spans = [(line + 1, self._next_heading(line, past_brace=is_function) + 1) for line in lines]
+        name = called[1] if called and is_function else heading
+        return Scope(_joined(spans), name.decode(errors="replace"), is_function, is_function and len(spans) == 1)
+
+    def _lines_like(self, heading: bytes) -> list[int]:
+        lines = self._heading_lines.get(heading[:_SHORTEST_CUT].rstrip(), [])
+        return [line for line in lines if self.fork.lines[line].startswith(heading)]
+
+    def _next_heading(self, line: int, *, past_brace: bool) -> int:
+        if past_brace:
+            line = _next(self._closing_braces, line, line)
+        return _next(self._first_column, line, len(self.fork.lines))
+
+    @functools.cached_property
+    def _definitions(self) -> defaultdict[str, list[tuple[str, int, int, int]]]:
+        """By last name: the full name, the span, and where the next definition starts."""
+        from backport.syntax.outline import outline
+
+        definitions = outline(self.fork.path, self.fork.data)
+        starts = [definition.first_line - 1 for definition in definitions]
+        found = defaultdict(list)
+        for each in definitions:
+            following = _next(starts, each.last_line - 1, len(self.fork.lines))
+            found[each.name.rpartition(".")[2]].append((each.name, each.first_line - 1, each.last_line, following))
+        return found
+
+    @functools.cached_property
+    def _first_column(self) -> list[int]:
+        return [index for index, line in enumerate(self.fork.lines) if _HEADING_LINE.match(line)]
+
+    @functools.cached_property
+    def _closing_braces(self) -> list[int]:
+        return [index for index, line in enumerate(self.fork.lines) if line.startswith(b"}")]
+
+    @functools.cached_property
+    def _heading_lines(self) -> dict[bytes, list[int]]:
+        found = defaultdict(list)
+        for index in self._first_column:
+            found[self.fork.lines[index][:_SHORTEST_CUT].rstrip()].append(index)
+        return found
+
+    @functools.cached_property
+    def _callers(self) -> defaultdict[bytes, list[int]]:
+        found = defaultdict(list)
+        for index in self._first_column:
+            if called := _CALLED.search(self.fork.lines[index][:200]):
+                found[called[1]].append(index)
+        return found
+
+
+def _next(positions: list[int], after: int, default: int) -> int:
+    index = bisect.bisect_right(positions, after)
+    return positions[index] if index < len(positions) else default
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
