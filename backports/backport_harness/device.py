@@ -26,13 +26,13 @@ def prepare_device(device: str) -> None:
 
 
 def describe_device(device: str) -> dict[str, object]:
-    import torch
-
     versions = {"python": platform.python_version()}
     for name in ("torch", "triton", "numpy", "pytest"):
-        if name in sys.modules:
-            versions[name] = str(sys.modules[name].__version__)
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            versions[name] = str(version)
     if device == "cuda":
+        import torch
+
         versions |= {"cuda": str(torch.version.cuda), "gpu": torch.cuda.get_device_name()}
     return {"device": device, "versions": versions}
 

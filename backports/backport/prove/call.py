@@ -1,0 +1,42 @@
+"""Runs one function of a bridge or of the harness on a tree, and brings its result back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from backport.adapter import Adapter
+from backport.errors import EnvironmentFault
+from backport.prove.devices import require_device
+from backport.prove.events import End, Started
+from backport.prove.options import ProveOptions
+from backport.prove.portable import portable
+from backport.prove.stage import open_stage
+from backport.tree import Tree
+
+
+@dataclass(frozen=True)
+class Called:
+    """The function's JSON value, and the same account of the run that a proof gives."""
+
+    value: Any
+    loaded: dict[str, str]
+    substitutions: list[str]
+    not_tested: list[str]
+    device: str
+    versions: dict[str, str]
+    sanitizer: list[str] | None
+
+
+def call(adapter: Adapter, tree: Tree, entry: str, arguments: Mapping[str, object], options: ProveOptions) -> Called:
+    """Call `module:function` as `function(fork, **arguments)` in the fork's interpreter."""
+    require_device(options)
+    with open_stage(options) as stage:
+        fields = {"settings": stage.settings(adapter, tree), "entry": entry, "arguments": dict(arguments)}
+        session = stage.run("call", fields, stage.new_folder())
+    if session.fault:
+        raise EnvironmentFault(f"the fork's code could not be run: {portable(session.fault, [tree.folder])}")
+    started, end = session.all(Started)[0], session.all(End)[0]
+    findings = session.findings.lines if session.findings else None
+    return Called(end.value, end.loaded, end.substitutions, end.not_tested, started.device, started.versions, findings)

@@ -1,0 +1,80 @@
+"""Tells a test that failed from one that could not run, and says whether it failed for its declared reason."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+
+from backport.formats.regression import Regression
+from backport.prove.attempt import Observed
+from backport.prove.events import Reason, Reported
+
+_NEVER_RED = (
+    "AttributeError",
+    "CompilationError",
+    "HarnessFault",
+    "ImportError",
+    "InterpreterError",
+    "MemoryError",
+    "ModuleNotFoundError",
+    "NameError",
+    "OutOfMemoryError",
+    "SyntaxError",
+    "TimeoutError",
+    "TimeoutExpired",
+)
+# UnboundLocalError is a NameError by descent, and a plain bug by nature.
+_EXEMPT = "UnboundLocalError"
+# The same faults in text: a command's output, a JUnit message, or what a test relays from a subprocess.
+_NEVER_RED_TEXT = re.compile(
+    rf"\b(?:{'|'.join(_NEVER_RED)}):"
+    r"|\bTypeError: .*(?:unexpected keyword argument|required \S+ argument|positional arguments? but)"
+    r"|\bFailed: Timeout\b|\bSegmentation fault\b|\b(?:Fatal Python error|error while loading shared libraries):"
+    r"|^\S+:\d+:\d+: (?:fatal )?error: |^\S+\(\d+\): error: identifier|\bundefined reference to\b",
+    re.MULTILINE,
+)
+_ASSERTIONS = frozenset({"AssertionError", "Failed"})
+
+
+def is_fault_text(text: str) -> bool:
+    return _NEVER_RED_TEXT.search(text) is not None
+
+
+def shows_bug(regression: Regression, case_id: str) -> bool | None:
+    """A pattern fits a test's whole id, or its last parts, with or without the parameters in brackets."""
+    if not regression.shows_bug:
+        return None
+    plain = case_id.partition("[")[0]
+    starts = [0, *(mark.end() for mark in re.finditer(r"::|[./]", plain))]
+    names = [name[start:] for name in (case_id, plain) for start in starts]
+    return any(
+        name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names for pattern in regression.shows_bug
+    )
+
+
+def fits(pattern: str | None, message: str) -> bool:
+    try:
+        return re.search(pattern or "", message, re.MULTILINE) is not None
+    except re.error:
+        return False
+
+
+def classify(case: Reported, regression: Regression) -> Observed:
+    """A case that pytest ran."""
+    is_harness = regression.kind == "harness"
+    meant = True if case.declared else False if is_harness else shows_bug(regression, case.id)
+    if case.outcome != "failed" and not case.device_fault:
+        return Observed(case.id, case.outcome, case.message, meant)
+    if case.device_fault:
+        return Observed(case.id, "error", case.device_fault, meant)
+
+    types = set(case.types) | (_ASSERTIONS if _ASSERTIONS.intersection(case.types) else set())
+    reason = case.declared or Reason(match=regression.fails_with)
+    declared = (not reason.raises or not types.isdisjoint(reason.raises)) and fits(reason.match, case.message)
+    names = set() if _EXEMPT in case.types else {*case.types, *case.causes}
+    is_fault = case.phase != "call" or not names.isdisjoint(_NEVER_RED) or is_fault_text(case.message)
+    # Behind a bridge, an exception that nobody announced is likelier the bridge's fault than the fork's.
+    is_surprise = is_harness and types.isdisjoint(_ASSERTIONS) and not (case.declared and declared)
+    if is_fault or is_surprise:
+        return Observed(case.id, "error", case.message, meant)
+    return Observed(case.id, "failed", case.message, meant, declared)

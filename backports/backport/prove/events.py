@@ -1,0 +1,70 @@
+"""The lines of the harness's report, as the tool reads them."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+
+class Event(Struct, tag_field="event", kw_only=True):
+    """The base of all events."""
+
+
+class Missing(Event, tag="missing"):
+    modules: list[str]
+
+
+class Fault(Event, tag="fault"):
+    message: str
+
+
+class Started(Event, tag="started"):
+    device: str
+    versions: dict[str, str]
+
+
+class Collected(Event, tag="collected"):
+    ids: list[str]
+
+
+class Reason(Struct):
+    """How a test declares that it fails without the fix. No `raises` allows any type."""
+
+    raises: list[str] = []
+    match: str | None = None
+
+
+class Reported(Event, tag="case"):
+    """`types` are the exception's class and its bases, and `causes` the same for those that led to it."""
+
+    id: str
+    outcome: Literal["passed", "failed", "skipped"]
+    phase: str = "call"
+    message: str = ""
+    types: list[str] = []
+    causes: list[str] = []
+    declared: Reason | None = None
+    device_fault: str | None = None
+
+
+class End(Event, tag="end"):
+    loaded: dict[str, str]
+    substitutions: list[str]
+    not_tested: list[str]
+    value: Any = None
+
+
+AnyEvent = Missing | Fault | Started | Collected | Reported | End
+
+
+def read_events(file: Path) -> list[AnyEvent]:
+    """A crash may have cut the last line short."""
+    lines = file.read_bytes().split(b"\n")[:-1] if file.is_file() else []
+    try:
+        return [msgspec.convert(json.loads(line), AnyEvent) for line in lines]
+    except ValueError as error:
+        return [Fault(message=f"the harness's report cannot be read: {error}")]

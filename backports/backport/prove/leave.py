@@ -1,0 +1,118 @@
+"""The files that `apply --with-test` leaves in a fork, so that its own test run keeps the regression."""
+
+from __future__ import annotations
+
+import ast
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from backport.adapter import Adapter
+from backport.errors import InputError
+from backport.fix import Fix
+from backport.prove.stage import STAGED_PACKAGES, package_folder
+from backport.prove.upstream import upstream_tests
+from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, File, Files, Tree
+
+_BRIDGE = "backport_bridge"
+_ENTRY_POINTS = ("backport_harness.__main__", f"{_BRIDGE}.presets")
+
+
+def added_files(fix: Fix) -> dict[str, File]:
+    """The regression's `files`, by their paths in the fork."""
+    added = fix.spec.regression.files if fix.spec.regression else {}
+    return {path: _read(fix, name) for path, name in added.items()}
+
+
+def test_files(fix: Fix, adapter: Adapter, tree: Tree) -> Files:
+    """What `tree`, which has the fix, lacks of the regression."""
+    regression = fix.spec.regression
+    if regression is None:
+        return {}
+    if regression.kind == "harness":
+        files = _harness_files(fix, adapter, tree)
+    elif regression.from_upstream:
+        # A test file that the fork has is the fork's to keep.
+        theirs = upstream_tests(fix, adapter, tree, {}).files
+        files = {path: file for path, file in theirs.items() if not tree.read(path)}
+    else:
+        files = added_files(fix)
+    return {path: file for path, file in files.items() if tree.read(path) != file}
+
+
+def _read(fix: Fix, name: str) -> File:
+    location = (fix.folder or Path()) / name
+    if not fix.folder or not location.is_file() or not location.resolve().is_relative_to(fix.folder.resolve()):
+        raise InputError(f"the regression names `{name}`, which is not a file of the patch set", where=fix.label)
+    return File(location.read_bytes(), EXECUTABLE if os.access(location, os.X_OK) else REGULAR)
+
+
+def _harness_files(fix: Fix, adapter: Adapter, tree: Tree) -> dict[str, File]:
+    """A test that needs nothing installed but torch, Triton and pytest.
+
+    The loader takes over the fork's imports, which would upset the fork's other tests. So the test that pytest
+    collects runs the regression in a process of its own, from a hidden folder with all that it needs.
+    """
+    assert fix.folder and fix.spec.regression
+    home = f"{STATE_FOLDER}/tests/{fix.spec.name}"
+    regression = {
+        name: _read(fix, name)
+        for name in sorted(file.relative_to(fix.folder).as_posix() for file in fix.folder.rglob("*") if file.is_file())
+        if "__pycache__" not in name and name not in ("patch.yaml", *fix.spec.diffs) and not name.startswith("base/")
+    }
+    files = {f"regression/{name}": file for name, file in regression.items()}
+    files |= _support(adapter, (file.data for name, file in regression.items() if name.endswith(".py")))
+    arguments = [
+        *(f"--package={package}" for package in adapter.packages),
+        f"--root={adapter.root}",
+        *(f"--bridge=../bridges/{name}" for name in adapter.lineage),
+        *(f"--convention={name}={value}" for name, value in sorted(adapter.conventions.items())),
+        *fix.spec.regression.tests,
+    ]
+    files["arguments.json"] = File(f"{json.dumps(arguments, indent=2)}\n".encode())
+
+    paths = tree.paths()
+    folder = next((name for name in ("tests", "test") if any(path.startswith(f"{name}/") for path in paths)), "tests")
+    test = Path(__file__).with_name("left_test.py.in").read_text().replace("@NAME@", fix.spec.name)
+    name = re.sub(r"\W", "_", fix.spec.name)
+    collected = {f"{folder}/backports/test_backport_{name}.py": File(test.encode())}
+    return collected | {f"{home}/{path}": file for path, file in files.items()}
+
+
+def _support(adapter: Adapter, sources: Iterable[bytes]) -> dict[str, File]:
+    """The modules of the harness, the kernels and the bridges that these sources need, directly or not."""
+    waiting = [*_ENTRY_POINTS, *(name for source in sources for name in _mentioned(source, ""))]
+    files: dict[str, File] = {}
+    while waiting:
+        module = waiting.pop()
+        for path, location in _locations(module, adapter):
+            if path not in files and location.is_file():
+                files[path] = File(location.read_bytes())
+                package = module if location.name == "__init__.py" else module.rpartition(".")[0]
+                waiting += [package, package.rpartition(".")[0], *_mentioned(files[path].data, package)]
+    return dict(sorted(files.items()))
+
+
+def _locations(module: str, adapter: Adapter) -> Iterator[tuple[str, Path]]:
+    top, *rest = module.split(".")
+    homes = {f"lib/{top}": package_folder(top)} if top in STAGED_PACKAGES else {}
+    if top == _BRIDGE:
+        homes = {f"bridges/{name}": folder for name, folder in zip(adapter.lineage, adapter.folders, strict=False)}
+    for home, folder in homes.items():
+        for path in ("/".join([*rest, "__init__.py"]), f"{'/'.join(rest)}.py"):
+            yield f"{home}/{path}", folder / path
+
+
+def _mentioned(source: bytes, package: str) -> Iterator[str]:
+    """The modules that are imported, or asked for with `fork.bridge("name")`."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parent = package.rsplit(".", node.level - 1)[0] if node.level else ""
+            origin = ".".join(filter(None, [parent, node.module]))
+            yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "bridge":
+            yield from (f"{_BRIDGE}.{item.value!s}" for item in node.args if isinstance(item, ast.Constant))

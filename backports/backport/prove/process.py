@@ -1,0 +1,128 @@
+"""Runs other people's code: with a time limit that ends its children too, and without our signing key."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+_LARGEST_OUTPUT = 256 << 20
+_DROPPED_PREFIXES = ("BACKPORT_", "COSIGN_")
+_DROPPED_NAMES = frozenset(
+    {
+        # Agents that sign on request.
+        "GPG_AGENT_INFO",
+        "SSH_AUTH_SOCK",
+        # In a git hook, these would point a scratch copy's git at the user's repository.
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_WORK_TREE",
+        # It removes every `assert`.
+        "PYTHONOPTIMIZE",
+    }
+)
+_KEY_MARK = "PRIVATE KEY-----"
+
+_lifelines: set[IO[bytes]] = set()
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`code` is 127 if the program could not start, and 128 plus the signal's number if one ended it."""
+
+    code: int
+    output: str
+    errors: str = ""
+    timed_out: bool = False
+
+
+def as_words(command: str | Sequence[str]) -> list[str]:
+    return ["sh", "-c", command] if isinstance(command, str) else list(command)
+
+
+def clean_environment() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _DROPPED_NAMES and not name.startswith(_DROPPED_PREFIXES) and not _leads_to_key(value)
+    }
+
+
+def _leads_to_key(value: str) -> bool:
+    """Whether this is a private key or the path of one, under whatever name a CI system passed it."""
+    if _KEY_MARK in value:
+        return True
+    with contextlib.suppress(OSError, ValueError, RuntimeError):
+        if (path := Path(value).expanduser()).is_file():
+            with path.open("rb") as stream:
+                return _KEY_MARK.encode() in stream.read(1024)
+    return False
+
+
+def run_command(
+    command: str | Sequence[str],
+    *,
+    cwd: Path,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    split: bool = False,
+) -> Finished:
+    """Text runs in a shell. `env` adds to the cleaned environment. Standard error joins `output` unless `split`."""
+    supervisor = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
+    with contextlib.ExitStack() as stack:
+        # Files, because a pipe would stay open for as long as any grandchild holds it.
+        given, output, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+        given.write(stdin)
+        given.seek(0)
+        watched, held = os.pipe()
+        stack.callback(os.close, watched)
+        lifeline = stack.enter_context(os.fdopen(held, "wb", buffering=0))
+        process = subprocess.Popen(
+            [*supervisor, str(watched), *as_words(command)],
+            cwd=cwd,
+            env={**clean_environment(), "PWD": str(cwd), **(env or {})},
+            stdin=given,
+            stdout=output,
+            stderr=errors if split else output,
+            pass_fds=[watched],
+            start_new_session=True,
+        )
+        timed_out = _wait(process, lifeline, timeout)
+        return Finished(process.returncode, _read_end(output), _read_end(errors), timed_out)
+
+
+def stop_all() -> None:
+    """End the commands that other threads wait for, after an interrupt in the main one."""
+    for lifeline in list(_lifelines):
+        lifeline.close()
+
+
+def _wait(process: subprocess.Popen[bytes], lifeline: IO[bytes], timeout: float) -> bool:
+    _lifelines.add(lifeline)
+    try:
+        process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return True
+    finally:
+        _lifelines.discard(lifeline)
+        lifeline.close()
+        process.wait()
+    return False
+
+
+def _read_end(stream: IO[bytes]) -> str:
+    stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LARGEST_OUTPUT))
+    return stream.read().decode(errors="replace")
+
+
+def last_lines(output: str, count: int = 8) -> str:
+    return "\n".join(line[:500] for line in output[-20_000:].strip().splitlines()[-count:])

@@ -1,0 +1,164 @@
+"""Lays out the harness, the kernels and the bridges in a temporary folder, and runs jobs there.
+
+The interpreter that runs a job needs nothing of ours installed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from backport.adapter import Adapter
+from backport.errors import InputError
+from backport.prove import sanitizer
+from backport.prove.events import AnyEvent, End, Fault, Missing, read_events
+from backport.prove.options import ProveOptions
+from backport.prove.process import Finished, last_lines, run_command
+from backport.prove.scratch import copy_tree, scratch_folder, split_overlay, write_files
+from backport.tree import SYMLINK, Tree
+
+E = TypeVar("E", bound=AnyEvent)
+
+STAGED_PACKAGES = ("backport_harness", "backport_kernels")
+_BYTECODE = shutil.ignore_patterns("__pycache__")
+
+
+@dataclass(frozen=True)
+class Session:
+    """One process of the harness. `fault` is set unless it came to its end."""
+
+    events: list[AnyEvent]
+    output: str
+    fault: str | None
+    findings: sanitizer.Findings | None
+
+    def all(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+
+def find_python(options: ProveOptions) -> str:
+    """A link is not resolved: a virtual environment is known by the path of its link."""
+    if options.python is None:
+        return sys.executable
+    given = Path(options.python).expanduser()
+    found = shutil.which(given / "bin" / "python" if given.is_dir() else os.path.expanduser(options.python))  # noqa: PTH111 (a Path drops the "./")
+    if not found:
+        hint = "Give --python an interpreter, or the folder of a virtual environment."
+        raise InputError("is not a Python that can be run", where=str(options.python), hint=hint)
+    return str(Path(found).absolute())
+
+
+def package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.origin, f"{name} is installed with the tool"
+    return Path(spec.origin).parent
+
+
+def missing_extra(modules: Sequence[str]) -> str:
+    return (
+        f"Python lacks {', '.join(modules)}: install the verify extra (pip install 'backport-toolkit[verify]'), "
+        "or name the fork's own interpreter with --python"
+    )
+
+
+def describe_ending(finished: Finished, what: str, options: ProveOptions) -> str:
+    if finished.timed_out:
+        return f"{what} did not finish in {options.time_limit:g} s"
+    ending = f"was ended by signal {finished.code - 128}" if finished.code > 128 else f"exited with {finished.code}"
+    return f"{what} {ending}:\n{last_lines(finished.output)}".removesuffix(":\n")
+
+
+class Stage:
+    def __init__(self, folder: Path, options: ProveOptions) -> None:
+        self.folder = folder
+        self.options = options
+        self.python = find_python(options)
+        self._copies: dict[Tree, Path] = {}
+        for name in STAGED_PACKAGES:
+            shutil.copytree(package_folder(name), folder / "lib" / name, ignore=_BYTECODE)
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def copy(self, source: Path) -> Path:
+        """A copy of a patch set's or an adapter's folder, so that a run leaves no bytecode in the original."""
+        copy = self.new_folder()
+        for file in source.rglob("*"):
+            if file.is_file() and "__pycache__" not in file.relative_to(source).parts:
+                (copy / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy / file.relative_to(source))
+        return copy
+
+    def settings(self, adapter: Adapter, tree: Tree) -> dict[str, object]:
+        """For the on-demand loader. A tree on disk is read in place, with its changed files laid over it."""
+        base, changed = split_overlay(tree)
+        if any(file and file.mode == SYMLINK for file in changed.values()):
+            base, changed = tree, {}
+        if not base.folder and base not in self._copies:
+            self._copies[base] = self.new_folder() / "tree"
+            copy_tree(base, self._copies[base], [adapter.locate(package) for package in adapter.packages])
+        overlay = self.new_folder()
+        write_files(overlay, changed)
+        return {
+            "folder": str((base.folder or self._copies[base]).absolute()),
+            "packages": adapter.packages,
+            "root": adapter.root,
+            "overlay": {path: str(overlay / path) if file else None for path, file in changed.items()},
+            "bridges": [str(self.copy(folder)) for folder in adapter.folders],
+            "conventions": adapter.conventions,
+            "device": self.options.device,
+            "sanitize": self.options.sanitize,
+        }
+
+    def run(self, job: str, fields: Mapping[str, object], cwd: Path, env: Mapping[str, str] | None = None) -> Session:
+        folder = self.new_folder()
+        report, order = folder / "report.jsonl", folder / "job.json"
+        order.write_text(json.dumps({"name": job, "report": str(report), "fields": fields}))
+        env = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", **(env or {})}
+        inherited = env.get("PYTHONPATH") or inherited_python_path()
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder / "lib"), inherited]))
+        finished, findings = self.execute([self.python, "-m", "backport_harness", "--job", str(order)], cwd, env)
+        events = read_events(report)
+        return Session(events, finished.output, self._fault(events, finished, findings), findings)
+
+    def execute(
+        self, command: list[str], cwd: Path, env: Mapping[str, str]
+    ) -> tuple[Finished, sanitizer.Findings | None]:
+        """Run a test's command, under the sanitizer if that was asked for."""
+        if not self.options.sanitize:
+            return run_command(command, cwd=cwd, timeout=self.options.time_limit, env=env), None
+        log = self.new_folder() / "sanitizer.log"
+        env = {**env, **sanitizer.ENVIRONMENT}
+        finished = run_command(sanitizer.sanitized(command, log), cwd=cwd, timeout=self.options.time_limit, env=env)
+        return finished, sanitizer.read_log(log)
+
+    def _fault(self, events: list[AnyEvent], finished: Finished, findings: sanitizer.Findings | None) -> str | None:
+        last = events[-1] if events else None
+        if isinstance(last, Missing):
+            return missing_extra(last.modules)
+        if isinstance(last, Fault):
+            return last.message
+        if finished.timed_out or not isinstance(last, End):
+            return describe_ending(finished, "the test process", self.options)
+        return findings.fault if findings else None
+
+
+def inherited_python_path() -> str:
+    """The user's PYTHONPATH, made absolute, because the tests run in another folder."""
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in entries if entry)
+
+
+@contextlib.contextmanager
+def open_stage(options: ProveOptions) -> Iterator[Stage]:
+    with scratch_folder() as folder:
+        yield Stage(folder, options)

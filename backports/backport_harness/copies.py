@@ -1,0 +1,39 @@
+"""For tests that import a fork normally: keeps an installed copy of a package from shadowing the scratch copy."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+
+from backport_harness.errors import HarnessFault
+from backport_harness.ledger import LEDGER
+
+
+class ScratchFirst(MetaPathFinder):
+    """`homes` gives the folder in which each top-level package lies. An editable install's own hook comes after it."""
+
+    def __init__(self, homes: Mapping[str, str]) -> None:
+        self.homes = homes
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        home = self.homes.get(name.partition(".")[0])
+        spec = PathFinder.find_spec(name, path or [home]) if home else None
+        # A package without __init__.py may be spread over several folders, which Python has to join.
+        return spec if spec and spec.origin else None
+
+    def account(self, scratch: Path) -> None:
+        """Note what was imported from the scratch copy, and refuse a run that took one of the packages elsewhere."""
+        for name, module in list(sys.modules.items()):
+            location = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+            if not isinstance(location, str) or not location.endswith(".py") or not Path(location).is_file():
+                continue
+            file = Path(location).resolve()
+            if file.is_relative_to(scratch):
+                LEDGER.loaded[file.relative_to(scratch).as_posix()] = hashlib.sha256(file.read_bytes()).hexdigest()
+            elif name in self.homes:
+                raise HarnessFault(f"the tests imported an installed copy of {name}, and not the target's")

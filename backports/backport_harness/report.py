@@ -1,0 +1,47 @@
+"""What the harness tells the tool: one JSON object a line, written at once, so that a crash loses nothing."""
+
+from __future__ import annotations
+
+import json
+import traceback
+from pathlib import Path
+
+from backport_harness.ledger import LEDGER
+
+
+class Report:
+    """With no path, as in a run by hand, nothing is written."""
+
+    def __init__(self, path: str | None) -> None:
+        self.path = path
+
+    def emit(self, event: str, **fields: object) -> None:
+        if self.path:
+            with Path(self.path).open("a", encoding="utf-8") as stream:
+                stream.write(json.dumps({"event": event, **fields}) + "\n")
+
+    def end(self, value: object = None) -> None:
+        self.emit("end", value=value, **LEDGER.as_json())
+
+
+def describe_error(error: BaseException) -> str:
+    """The type and the message, and the place for anything but a failed assertion."""
+    text = f"{type(error).__name__}: {error}"
+    frames = traceback.extract_tb(error.__traceback__)
+    if frames and not isinstance(error, AssertionError | ImportError):
+        text += f" ({frames[-1].filename}:{frames[-1].lineno})"
+    return text
+
+
+def type_names(error: BaseException) -> list[str]:
+    return [kind.__name__ for kind in type(error).__mro__]
+
+
+def cause_names(error: BaseException) -> list[str]:
+    """The types of the errors that led to this one."""
+    chain = [error]
+    while cause := chain[-1].__cause__ or (None if chain[-1].__suppress_context__ else chain[-1].__context__):
+        if any(cause is earlier for earlier in chain):
+            break
+        chain.append(cause)
+    return [name for cause in chain[1:] for name in type_names(cause)]
