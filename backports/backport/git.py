@@ -7,8 +7,10 @@ Everything is bytes, and neither the caller's `GIT_*` variables nor display sett
 from __future__ import annotations
 
 import os
+import select
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +43,8 @@ _SETTINGS = (
     "log.follow=false",
     "log.showSignature=false",
 )
+# A watcher waits on our end of standard input. A line dismisses it; if the pipe just closes, we have died.
+_TETHER = 'exec 3<&0; (read line <&3 || kill $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&- >&2'
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,13 @@ class Git:
     """Runs git in one folder: a work tree or a bare repository."""
 
     folder: Path
+    settings: tuple[str, ...] = ()
 
-    def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Completed:
-        """Run git, whatever it exits with."""
+    @contextmanager
+    def start(
+        self, *args: str, env: Mapping[str, str] | None = None, launcher: Sequence[str] = ()
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        """A running git with three pipes. It has ended when the block is left, so it cannot act behind our back."""
         try:
             from git.cmd import Git as Wrapper
         except ImportError as error:  # GitPython looks for the program when it is imported.
@@ -67,13 +75,38 @@ class Git:
 
         # The wrapper can add variables and not remove them, so `env -u` does that.
         unset = [f"-u{name}" for name in _DROPPED_VARIABLES if name in os.environ and name not in (env or {})]
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-        command = [*(["env", *unset] if unset else []), "git", *settings, *args]
+        settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
+        command = [*launcher, *(["env", *unset] if unset else []), "git", *settings, *args]
         handle = Wrapper(self.folder).execute(  # type: ignore[call-overload]
             command, as_process=True, istream=subprocess.PIPE, env=dict(env or {})
         )
-        out, err = handle.proc.communicate(stdin)
-        return Completed(handle.proc.returncode, out, err.decode(errors="replace").strip())
+        process = handle.proc
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+    def attempt(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, timeout: float | None = None
+    ) -> Completed:
+        """Run git, whatever it exits with. After `timeout` seconds it is killed, and its output so far is kept."""
+        with self.start(*args, env=env) as process:
+            try:
+                out, err = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired as expired:
+                process.kill()
+                out, err = expired.stdout or b"", b"timed out"
+        return Completed(process.returncode, out, err.decode(errors="replace").strip())
+
+    def attempt_tethered(self, *args: str, env: Mapping[str, str] | None = None) -> Completed:
+        """Run a git that is ended if this process is killed, so that it cannot move a branch after a recovery."""
+        with self.start(*args, env=env, launcher=("sh", "-c", _TETHER, "sh")) as process:
+            assert process.stdin
+            err = _read_errors(process)
+            with suppress(BrokenPipeError):
+                os.write(process.stdin.fileno(), b"\n")
+        return Completed(process.returncode, b"", err.decode(errors="replace").strip())
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         done = self.attempt(*args, stdin=stdin, env=env)
@@ -89,6 +122,11 @@ class Git:
         """The full id of a commit, or None if the repository has no such commit."""
         done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return None if done.code else done.out.decode().strip()
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        """A boolean setting."""
+        done = self.attempt("config", "--type=bool", "--get", name)
+        return default if done.code else done.out.strip() == b"true"
 
     def objects(self, names: Iterable[str]) -> dict[str, bytes | None]:
         """The contents of many objects, by id or `REVISION:PATH`, in one process. None for a missing one."""
@@ -108,3 +146,18 @@ class Git:
             else:
                 found[name] = None
         return found
+
+
+def _read_errors(process: subprocess.Popen[bytes]) -> bytes:
+    """Until git ends, and no longer: what a hook started in the background may keep the pipe open."""
+    assert process.stderr
+    text = b""
+    while True:
+        ended = process.poll() is not None
+        if select.select([process.stderr], [], [], 0 if ended else 0.05)[0]:
+            chunk = os.read(process.stderr.fileno(), 1 << 20)
+            text += chunk
+            ended = ended or not chunk
+        if ended:
+            process.wait()
+            return text

@@ -1,0 +1,119 @@
+"""Makes commits from a private index, so that nothing of the user's is swept into them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from backport.errors import EnvironmentFault
+from backport.git import Git
+from backport.read.entries import Entry, tree_entries
+from backport.read.target import Target
+from backport.tree import EXECUTABLE, File, Files
+from backport.write.index import copy_index, listing, set_entries
+from backport.write.steps import CommitRequest
+
+_SETTINGS = (
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "i18n.commitEncoding=UTF-8",
+    "maintenance.auto=false",
+)
+_TRAILERS = re.compile(r"\n\n(([\w-]+: |\(cherry picked from |[ \t]).*\n)+\Z")
+
+
+def writing_git(target: Target) -> Git:
+    """Git at the top of the work tree, which is what the paths of a journal are relative to."""
+    return Git(target.top, _SETTINGS)
+
+
+class Committer:
+    """Builds a chain of commits on the target's head. `tip` is the last."""
+
+    def __init__(self, target: Target, scratch: Path) -> None:
+        assert target.git_folder
+        self.git = writing_git(target)
+        self.tip = target.head
+        self._scratch = scratch
+        self._entries = tree_entries(self.git, self.tip)
+        index = scratch / "index"
+        # A copy of the user's index knows which files are unchanged or sparse, so git need not read them all.
+        self._env = {"GIT_INDEX_FILE": str(index)} if target.onto else copy_index(target.git_folder, index)
+        start = ["--empty"] if not self.tip else [self.tip] if target.onto else ["--reset", self.tip]
+        self.git.run("read-tree", "--no-recurse-submodules", *start, env=self._env)
+
+    def stage(self, files: Files, hidden: Collection[str]) -> str:
+        """The next tree. Files come from the work tree through git's filters, and `hidden` ones as they are."""
+        entries: dict[str, Entry | None] = {path: None for path, file in files.items() if not file}
+        entries |= self._store({path: file for path, file in files.items() if file and path in hidden})
+        on_disk = {path: file for path, file in files.items() if file and path not in hidden}
+        # The old blob stays for now: git's handling of line endings depends on it.
+        entries |= {p: Entry(file.mode, self._entries[p].blob) for p, file in on_disk.items() if p in self._entries}
+        set_entries(self.git, self._env, entries)
+        programs = {path for path, file in on_disk.items() if file.mode == EXECUTABLE}
+        for options, paths in (((), on_disk.keys() - programs), (("--chmod=+x",), programs)):
+            if paths:
+                arguments = ("--add", "--replace", *options, "-z", "--stdin")
+                self.git.run("update-index", *arguments, stdin=listing(paths), env=self._env)
+        return self.git.text("write-tree", "--missing-ok", env=self._env)
+
+    def _store(self, files: Mapping[str, File]) -> dict[str, Entry]:
+        if not files:
+            return {}
+        copies = [self._scratch / f"blob-{number}" for number in range(len(files))]
+        for copy, file in zip(copies, files.values(), strict=True):
+            copy.write_bytes(file.data)
+        names = b"".join(os.fsencode(copy) + b"\n" for copy in copies)
+        blobs = self.git.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names).split()
+        return {path: Entry(file.mode, blob) for (path, file), blob in zip(files.items(), blobs, strict=True)}
+
+    def commit(self, request: CommitRequest) -> str:
+        """`git commit`, so that hooks and signing apply. This moves the branch."""
+        message = self._scratch / "message"
+        message.write_bytes(self._message(request))
+        options = ("--quiet", "--allow-empty", "--cleanup=verbatim", "--no-verbose", "--no-status")
+        done = self.git.attempt_tethered("commit", *options, f"--file={message}", env=self._env | self._author(request))
+        if done.code:
+            hint = "Mend what git or its hook reports, or use --no-commit and commit by hand."
+            raise EnvironmentFault(f"git refused the commit: {done.err or 'a hook failed'}", hint=hint)
+        self.tip = self.git.text("rev-parse", "HEAD")
+        return self.tip
+
+    def commit_tree(self, tree: str, request: CommitRequest) -> str:
+        """A commit that no branch has yet. `git commit-tree` signs only when told to."""
+        assert self.tip
+        sign = ["-S"] if self.git.flag("commit.gpgSign") else []
+        message, env = self._message(request), self._author(request)
+        self.tip = self.git.text("commit-tree", *sign, "-p", self.tip, tree, stdin=message, env=env)
+        return self.tip
+
+    def _message(self, request: CommitRequest) -> bytes:
+        text = request.message.removesuffix("\n") + "\n"
+        if request.signoff:
+            line = f"Signed-off-by: {self.git.text('var', 'GIT_COMMITTER_IDENT').rsplit(' ', 2)[0]}\n"
+            if not text.endswith(f"\n{line}"):
+                text += line if _TRAILERS.search(text) else f"\n{line}"
+        return text.encode(errors="surrogateescape")
+
+    def _author(self, request: CommitRequest) -> dict[str, str]:
+        env = {}
+        if request.author:
+            name, _, address = request.author.partition("<")
+            address = address.strip("> ")
+            env = {"GIT_AUTHOR_NAME": name.strip() or address, "GIT_AUTHOR_EMAIL": address}
+        if request.date:
+            dated = env | {"GIT_AUTHOR_DATE": request.date}
+            # A mail's date may be one that git cannot read, which is no reason to refuse the fix.
+            env = env if self.git.attempt("var", "GIT_AUTHOR_IDENT", env=dated).code else dated
+        return env
+
+
+def move_ref(git: Git, ref: str, new: str | None, old: str | None, reason: str) -> None:
+    """Only if it is still at `old`. None stands for a ref that does not exist."""
+    change = (ref, new, old or "") if new else ("-d", ref, old or "")
+    done = git.attempt_tethered("update-ref", "-m", f"backport: {reason}", *change)
+    if done.code:
+        raise EnvironmentFault(f"git could not move {ref}: {done.err}", where=str(git.folder))

@@ -1,0 +1,115 @@
+"""Changes to single files, each of which happens whole or not at all."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from backport.tree import EXECUTABLE, SYMLINK, File
+
+DRAFT = ".backport-draft"
+"""The name under which a file is made, beside its place. Runs take turns, so one name per folder is enough."""
+
+
+def put(location: Path, file: File, *, keep_mode: bool = True) -> None:
+    """Write a new file and rename it, so that hard-linked copies stay as they are. Owner and permissions are kept."""
+    draft = location.with_name(DRAFT)
+    location.parent.mkdir(parents=True, exist_ok=True)
+    draft.unlink(missing_ok=True)
+    if file.mode == SYMLINK:
+        draft.symlink_to(os.fsdecode(file.data))
+    else:
+        old = location.stat() if location.is_file() and not location.is_symlink() else None
+        permissions = 0o600 if old else 0o777 if file.mode == EXECUTABLE else 0o666
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as stream:
+            stream.write(file.data)
+            stream.flush()
+            if old:
+                _inherit(stream.fileno(), old, None if keep_mode else file.mode == EXECUTABLE)
+            os.fsync(stream.fileno())
+    _make_way(location)
+    draft.replace(location)
+
+
+def _inherit(descriptor: int, old: os.stat_result, executable: bool | None) -> None:
+    permissions = stat.S_IMODE(old.st_mode)
+    if executable is not None:
+        permissions = permissions | (permissions & 0o444) >> 2 if executable else permissions & ~0o111
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(PermissionError):  # Only root may give a file away.
+            os.fchown(descriptor, owner, group)
+    os.fchmod(descriptor, permissions)
+
+
+def _make_way(location: Path) -> None:
+    """A file may take the place of a folder that holds no file."""
+    if location.is_dir() and not location.is_symlink():
+        for folder, _, _ in os.walk(location, topdown=False):
+            Path(folder).rmdir()
+
+
+def back_up(location: Path, backup: Path) -> None:
+    """By a hard link where possible: putting that back needs no free space, and brings every attribute with it."""
+    try:
+        os.link(location, backup, follow_symlinks=False)
+    except OSError:
+        _copy(location, backup)
+
+
+def put_back(backup: Path, location: Path) -> None:
+    location.parent.mkdir(parents=True, exist_ok=True)
+    _make_way(location)
+    try:
+        backup.replace(location)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        draft = location.with_name(DRAFT)
+        _copy(backup, draft)
+        draft.replace(location)
+
+
+def _copy(source: Path, destination: Path) -> None:
+    shutil.copy2(source, destination, follow_symlinks=False)
+    if not destination.is_symlink():
+        flush([destination])
+
+
+def flush(locations: Iterable[Path]) -> None:
+    """Make files, or the names in folders, outlast a power cut."""
+    for location in set(locations):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            descriptor = os.open(location, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some file systems cannot flush a folder.
+                    raise
+            finally:
+                os.close(descriptor)
+
+
+def remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in sorted(set(folders), reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def stale_bytecode(sources: Iterable[Path]) -> list[Path]:
+    """Python would run these in place of a source of the same size and second, or if they are of the unchecked kind."""
+    stems: dict[Path, set[str]] = {}
+    for source in sources:
+        if source.suffix == ".py":
+            stems.setdefault(source.parent / "__pycache__", set()).add(source.stem)
+    return [
+        compiled
+        for cache, names in stems.items()
+        if cache.is_dir() and not cache.is_symlink()
+        for compiled in cache.glob("*.pyc")
+        if compiled.name.partition(".")[0] in names and compiled.is_file()
+    ]
