@@ -1,0 +1,268 @@
+"""Paged attention in Triton: an online softmax over tiles of positions, split across programs for small batches."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import torch
+import triton.language as tl
+from torch import Tensor
+
+from backport_kernels.cache_dtype import FP8
+from backport_kernels.fp8.kernel import codec, to_half
+from backport_kernels.launch import capability, ceil_div, count_tiles, find_tile, jit, launch, power_of_two, scan_width
+from backport_kernels.paged_attention.inputs import prepare
+
+
+class _Tuning(NamedTuple):
+    rows: int
+    positions: int
+    warps: int
+    stages: int
+    # Sequences are split until there are this many programs.
+    programs: int
+    pairs: bool = True
+
+
+_DECODE = _Tuning(rows=16, positions=64, warps=4, stages=3, programs=512)
+_PREFILL = _Tuning(rows=64, positions=64, warps=4, stages=3, programs=128)
+_MOST_SPLITS = 32
+# The smallest side of a matrix product.
+_DOT = 16
+
+
+def paged_attention(
+    q: Tensor,
+    key_cache: Tensor,
+    value_cache: Tensor,
+    block_table: Tensor,
+    query_start_loc: Tensor,
+    seq_lens: Tensor,
+    cache_dtype: str,
+    *,
+    sm_scale: float,
+    k_scale: float = 1.0,
+    v_scale: float = 1.0,
+    out: Tensor | None = None,
+) -> Tensor:
+    """See the reference. A block outside the cache reads as zeros, and a sequence ends where its table does."""
+    out = prepare(
+        q, key_cache, value_cache, block_table, query_start_loc, seq_lens, cache_dtype, sm_scale, k_scale, v_scale, out
+    )
+    (tokens, heads, size), requests = q.shape, len(seq_lens)
+    blocks, block_size, kv_heads, _ = key_cache.shape
+    if not tokens:
+        return out
+    decoding, group, operand = tokens <= requests, heads // kv_heads, _operand(q, key_cache)
+    tuning = _DECODE if decoding else _PREFILL
+    rows, lanes = max(tuning.rows, power_of_two(group)), max(power_of_two(size), 2 * _DOT)
+    queries = 1 if decoding else rows // group
+    # Wide heads and wide types take fewer positions at a time, to fit in shared memory.
+    positions = max(tuning.positions * 256 // max(lanes * operand.primitive_bitwidth // 8, 256), _DOT)
+    programs = count_tiles(tokens, requests, queries) * kv_heads
+    longest = block_table.shape[1] * block_size
+    splits = max(min(tuning.programs // programs, longest // (2 * positions), _MOST_SPLITS), 1)
+    parts = q.new_empty(tokens, heads, splits, size, dtype=torch.float32) if splits > 1 else None
+    weights = q.new_empty(tokens, heads, splits, dtype=torch.float32) if splits > 1 else None
+    keys, values = key_cache, value_cache
+    if key_cache.dtype in FP8:
+        keys = key_cache.view(torch.uint8)
+        values = value_cache.view(torch.uint16 if tuning.pairs and _pairs_up(value_cache) else torch.uint8)
+    batch = (query_start_loc, seq_lens, requests, out, out.stride()[:2], parts, weights)
+    shape = {"HEADS": heads, "SIZE": size, "LANES": lanes, "SCAN": scan_width(requests)}
+    launch(
+        _attend,
+        (programs, splits),
+        q,
+        keys,
+        values,
+        block_table,
+        *batch,
+        tokens,
+        blocks,
+        longest,
+        sm_scale * k_scale * math.log2(math.e),
+        float(v_scale),
+        q.stride()[:2],
+        keys.stride()[:3],
+        values.stride()[:3],
+        block_table.stride(0),
+        GROUP=group,
+        BLOCK=block_size,
+        QUERIES=queries,
+        ROWS=rows,
+        POSITIONS=positions,
+        OPERAND=operand,
+        **shape,
+        **codec(key_cache),
+        num_warps=tuning.warps,
+        num_stages=tuning.stages,
+    )
+    if splits > 1:
+        launch(_combine, (tokens * heads,), *batch, splits, SPLITS=power_of_two(splits), **shape, num_warps=1)
+    return out
+
+
+def _operand(q: Tensor, cache: Tensor) -> tl.dtype:
+    """The type in which the matrix products take their operands."""
+    if q.dtype == torch.float32 or (cache.dtype not in FP8 and cache.dtype != q.dtype):
+        return tl.float32
+    if cache.dtype != torch.bfloat16:
+        return tl.float16
+    # Neither older cards nor the interpreter can multiply bfloat16 matrices.
+    return tl.bfloat16 if capability(q) >= (8, 0) else tl.float32
+
+
+def _pairs_up(cache: Tensor) -> bool:
+    """Whether a cache of bytes can be read as 16-bit words.
+
+    The second product needs V transposed, and the GPU transposes words in bulk but bytes only one at a time.
+    """
+    return not any(number % 2 for number in (cache.shape[3], cache.storage_offset(), *cache.stride()[:3]))
+
+
+@jit
+def _attend(
+    q: tl.tensor,
+    keys: tl.tensor,
+    values: tl.tensor,
+    block_table: tl.tensor,
+    query_start_loc: tl.tensor,
+    seq_lens: tl.tensor,
+    requests: tl.tensor,
+    out: tl.tensor,
+    out_strides: tl.tuple,
+    parts: tl.tensor | None,
+    weights: tl.tensor | None,
+    tokens: tl.tensor,
+    blocks: tl.tensor,
+    longest: tl.tensor,
+    score_scale: tl.tensor,
+    v_scale: tl.tensor,
+    q_strides: tl.tuple,
+    key_strides: tl.tuple,
+    value_strides: tl.tuple,
+    table_stride: tl.tensor,
+    GROUP: tl.constexpr,
+    BLOCK: tl.constexpr,
+    QUERIES: tl.constexpr,
+    ROWS: tl.constexpr,
+    POSITIONS: tl.constexpr,
+    OPERAND: tl.constexpr,
+    HEADS: tl.constexpr,
+    SIZE: tl.constexpr,
+    LANES: tl.constexpr,
+    SCAN: tl.constexpr,
+    E5M2: tl.constexpr,
+    NATIVE: tl.constexpr,
+) -> None:
+    """A program takes one KV head, and as rows all the query heads that share it, for up to QUERIES tokens."""
+    PAIRS: tl.constexpr = values.dtype.element_ty == tl.uint16
+    STEP: tl.constexpr = 2 if PAIRS else 1
+    # Later tiles see more positions, so they start first.
+    tile = (tl.num_programs(0) - 1 - tl.program_id(0)) // (HEADS // GROUP)
+    kv_head = (tl.program_id(0) % (HEADS // GROUP)).to(tl.int64)
+    request, _, end, first = find_tile(query_start_loc, requests, tile, QUERIES, SCAN)
+    length = tl.load(seq_lens + request).to(tl.int32)
+    if (first >= end) | (length <= 0):
+        return
+
+    row, lane, word = tl.arange(0, ROWS), tl.arange(0, LANES), tl.arange(0, LANES // STEP)
+    token, head = (first + row // GROUP).to(tl.int64), kv_head * GROUP + row % GROUP
+    real = (row < QUERIES * GROUP) & (token < end) & (token < tokens)
+    place = q + (token * q_strides[0] + head * q_strides[1])[:, None] + lane[None, :]
+    query, unit = _normalise(tl.load(place, mask=real[:, None] & (lane < SIZE)[None, :], other=0), OPERAND)
+    last_seen = length - end + first + row // GROUP
+    visible = tl.minimum(length - tl.maximum(end - first - QUERIES, 0), longest).to(tl.int32)
+    share = tl.cdiv(visible, tl.num_programs(1) * POSITIONS) * POSITIONS
+    low = tl.program_id(1) * share
+    high = tl.minimum(low + share, visible)
+
+    table = block_table + request.to(tl.int64) * table_stride
+    keys += kv_head * key_strides[2]
+    values += kv_head * value_strides[2]
+    factor = unit * score_scale
+    peak = tl.full([ROWS], -1e30, tl.float32)
+    total = tl.zeros([ROWS], tl.float32)
+    even = tl.zeros([ROWS, LANES // STEP], tl.float32)
+    odd = tl.zeros([ROWS, LANES // STEP], tl.float32)
+    for base in range(low, high, POSITIONS):
+        position = base + tl.arange(0, POSITIONS)
+        block = tl.load(table + position // BLOCK, mask=position < high, other=0).to(tl.int64)
+        offset = (position % BLOCK).to(tl.int64)
+        stored = ((position < high) & (block >= 0) & (block < blocks))[:, None]
+        k_rows = keys + (block * key_strides[0] + offset * key_strides[1])[:, None]
+        v_rows = values + (block * value_strides[0] + offset * value_strides[1])[:, None]
+        k = tl.load(k_rows + lane[None, :], mask=stored & (lane < SIZE)[None, :], other=0)
+        v = tl.load(v_rows + word[None, :], mask=stored & (word < SIZE // STEP)[None, :], other=0)
+        scores = tl.dot(query, tl.trans(_widen(k, OPERAND, E5M2, NATIVE)), input_precision="ieee") * factor[:, None]
+        scores = tl.where(position[None, :] <= last_seen[:, None], scores, -float("inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, axis=1))
+        fade = tl.exp2(peak - new_peak)
+        p = tl.exp2(scores - new_peak[:, None]).to(OPERAND)
+        total = total * fade + tl.sum(p.to(tl.float32), axis=1)
+        peak = new_peak
+        if PAIRS:
+            high_bytes = _widen((v >> 8).to(tl.uint8), OPERAND, E5M2, NATIVE)
+            odd = tl.dot(p, high_bytes, odd * fade[:, None], input_precision="ieee")
+            v = v.to(tl.uint8)
+        even = tl.dot(p, _widen(v, OPERAND, E5M2, NATIVE), even * fade[:, None], input_precision="ieee")
+
+    # The largest term of a softmax is 1, so only a row that saw no position has a smaller total.
+    result = (tl.interleave(even, odd) if PAIRS else even) * (v_scale / tl.maximum(total, 1.0))[:, None]
+    written = real[:, None] & (lane < SIZE)[None, :]
+    if parts is None:
+        tl.store(out + (token * out_strides[0] + head * out_strides[1])[:, None] + lane[None, :], result, mask=written)
+    else:
+        part = (token * HEADS + head) * tl.num_programs(1) + tl.program_id(1)
+        tl.store(parts + part[:, None] * SIZE + lane[None, :], result, mask=written)
+        tl.store(weights + part, peak + tl.log2(tl.maximum(total, 1.0)), mask=real)
+
+
+@jit
+def _normalise(query: tl.tensor, OPERAND: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    """Divides each row by a power of two that brings it into the range of float16, and returns that power too."""
+    wide = query.to(tl.float32)
+    exponent = tl.max(tl.abs(wide), axis=1).to(tl.int32, bitcast=True) >> 23
+    exponent = tl.maximum(exponent - 14, 1)
+    unit = (exponent << 23).to(tl.float32, bitcast=True)
+    inverse = ((254 - exponent) << 23).to(tl.float32, bitcast=True)
+    return (wide * inverse[:, None]).to(OPERAND), unit
+
+
+@jit
+def _widen(stored: tl.tensor, OPERAND: tl.constexpr, E5M2: tl.constexpr, NATIVE: tl.constexpr) -> tl.tensor:
+    if stored.dtype == tl.uint8:
+        stored = to_half(stored, E5M2, NATIVE)
+    return stored.to(OPERAND)
+
+
+@jit
+def _combine(
+    query_start_loc: tl.tensor,
+    seq_lens: tl.tensor,
+    requests: tl.tensor,
+    out: tl.tensor,
+    out_strides: tl.tuple,
+    parts: tl.tensor,
+    weights: tl.tensor,
+    splits: tl.tensor,
+    SPLITS: tl.constexpr,
+    HEADS: tl.constexpr,
+    SIZE: tl.constexpr,
+    LANES: tl.constexpr,
+    SCAN: tl.constexpr,
+) -> None:
+    """Averages the parts of one head of one token. Each weight is the logarithm of its part's softmax total."""
+    token, head = tl.program_id(0) // HEADS, tl.program_id(0) % HEADS
+    split, lane = tl.arange(0, SPLITS), tl.arange(0, LANES)
+    part = tl.program_id(0).to(tl.int64) * splits + split
+    logs = tl.load(weights + part, mask=split < splits, other=-float("inf"))
+    inside = (split < splits)[:, None] & (lane < SIZE)[None, :]
+    results = tl.load(parts + part[:, None] * SIZE + lane[None, :], mask=inside, other=0)
+    request, _, end, _ = find_tile(query_start_loc, requests, token, 1, SCAN)
+    if (token < end) & (tl.load(seq_lens + request) > 0):
+        weight = tl.exp2(logs - tl.max(logs))
+        target = out + token.to(tl.int64) * out_strides[0] + head.to(tl.int64) * out_strides[1]
+        tl.store(target + lane, tl.sum(results * weight[:, None], axis=0) / tl.sum(weight), mask=lane < SIZE)
