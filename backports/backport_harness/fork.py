@@ -17,7 +17,7 @@ from backport_harness.errors import Absent, HarnessFault
 from backport_harness.ledger import LEDGER
 from backport_harness.loader.finder import TreeFinder
 from backport_harness.loader.namespace import MISSING
-from backport_harness.loader.sources import find_source
+from backport_harness.loader.sources import find_source, search_sources
 from backport_harness.settings import Settings
 
 BRIDGE = "backport_bridge"
@@ -54,6 +54,10 @@ class Fork:
             if (found := getattr(found, attribute, MISSING)) is MISSING:
                 break
         return found
+
+    def search(self, word: str, pattern: str = "*.py") -> list[str]:
+        """The modules whose file's name fits the pattern and whose text has the word: for code that a fork moved."""
+        return search_sources(self.settings, word, pattern)
 
     def bridge(self, operation: str) -> Any:
         """The module of this name in the nearest adapter that has one."""

@@ -26,12 +26,12 @@ def regression(report: Report, settings: dict[str, Any], arguments: list[str], d
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     import pytest
 
-    from backport_harness.plugin import ForkFixture, Reporter
+    from backport_harness.plugin import Reporter, fork_fixture
 
     fork = open_fork(Settings(**settings))
     report.emit("started", **describe_device(fork.device))
     isolated = ["-c", os.devnull, "--rootdir=.", "--confcutdir=.", "-p", "no:cacheprovider", "--strict-markers"]
-    return int(pytest.main([*isolated, *arguments], plugins=[ForkFixture(fork), Reporter(report, fork.device, done)]))
+    return int(pytest.main([*isolated, *arguments], plugins=[fork_fixture(fork), Reporter(report, fork.device, done)]))
 
 
 def own_tests(report: Report, homes: dict[str, str], device: str, arguments: list[str], done: list[str]) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Generator
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -14,13 +15,11 @@ from backport_harness.report import Report, cause_names, describe_error, type_na
 MARKER = "shows_bug(raises=AssertionError, match=None): without the fix, this test fails with this error"
 
 
-class ForkFixture:
-    def __init__(self, fork: Fork) -> None:
-        self._fork = fork
-
-    @pytest.fixture(scope="session")
-    def fork(self) -> Fork:
-        return self._fork
+def fork_fixture(opened: Fork) -> ModuleType:
+    """A plugin with the fixture `fork`."""
+    plugin = ModuleType("backport_fork")
+    vars(plugin)["fork"] = pytest.fixture(lambda: opened, scope="session", name="fork")
+    return plugin
 
 
 class Reporter:

@@ -15,7 +15,7 @@ def install() -> None:
     os.environ["TRITON_INTERPRET"] = "1"
     import triton
 
-    reported = set(LEDGER.substitutions)
+    substitutions, not_tested = set(LEDGER.substitutions), set(LEDGER.not_tested)
     try:
         from backport_harness.interpreter import bounds, floats, launches, planted
 
@@ -27,5 +27,6 @@ def install() -> None:
         raise HarnessFault(
             f"the harness's hooks do not hold on Triton {triton.__version__} (3.6 and 3.9 are tested): {error!r}"
         ) from error
-    LEDGER.substitutions &= reported
+    # What the planted kernels needed is no part of the fork's run.
+    LEDGER.substitutions, LEDGER.not_tested = substitutions, not_tested
     LEDGER.substitutions.add("Triton kernels run in its CPU interpreter, with every load and store bounds-checked")

@@ -28,3 +28,14 @@ def find_source(settings: Settings, module: str) -> Source | None:
     if overlaid or Path(settings.folder, stem).is_dir():
         return Source(f"{stem}/__init__.py", None, True)
     return None
+
+
+def search_sources(settings: Settings, word: str, pattern: str) -> list[str]:
+    root = Path(settings.folder, settings.root)
+    files = {file for package in settings.packages for file in (root / package).rglob(pattern)}
+    files |= {Path(settings.folder, path) for path in settings.overlay if Path(path).match(pattern)}
+    modules = (".".join(file.relative_to(root).with_suffix("").parts) for file in files if file.is_relative_to(root))
+    sources = {module: find_source(settings, module) for module in modules}
+    return sorted(
+        name for name, found in sources.items() if found and found.file and word.encode() in found.file.read_bytes()
+    )
