@@ -28,7 +28,7 @@ def read_file(location: str | Path) -> File | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     if stat.S_ISLNK(status.st_mode):
-        return File(os.readlink(os.fsencode(location)), SYMLINK)
+        return File(os.readlink(os.fsencode(location)), SYMLINK)  # noqa: PTH115 (a Path would tidy the text)
     if not stat.S_ISREG(status.st_mode):
         return None
     limits.check_size(status.st_size, limits.MAX_FILE_BYTES, str(location))

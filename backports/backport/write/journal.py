@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 class Item(msgspec.Struct):
-    """One file. `name` is relative to the top, or absolute. `versions` are the fingerprints of all that we put there."""
+    """One file. `name` is relative to the top, or absolute. `versions` fingerprint all that we put there."""
 
     name: bytes
     existed: bool
