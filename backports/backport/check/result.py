@@ -2,27 +2,44 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Sequence
 
 from backport.adapter import Adapter
 from backport.change import Change
+from backport.check.context import Context, Touched, content
 from backport.result import Problem
-from backport.tree import Files, Tree
+from backport.syntax.languages import PYTHON, language_of
+from backport.tree import SYMLINK, Files, Overlay, Tree
 
 
 def check_result(before: Tree, files: Files, adapter: Adapter, changes: Sequence[Change] = ()) -> list[Problem]:
+    """`changes` are upstream's, with the fork's paths. They only help to tell the project's names from a library's."""
+    context = Context(before, Overlay(before, files), adapter, changes[-1].tree if changes else None)
+    touched = _touched(before, files, changes)
+    python = [file for file in touched if language_of(file.path) is PYTHON]
+    native = [file for file in touched if language_of(file.path) is not PYTHON]
     problems = []
-    for path, file in files.items():
-        old = before.read(path)
-        if file and path.endswith(".py") and (error := _error(file.data)) and not (old and _error(old.data)):
-            problems.append(Problem(kind="syntax-error", message=error.msg, path=path, line=error.lineno))
+    if python:
+        from backport.check.python.checks import check_python
+
+        problems += check_python(python, context)
+    if native:
+        from backport.check.native.checks import check_native
+
+        problems += check_native(native, context)
     return problems
 
 
-def _error(data: bytes) -> SyntaxError | None:
-    try:
-        ast.parse(data)
-    except SyntaxError as error:
-        return error
-    return None
+def _touched(before: Tree, files: Files, changes: Sequence[Change]) -> list[Touched]:
+    last = {file.path: file for change in changes for file in change.files}
+    first = {file.path: file for change in reversed(changes) for file in change.files}
+    touched = []
+    for path, file in sorted(files.items()):
+        if language_of(path) is None or (file and file.mode == SYMLINK):
+            continue
+        source = first[path].old_path if path in first and before.read(path) is None else None
+        old, new = content(before, source or path), file.data if file else None
+        images = (first[path].old, last[path].new) if path in first else (None, None)
+        if (old != new or source) and (old is not None or new is not None):
+            touched.append(Touched(path, source or path, old, new, *images))
+    return touched

@@ -53,7 +53,9 @@ def past_of(plan: Plan, reader: Reader, target: Target) -> Past | None:
     tips = reader.known([f"{first}^" if first else "HEAD"])
     if not tips:
         if first and not reader.known([first]):
-            reader.note(f"Upstream's clone lacks the fix, so no cause was looked up. Run `git fetch origin {first}` there.")
+            reader.note(
+                f"Upstream's clone lacks the fix, so no cause was looked up. Run `git fetch origin {first}` there."
+            )
         reader.note_if_shallow()
         return None
     found = stretch(reader, tips[0], shared_commits(reader, target))
@@ -91,7 +93,9 @@ def _edits_behind(conflict: Conflict, edits: Sequence[Edit], plan: Plan) -> list
     return [
         edit
         for edit in edits
-        if any(path and (path in names or fork_path(path, plan.adapter) in names) for path in (edit.old_path, edit.path))
+        if any(
+            path and (path in names or fork_path(path, plan.adapter) in names) for path in (edit.old_path, edit.path)
+        )
     ]
 
 
@@ -138,7 +142,9 @@ def _not_affected(result: Result, commits: Sequence[Commit], causes: Sequence[Co
     reason = f"upstream introduced the faulty code after the fork left, in {_name(likeliest[0])}"
     path = next((problem.path for problem in result.problems), None)
     problem = _with_commits(Problem(kind="not-affected", message=reason, path=path), [*likeliest, *commits])
-    return replace(result, status="not-affected", reason=reason, method=None, hunks=[], files=[], diff="", problems=[problem])
+    return replace(
+        result, status="not-affected", reason=reason, method=None, hunks=[], files=[], diff="", problems=[problem]
+    )
 
 
 def _with_commits(problem: Problem, commits: Sequence[Commit]) -> Problem:

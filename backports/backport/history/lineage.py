@@ -83,7 +83,9 @@ def sides(reader: Reader, contents: Contents, old: str, new: str) -> tuple[int, 
 def likeness(reader: Reader, contents: Contents, tip: str, shared: Sequence[str]) -> list[tuple[str, int]]:
     """Upstream's main line, newest first, with how many more of the fork's files each commit has than the tip."""
     revisions = [tip, *(f"^{commit}" for commit in shared)]
-    pairs = [row.split()[:2] for row in reader.lines("rev-list", "--first-parent", "--parents", "--stdin", stdin=revisions)]
+    pairs = [
+        row.split()[:2] for row in reader.lines("rev-list", "--first-parent", "--parents", "--stdin", stdin=revisions)
+    ]
     gains: dict[str, int] = {}
     commit = ""
     for row in reader.lines("diff-tree", "--stdin", *_RAW, stdin=map(" ".join, pairs)):

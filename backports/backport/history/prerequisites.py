@@ -69,7 +69,9 @@ class _Search:
             if step is None or step.result.status not in _LANDS:
                 return step, commit
             tree = step.after
-        final = plan_fix(self.plan.fix, tree, self.plan.adapter, replace(options, force=False)) if commits else self.plan
+        final = (
+            plan_fix(self.plan.fix, tree, self.plan.adapter, replace(options, force=False)) if commits else self.plan
+        )
         return None if final.result.status == "applies" else (final, None)
 
     def wanted(self, stopped: Plan | None, commit: str | None, have: tuple[str, ...]) -> list[str]:

@@ -41,7 +41,9 @@ class _Birth:
     line: bytes
 
 
-def introducers(plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None) -> list[Commit]:
+def introducers(
+    plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None
+) -> list[Commit]:
     """The commits that wrote the faulty code, oldest first, if the fork never had any of it. Otherwise none."""
     sites = _sites(edits)
     if not sites or any(_is_in_file(site, plan) for site in sites):
@@ -70,7 +72,9 @@ def undone(plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, 
     names = [f"{stretch.fork_points[0]}:{edit.old_path}" for edit in edits if "\n" not in edit.path]
     blobs = ledger.reader.lines("cat-file", "--batch-check=%(objectname)", stdin=names)
     contents = Contents(plan.tree, plan.adapter)
-    if len(blobs) != len(edits) or not all(contents.has(edit.path, blob) for edit, blob in zip(edits, blobs, strict=True)):
+    if len(blobs) != len(edits) or not all(
+        contents.has(edit.path, blob) for edit, blob in zip(edits, blobs, strict=True)
+    ):
         return []
     found: list[Commit] = []
     for edit in edits:

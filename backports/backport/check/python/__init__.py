@@ -1,0 +1,1 @@
+"""Static checks of Python. Nothing of the fork is imported or run."""

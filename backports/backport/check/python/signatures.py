@@ -1,0 +1,144 @@
+"""What a function or a class takes, and whether a call fits that."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+
+from backport.check.python import libraries
+from backport.check.python.scopes import Class, Function, last_name, statements
+from backport.check.python.values import Bound, Inference, Lineage, Value, metaclass
+
+
+@dataclass(frozen=True)
+class Signature:
+    """`is_certain` is false behind a decorator that may take other arguments than the function does."""
+
+    name: str
+    positional: tuple[str, ...]
+    keywords: frozenset[str]
+    required: frozenset[str]
+    more_positional: bool = False
+    more_keywords: bool = False
+    is_certain: bool = True
+
+    def accepts_all_calls_of(self, other: Signature) -> bool:
+        return (
+            self.positional[: len(other.positional)] == other.positional
+            and self.keywords >= other.keywords
+            and self.required <= other.required
+            and self.more_positional >= other.more_positional
+            and self.more_keywords >= other.more_keywords
+        )
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """`symbol` is the keyword or parameter at fault, or else the callee."""
+
+    symbol: str
+    message: str
+
+
+def written_signature(function: Function, skip_first: bool = False) -> Signature:
+    arguments = function.node.args
+    positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+    required = set(positional[: len(positional) - len(arguments.defaults)])
+    required |= {a.arg for a, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if not default}
+    keywords = {argument.arg for argument in (*arguments.args, *arguments.kwonlyargs)}
+    first = set(positional[:skip_first])
+    return Signature(
+        function.name,
+        tuple(positional[skip_first:]),
+        frozenset(keywords - first),
+        frozenset(required - first),
+        arguments.vararg is not None,
+        arguments.kwarg is not None,
+        libraries.TRANSPARENT_DECORATORS.issuperset(function.decorators),
+    )
+
+
+def signature_of(callee: Value | None, inference: Inference) -> Signature | None:
+    if isinstance(callee, Bound):
+        return written_signature(callee.method, skip_first=True)
+    if isinstance(callee, Function):
+        return written_signature(callee)
+    return _constructor(callee, inference.lineage(callee)) if isinstance(callee, Class) else None
+
+
+def launch_signature(kernel: Value | None) -> Signature | None:
+    """For `kernel[grid](...)`. A tuner or a heuristic supplies some arguments itself."""
+    if not isinstance(kernel, Function) or "jit" not in kernel.decorators:
+        return None
+    written = written_signature(kernel)
+    required = written.required if kernel.decorators == ["jit"] else frozenset()
+    return replace(written, keywords=written.keywords | libraries.LAUNCH_OPTIONS, required=required, is_certain=True)
+
+
+def _constructor(owner: Class, lineage: Lineage) -> Signature | None:
+    if any("__new__" in other.bindings or metaclass(other) for other in lineage.classes):
+        return None
+    decorators = [name for other in lineage.classes for name in other.decorators]
+    is_certain = libraries.TRANSPARENT_DECORATORS.issuperset(decorators)
+    is_record = bool(lineage.foreign & libraries.RECORD_BASES)
+    for other in lineage.classes:
+        if methods := other.bindings.get("__init__"):
+            if len(methods) > 1 or not isinstance(methods[0], Function):
+                return None
+            found = written_signature(methods[0], skip_first=True)
+            # A base from a library may come first in the lookup order.
+            is_certain &= other is owner or len(owner.node.bases) == 1
+            return replace(found, name=owner.name, is_certain=found.is_certain and is_certain)
+        if is_record or "dataclass" in other.decorators or (other.decorators and fields(other)):
+            break
+    else:
+        is_plain = lineage.foreign <= libraries.PLAIN_BASES
+        return Signature(owner.name, (), frozenset(), frozenset(), is_certain=is_certain) if is_plain else None
+    if not lineage.foreign <= libraries.PLAIN_BASES | libraries.RECORD_BASES:
+        return None
+    found_fields: dict[str, bool] = {}
+    for other in reversed(lineage.classes):
+        if is_record or other.decorators:
+            found_fields |= {name: needed and found_fields.get(name, True) for name, needed in fields(other).items()}
+    required = frozenset(name for name, needed in found_fields.items() if needed)
+    # Keyword-only fields change the order, so only the count of positional arguments can be trusted then.
+    is_ordered = not any(b"kw_only" in other.module.data.lower() for other in lineage.classes)
+    return Signature(
+        owner.name, tuple(found_fields), frozenset(found_fields), required, not is_ordered, False, is_certain
+    )
+
+
+def fields(owner: Class) -> dict[str, bool]:
+    """The annotated fields in order, and whether each must be given."""
+    found = {}
+    for node in statements(owner.body):
+        if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            annotation = ast.unparse(node.annotation)
+            if "ClassVar" not in annotation and "KW_ONLY" not in annotation:
+                found[node.target.id] = node.value is None or _is_field_without_default(node.value)
+    return found
+
+
+def _is_field_without_default(value: ast.expr) -> bool:
+    if not isinstance(value, ast.Call) or last_name(value) != "field":
+        return False
+    return not value.args and all(
+        word.arg not in (None, "default", "default_factory", "init") for word in value.keywords
+    )
+
+
+def misfits(call: ast.Call, signature: Signature) -> list[Misfit]:
+    name = signature.name
+    count = sum(not isinstance(argument, ast.Starred) for argument in call.args)
+    given = [word.arg for word in call.keywords if word.arg]
+    unknown = [] if signature.more_keywords else [word for word in given if word not in signature.keywords]
+    found = [Misfit(word, f"`{name}` has no parameter `{word}`") for word in unknown]
+    if count > len(signature.positional) and not signature.more_positional:
+        found.append(Misfit(name, f"`{name}` takes {len(signature.positional)} positional arguments, not {count}"))
+    filled = set(signature.positional[:count])
+    twice = [word for word in given if word in filled and word in signature.keywords and not signature.more_positional]
+    found += [Misfit(word, f"`{name}` gets `{word}` both by position and by keyword") for word in twice]
+    if count == len(call.args) and len(given) == len(call.keywords) and not found:
+        missing = sorted(signature.required - filled - set(given))
+        found += [Misfit(word, f"`{name}` needs the argument `{word}`") for word in missing]
+    return found

@@ -1,0 +1,124 @@
+"""Parses a fork's Python, also where it is newer than the interpreter that runs this tool."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_FAILURES = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """`text` is what was parsed, with the same line numbers as the file. `type_parameters` were taken out of it."""
+
+    tree: ast.Module | None
+    text: bytes
+    error: SyntaxError | None = None
+    type_parameters: frozenset[str] = frozenset()
+
+
+def parse_source(data: bytes) -> Source:
+    try:
+        return Source(_parse(data), data)
+    except _FAILURES as failure:
+        error = _as_syntax_error(failure)
+    text, names = _lowered(data)
+    try:
+        return Source(_parse(text), text, None, names) if text != data else Source(None, data, error)
+    except _FAILURES as failure:
+        return Source(None, data, _as_syntax_error(failure))
+
+
+def compile_error(tree: ast.Module) -> SyntaxError | None:
+    """What only the compiler sees, such as a repeated keyword or a `break` outside a loop. Nothing is run."""
+    try:
+        with _quietly():
+            compile(tree, "<fork>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except _FAILURES:  # The tree is too deep to hand back to the compiler, which says nothing against the code.
+        pass
+    return None
+
+
+def _parse(data: bytes) -> ast.Module:
+    with _quietly():
+        return ast.parse(data)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The fork's warnings are not ours to print, and collecting garbage while a tree grows doubles the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _as_syntax_error(failure: BaseException) -> SyntaxError:
+    return failure if isinstance(failure, SyntaxError) else SyntaxError(str(failure) or "it is nested too deeply")
+
+
+def _lowered(data: bytes) -> tuple[bytes, frozenset[str]]:
+    """Rewrite the syntax of Python 3.11 to 3.14 into 3.10's. Whatever is really wrong stays wrong."""
+    from backport.syntax.languages import PYTHON
+    from backport.syntax.parse import parse
+
+    changes: list[tuple[int, int, bytes]] = []
+    names: set[str] = set()
+    waiting = [parse(PYTHON, data).root_node]
+    while waiting:
+        node = waiting.pop()
+        changes += _rewrites(node, names)
+        if node.type not in ("string", "concatenated_string"):
+            waiting += node.named_children
+    pieces, end = [], 0
+    for start, stop, text in sorted(changes, key=lambda change: (change[0], change[0] != change[1], -change[1])):
+        if start >= end:
+            pieces += [data[end:start], text]
+            end = stop
+    return b"".join([*pieces, data[end:]]), frozenset(names)
+
+
+def _rewrites(node: Node, names: set[str]) -> list[tuple[int, int, bytes]]:
+    kind, children = node.type, node.children
+    if kind in ("function_definition", "class_definition"):
+        parameters = node.child_by_field_name("type_parameters")
+        return [_without(parameters, names)] if parameters else []
+    if kind == "type_alias_statement" and node.named_children:
+        left = node.named_children[0]
+        generic = [child for part in left.named_children for child in part.children if child.type == "type_parameter"]
+        return [(node.start_byte, left.start_byte, b""), *(_without(child, names) for child in generic)]
+    if kind in ("string", "concatenated_string") and not node.has_error:
+        strings = children if kind == "concatenated_string" else [node]
+        if any(part.type == "interpolation" for string in strings for part in string.children):
+            return [(node.start_byte, node.end_byte, b'"""%b"""' % (b"\n" * (node.text or b"").count(b"\n")))]
+    if kind in ("except_clause", "except_group_clause"):
+        found = [(child.start_byte, child.end_byte, b" ") for child in children if child.type == "*"]
+        found += [(child.end_byte - 1, child.end_byte, b" ") for child in children if child.type == "except*"]
+        return found + [(child.start_byte, child.end_byte, b" or ") for child in children if child.type == ","]
+    if kind in ("subscript", "type_parameter", "type"):
+        stars = [child.children[0] for child in children if child.type in ("list_splat", "splat_type")]
+        return [(star.start_byte, star.end_byte, b"") for star in stars]
+    return []
+
+
+def _without(parameters: Node, names: set[str]) -> tuple[int, int, bytes]:
+    for parameter in parameters.named_children:
+        name = (parameter.text or b"").decode(errors="replace").lstrip("*")
+        names.add(name.partition(":")[0].partition("=")[0].strip())
+    return parameters.start_byte, parameters.end_byte, b" \\\n" * (parameters.text or b"").count(b"\n")
