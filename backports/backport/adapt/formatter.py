@@ -24,7 +24,7 @@ def format_changed(before: Tree, files: Files, adapter: Adapter) -> Files:
         old = before.read(path)
         if not file or file.mode == SYMLINK or is_binary(file.data) or (old and old.data == file.data):
             continue
-        if path.endswith(adapter.rules.formats):
+        if path.endswith(adapter.rules.formats or ".py"):
             whole = _run(adapter, path, file.data, before)
             data = keep_changed(old.data if old else b"", file.data, whole)
             formatted[path] = replace(file, data=data if _means_the_same(path, data, file.data) else file.data)

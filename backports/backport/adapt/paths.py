@@ -3,39 +3,55 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from backport.adapt.conditions import covers, holds_for
 from backport.adapter import Adapter
 from backport.change import FileChange
+from backport.formats.rules import ImportRule, PathRule
 from backport.tree import Tree
 
 
-def fork_path(path: str, adapter: Adapter) -> str:
-    """By the adapter's roots and its unconditional path map."""
-    return mapped_path(path, adapter, adapter.rules.paths)
-
-
-def package_path(path: str, adapter: Adapter) -> str | None:
-    """The path relative to the packages' root, if it lies in one of them under upstream's root or the fork's."""
-    for root in (adapter.upstream_root, adapter.root, ""):
-        inner = path.removeprefix(f"{root}/") if root not in ("", ".") else path
-        if inner.partition("/")[0] in adapter.packages:
-            return inner
-    return None
-
-
-def mapped_path(path: str, adapter: Adapter, moves: Mapping[str, str]) -> str:
+def fork_path(path: str, adapter: Adapter, tree: Tree | None = None) -> str:
+    """By the adapter's roots and path rules. Given the tree, a file that it has in upstream's place stays there."""
     inner = package_path(path, adapter)
-    moved = moved_path(inner or path, moves)
-    return posixpath.normpath(adapter.locate(moved)) if moved.partition("/")[0] in adapter.packages else moved
+    if tree is None or not adapter.rules.paths or not tree.read(located(inner, adapter)):
+        for rule in sorted(adapter.rules.paths, key=lambda rule: -len(rule.upstream)):
+            source = rule.upstream.rstrip("/")
+            if f"{inner}/".startswith(f"{source}/") and covers(rule, [inner]) and _has_moved(rule, adapter, tree):
+                return located(rule.fork.rstrip("/") + inner.removeprefix(source), adapter)
+    return located(inner, adapter)
 
 
-def moved_path(path: str, moves: Mapping[str, str]) -> str:
-    """The longest entry that names this file or a folder above it applies."""
-    for source in sorted(moves, key=len, reverse=True):
-        if f"{path}/".startswith(source.rstrip("/") + "/"):
-            return moves[source].rstrip("/") + path[len(source.rstrip("/")) :]
+def package_path(path: str, adapter: Adapter) -> str:
+    """A path in one of the packages, from their root, under upstream's root or the fork's. Others stay as they are."""
+    for root in (adapter.upstream_root, adapter.root):
+        inner = path.removeprefix(f"{root}/")
+        if inner != path and inner.partition("/")[0] in adapter.packages:
+            return inner
     return path
+
+
+def located(path: str, adapter: Adapter) -> str:
+    """The reverse of `package_path`, in the fork."""
+    return posixpath.normpath(adapter.locate(path)) if path.partition("/")[0] in adapter.packages else path
+
+
+def _has_moved(rule: PathRule, adapter: Adapter, tree: Tree | None) -> bool:
+    """Not in a tree that has upstream's file or package too."""
+    source = located(rule.upstream.rstrip("/"), adapter)
+    return holds_for(rule, adapter, tree) and not (tree and (tree.read(source) or tree.read(f"{source}/__init__.py")))
+
+
+def moved_modules(adapter: Adapter, tree: Tree) -> list[ImportRule]:
+    """The import rules that path rules imply."""
+    rules = []
+    for rule in sorted(adapter.rules.paths, key=lambda rule: -len(rule.upstream)):
+        old, new = (path.rstrip("/").removesuffix(".py").split("/") for path in (rule.upstream, rule.fork))
+        is_module = all(part.isidentifier() for part in old + new) and len(old) > 1 and not rule.files
+        if is_module and _has_moved(rule, adapter, tree):
+            rules.append(ImportRule(upstream=".".join(old), fork=".".join(new)))
+    return rules
 
 
 def missing_prefix(files: Sequence[FileChange], adapter: Adapter, tree: Tree) -> tuple[str, str]:
@@ -44,7 +60,7 @@ def missing_prefix(files: Sequence[FileChange], adapter: Adapter, tree: Tree) ->
     Only when none of the files that it edits exists as named, and all do under exactly one other reading.
     """
     edited = [file.old_path for file in files if file.old_path and file.clues]
-    if not edited or any(tree.read(fork_path(path, adapter)) for path in edited):
+    if not edited or any(tree.read(fork_path(path, adapter, tree)) for path in edited):
         return "", ""
     readings = [(f"{label}/", "") for label in "ab" if all(file.path.startswith(f"{label}/") for file in files)]
     if not any(file.clues and file.clues.old_id for file in files):
@@ -53,6 +69,6 @@ def missing_prefix(files: Sequence[FileChange], adapter: Adapter, tree: Tree) ->
     fitting = [
         (drop, add)
         for drop, add in readings
-        if all(tree.read(fork_path(add + path.removeprefix(drop), adapter)) for path in edited)
+        if all(tree.read(fork_path(add + path.removeprefix(drop), adapter, tree)) for path in edited)
     ]
     return fitting[0] if len(fitting) == 1 else ("", "")

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field, replace
 
-from backport.adapt.clues import settle
-from backport.adapt.paths import fork_path, missing_prefix
+from backport.adapt.conditions import covers, holds_for
+from backport.adapt.paths import fork_path, located, missing_prefix, package_path
+from backport.adapt.rules import Rewriter, rewriters
 from backport.adapter import Adapter
-from backport.change import Change
+from backport.change import Change, FileChange
 from backport.merge.outcome import Conflict
-from backport.tree import Tree
+from backport.syntax.languages import language_of
+from backport.tree import SYMLINK, Tree
 
 
 @dataclass(frozen=True)
 class Adapted:
-    """`rules` names those that changed something, and `upstream_paths` each file's origin, both by the fork's path."""
+    """`rules` names those that changed something, and `upstream_paths` each file's origin, both by the fork's path.
+
+    A file with a conflict is left out of `change`.
+    """
 
     change: Change
     rules: dict[str, list[str]] = field(default_factory=dict)
@@ -23,17 +29,61 @@ class Adapted:
 
 
 def adapt(change: Change, adapter: Adapter, tree: Tree) -> Adapted:
-    drop, add = missing_prefix(change.files, adapter, tree)
-    adapted = Adapted(change)
-    files = []
-    for file in change.files:
-        old, new = (
-            path and fork_path(add + path.removeprefix(drop), adapter) for path in (file.old_path, file.new_path)
-        )
-        settled = settle(replace(file, old_path=old, new_path=new), tree)
-        adapted.upstream_paths[settled.path] = file.old_path or file.path
-        if isinstance(settled, Conflict):
-            adapted.conflicts.append(settled)
-        else:
-            files.append(settled)
-    return replace(adapted, change=replace(change, files=tuple(files)))
+    run = _Run(change, adapter, tree)
+    files = tuple(adapted for file in change.files if (adapted := run.carry(file)))
+    return replace(run.adapted, change=replace(change, files=files))
+
+
+class _Run:
+    def __init__(self, change: Change, adapter: Adapter, tree: Tree) -> None:
+        self.adapter = adapter
+        self.tree = tree
+        self.adapted = Adapted(change)
+        self.drop, self.add = missing_prefix(change.files, adapter, tree)
+        self.rewriters = list(rewriters(adapter, tree))
+        self.holds = functools.cache(lambda index: holds_for(self.rewriters[index].rule, adapter, tree))
+
+    def carry(self, upstream: FileChange) -> FileChange | None:
+        file, names = self._move(upstream)
+        origin = upstream.old_path or upstream.path
+        result: FileChange | Conflict = file
+        if file.clues:
+            from backport.adapt.clues import settle
+
+            result = settle(file, self.tree)
+        if isinstance(result, FileChange) and (rules := self._rules_for(result, upstream.path)):
+            from backport.adapt.content import rewrite_content
+
+            current = self.tree.read(file.old_path or file.path) or self.tree.read(file.path)
+            result, used = rewrite_content(result, current.data if current else b"", rules)
+            names += used
+
+        self.adapted.upstream_paths[file.path] = origin
+        if names:
+            self.adapted.rules[file.path] = names
+        if isinstance(result, Conflict):
+            self.adapted.conflicts.append(replace(result, upstream_path=upstream.old_path))
+            return None
+        return result
+
+    def _move(self, file: FileChange) -> tuple[FileChange, list[str]]:
+        named = [path and self.add + path.removeprefix(self.drop) for path in (file.old_path, file.new_path)]
+        rooted = [path and located(package_path(path, self.adapter), self.adapter) for path in named]
+        moved = [path and fork_path(path, self.adapter, self.tree) for path in named]
+        if moved[0] == moved[1] and rooted[0] != rooted[1]:
+            # This is the very move that the rule describes, and the rule would erase it.
+            moved = rooted
+        return replace(file, old_path=moved[0], new_path=moved[1]), ["path-map"] if moved != rooted else []
+
+    def _rules_for(self, file: FileChange, upstream_path: str) -> list[Rewriter]:
+        if not self.rewriters or not language_of(file.path) or SYMLINK in (file.old_mode, file.new_mode):
+            return []
+        paths = [package_path(path, self.adapter) for path in (upstream_path, file.path)]
+        text = b"".join([file.old or b"", file.new or b"", *(line for hunk in file.hunks for _, line in hunk.lines)])
+        # What a hunk returns or passes concerns an output rule through the function around it.
+        text += "\n".join(hunk.heading for hunk in file.hunks).encode()
+        return [
+            rewriter
+            for index, rewriter in enumerate(self.rewriters)
+            if covers(rewriter.rule, paths) and rewriter.concerns(text) and self.holds(index)
+        ]

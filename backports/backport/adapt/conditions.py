@@ -1,0 +1,29 @@
+"""Whether a rule applies to a tree and to a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from backport import globs
+from backport.adapter import Adapter
+from backport.formats.rules import Rule
+from backport.tree import Tree
+
+
+def holds_for(rule: Rule, adapter: Adapter, tree: Tree | None) -> bool:
+    """A rule with probes does not hold without a tree, nor where they cannot be decided."""
+    if any(adapter.conventions.get(name) != value for name, value in rule.conventions.items()):
+        return False
+    if not rule.when or tree is None:
+        return not rule.when
+    from backport.merge.structural.model import Undecidable
+    from backport.merge.structural.probes import holds
+
+    try:
+        return holds(rule.when, tree, adapter.root)
+    except Undecidable:
+        return False
+
+
+def covers(rule: Rule, paths: Iterable[str]) -> bool:
+    return not rule.files or any(globs.selects(pattern, path) for path in paths for pattern in rule.files)

@@ -1,0 +1,53 @@
+"""The rules that rewrite code, in one form and in the order that they run."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from backport.adapt.code import Code, Rewrite
+from backport.adapt.imports import rewrite_import
+from backport.adapt.outputs import rewrite_outputs
+from backport.adapt.padding import index_pattern, rewrite_padding
+from backport.adapt.paths import moved_modules
+from backport.adapt.renames import rewrite_keyword, rewrite_symbol
+from backport.adapter import Adapter
+from backport.formats.rules import Rule
+from backport.tree import Tree
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    """`words` is a regular expression, and text without a match needs no parsing.
+
+    `is_meaning` is for a rule that changes what code does, not how it is spelt.
+    """
+
+    name: str
+    rule: Rule
+    words: str
+    rewrite: Callable[[Code], Rewrite]
+    is_meaning: bool = False
+
+    def concerns(self, data: bytes) -> bool:
+        return re.search(self.words.encode(), data) is not None
+
+
+def rewriters(adapter: Adapter, tree: Tree) -> Iterator[Rewriter]:
+    """Rules name upstream's functions and modules, so symbols are renamed last."""
+    rules, bind = adapter.rules, functools.partial
+    for outputs in rules.outputs:
+        yield Rewriter(
+            "output-arity", outputs, "|".join(outputs.names + outputs.functions), bind(rewrite_outputs, outputs)
+        )
+    for padding in rules.padding:
+        words = [padding.upstream.constant, padding.upstream.keyword, rf"\b(?:{index_pattern(padding)})"]
+        yield Rewriter("padding", padding, "|".join(filter(None, words)), bind(rewrite_padding, padding), True)
+    for keyword in rules.keywords:
+        yield Rewriter("keyword-rename", keyword, keyword.upstream, bind(rewrite_keyword, keyword))
+    for module in (*rules.imports, *moved_modules(adapter, tree)):
+        yield Rewriter("import-map", module, module.upstream.rpartition(".")[2], bind(rewrite_import, module))
+    for symbol in rules.symbols:
+        yield Rewriter("symbol-map", symbol, symbol.upstream, bind(rewrite_symbol, symbol))

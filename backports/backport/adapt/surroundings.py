@@ -1,0 +1,65 @@
+"""Sets hunks into the fork's file, so that rules can see which function, call or docstring their lines are in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from backport.adapt.code import Code
+from backport.adapt.rules import Rewriter
+from backport.adapt.sides import Sides
+from backport.change import Hunk
+from backport.merge.hunks.choose import choose
+from backport.merge.hunks.text import Fork, Site, bare, shape_of
+from backport.merge.sequences import diff
+from backport.syntax.lines import line_ending, split_lines
+
+
+def surround(path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewriter]) -> tuple[Sides, list[Hunk]]:
+    """The fork's file with the hunks' old sides and with their new ones, and the hunks that have no place in it."""
+    fork = Fork(path, data)
+    plain, drafted = (
+        choose(fork, list(map(shape_of, each))) for each in (hunks, [_draft(path, h, rules) for h in hunks])
+    )
+    sites = [draft.site or choice.site for choice, draft in zip(plain, drafted, strict=True)]
+    placed = sorted(((site, hunk) for site, hunk in zip(sites, hunks, strict=True) if site), key=lambda p: p[0].start)
+    unplaced = [hunk for site, hunk in zip(sites, hunks, strict=True) if site is None]
+
+    ending = line_ending(data)
+    images: tuple[list[bytes], list[bytes]] = [], []
+    done = 0
+    for site, hunk in placed:
+        start, end = _aligned(fork, site, hunk)
+        for image, side in zip(images, (hunk.old, hunk.new), strict=True):
+            image += fork.lines[done:start] + [bare(line) + ending if line.endswith(b"\n") else line for line in side]
+        done = max(done, end)
+    old, new = (b"".join(image + fork.lines[done:]) for image in images)
+    return Sides(path, old, new, data, frozenset(line.strip() for hunk in hunks for line in hunk.old)), unplaced
+
+
+def _aligned(fork: Fork, site: Site, hunk: Hunk) -> tuple[int, int]:
+    """A near site's edges are estimates. Where the hunk's first or last line stands close by, that is the edge."""
+    start, end = site.start, site.end
+    if not site.is_exact and hunk.old:
+        firsts = fork.find(hunk.old[0], [(max(start - 2, 0), start + 3)])
+        lasts = fork.find(hunk.old[-1], [(max(end - 3, start), end + 2)])
+        start = min(firsts, key=lambda at: abs(at - site.start), default=start)
+        end = min(lasts, key=lambda at: abs(at + 1 - site.end), default=end - 1) + 1
+    return start, end
+
+
+def _draft(path: str, hunk: Hunk, rules: Sequence[Rewriter]) -> Hunk:
+    """The hunk rewritten without its surroundings, which is good enough to find its place by."""
+    sides = [b"".join(hunk.old), b"".join(hunk.new)]
+    for rule in rules:
+        sides = [rule.rewrite(Code(path, side)).applied_to(side) for side in sides]
+    old, new = map(split_lines, sides)
+    if old == new or (old, new) == (hunk.old, hunk.new):
+        return hunk
+    lines: list[tuple[str, bytes]] = []
+    done = 0
+    for edit in diff(old, new):
+        lines += [(" ", line) for line in old[done : edit.start]] + [("-", line) for line in old[edit.start : edit.end]]
+        lines += [("+", line) for line in new[edit.new_start : edit.new_end]]
+        done = edit.end
+    return replace(hunk, lines=(*lines, *((" ", line) for line in old[done:])))
