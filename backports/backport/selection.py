@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from backport import globs
+from backport.change import Change, FileChange
 
 _PYTHON_TEST = re.compile(
     r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"
@@ -26,6 +28,17 @@ class Selection:
     def takes(self, path: str) -> bool:
         excluded = any(globs.selects(pattern, path) for pattern in self.exclude)
         return not excluded and (not self.include or self.names(path))
+
+
+def select(changes: Iterable[Change], takes: Callable[[FileChange], bool]) -> tuple[list[Change], list[str]]:
+    """The changes with only the files that are taken, and the paths of the others."""
+    kept, left_out = [], set()
+    for change in changes:
+        taken = [takes(file) for file in change.files]
+        left_out |= {file.path for file, take in zip(change.files, taken, strict=True) if not take}
+        if files := tuple(file for file, take in zip(change.files, taken, strict=True) if take):
+            kept.append(replace(change, files=files))
+    return kept, sorted(left_out)
 
 
 def is_python_test(path: str) -> bool:

@@ -20,13 +20,13 @@ from backport.formats.config import CONFIG_NAME, Config
 from backport.git import Git
 from backport.plan import Plan, PlanOptions, plan_fix
 from backport.read import patchsets
-from backport.read.adapters import Ambiguous, choose_adapter
+from backport.read.adapters import OWN_ADAPTERS, Ambiguous, choose_adapter
 from backport.read.config import load_config
 from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
 from backport.read.target import Target, open_target
 from backport.selection import Selection, is_python_test
-from backport.tree import STATE_FOLDER, Tree
+from backport.tree import STATE_FOLDER, Overlay, Tree
 
 if TYPE_CHECKING:
     from backport.record.store import Record
@@ -56,8 +56,16 @@ class Workspace:
 
     @cached_property
     def _adapters(self) -> Adapter | Ambiguous:
+        return self._choose(self.tree)
+
+    def recognise(self, tree: Tree) -> None:
+        """Choose the adapter from this tree, where the work tree has markers that would hide its conventions."""
+        self._adapters = self._choose(tree)
+
+    def _choose(self, tree: Tree) -> Adapter | Ambiguous:
         try:
-            return choose_adapter(self.tree, self.adapter_name or self.config.adapter, self._folders("adapters"))
+            folders = [*self._folders("adapters"), self.target.folder / OWN_ADAPTERS]
+            return choose_adapter(tree, self.adapter_name or self.config.adapter, folders)
         except Ambiguous as error:
             return error
 
@@ -111,6 +119,10 @@ class Workspace:
     def records(self) -> list[Record]:
         """Oldest first."""
         return list(self._records)
+
+    def forget_records(self) -> None:
+        for name in ("_records", "carried"):
+            self.__dict__.pop(name, None)
 
     @cached_property
     def _records(self) -> list[Record]:
@@ -213,21 +225,37 @@ class Workspace:
 
     def plan(self, fix: Fix, tree: Tree | None = None) -> Plan:
         plan = plan_fix(fix, tree or self.tree, self.adapter_for(fix), self.plan_options(fix))
-        if plan.result.status in ("conflict", "broken") and self._has_resolution(plan):
-            reason = "the fork's code has the fix as it was resolved here"
-            result = structs.replace(plan.result, status="present", reason=reason, problems=[], hunks=[], method=None)
-            return Plan(fix, plan.tree, plan.adapter, structs.replace(result, needs_review=True))
-        return plan
+        if plan.result.status not in ("conflict", "broken") or not (reason := self._as_recorded(plan)):
+            return plan
+        plan = plan.saying(status="present", reason=reason, problems=[], hunks=[], method=None, needs_review=True)
+        return Plan(fix, plan.tree, plan.adapter, plan.result)
 
-    def _has_resolution(self, plan: Plan) -> bool:
-        """A resolved fix conflicts with upstream's text for good. The record says what to seek, and the code decides."""
+    def _as_recorded(self, plan: Plan) -> str | None:
+        """Why a fix that conflicts is there all the same. The records say what to seek, and the code decides."""
         record = self.carried.get(plan.fix.label)
-        if plan.fix.in_fork_terms or record is None or record.facts.fix.digest != plan.fix.digest:
-            return False
-        applied = record.result
-        if applied.method == "exact" or not set(applied.left_out) <= set(plan.result.left_out):
-            return False
-        return plan_fix(self.as_carried(record), plan.tree, plan.adapter).result.status == "present"
+        if record is None or record.facts.fix.digest != plan.fix.digest:
+            return None
+        if not plan.fix.in_fork_terms and not set(record.result.left_out) <= set(plan.result.left_out):
+            return None
+        from backport.plan.carry import take_out
+
+        def has(other: Record, tree: Tree) -> bool:
+            return plan_fix(self.as_carried(other), tree, plan.adapter).result.status == "present"
+
+        if has(record, plan.tree):
+            return "the fork's code has the fix as it was resolved here"
+        paths = {file.path for file in record.result.files}
+        later = list(self.carried.values())
+        later = [r for r in later[later.index(record) + 1 :] if paths.intersection(f.path for f in r.result.files)]
+        tree = plan.tree
+        for other in reversed(later):
+            undone = take_out(self.as_carried(other).changes, tree)
+            if undone.conflicts or not has(other, tree):
+                return None
+            tree = Overlay(tree, undone.files)
+        if later and has(record, tree):
+            return f"the fork's code has the fix as {', '.join(other.fix for other in later)} changed it since"
+        return None
 
 
 def _latest(fixes: list[Fix], name: str) -> Fix:

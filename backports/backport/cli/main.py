@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     as_json = "--json" in words[: words.index("--") if "--" in words else None]
     try:
-        return int(group.main(words, "backport", standalone_mode=False) or 0)
+        return int(group.main(words, "backport", standalone_mode=False, obj=tuple(words)) or 0)
     except click.ClickException as error:
         if not as_json:
             error.show()

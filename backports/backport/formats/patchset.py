@@ -106,5 +106,4 @@ class PortSpec(Stored, frozen=True, kw_only=True):
     """ports/NAME.yaml: the conflicts, by path and digest, that ports/NAME.patch resolves."""
 
     format: Format
-    conflicts: dict[RelativePath, tuple[Sha256, ...]]
-    author: str | None = None
+    conflicts: dict[str, tuple[Sha256, ...]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from backport.change import Change
 from backport.result import HunkResult
 from backport.tree import File
 
@@ -61,3 +62,17 @@ class TextMerge:
         """The merged text, or None if there is a conflict."""
         settled = [region for region in self.regions if isinstance(region, bytes)]
         return b"".join(settled) if len(settled) == len(self.regions) else None
+
+
+@dataclass
+class Carried(Merged):
+    """A whole fix carried into a tree.
+
+    `has_fix` takes evidence that it was there already. `found_code` says that some of the code that the fix is about
+    was found, which outweighs any claim that the tree never had it. `changes` are a fix's diffs, as adapted.
+    """
+
+    has_fix: bool = False
+    found_code: bool = False
+    changes: list[Change] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)

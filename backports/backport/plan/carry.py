@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -13,23 +13,13 @@ from backport.adapter import NO_ADAPTER, Adapter
 from backport.change import Change, FileChange
 from backport.fix import Fix
 from backport.merge.files import merge_change
-from backport.merge.outcome import Conflict, Merged
+from backport.merge.outcome import Carried, Conflict, Merged
 from backport.merge.reverse import reverse
 from backport.paths import check_path
 from backport.plan.model import PlanOptions
 from backport.result import HunkResult
-from backport.selection import Selection, is_left_out_of_wheels
+from backport.selection import Selection, is_left_out_of_wheels, select
 from backport.tree import File, Files, Overlay, Tree
-
-
-@dataclass
-class Carried(Merged):
-    changes: list[Change] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-
-    @property
-    def has_fix(self) -> bool:
-        return not self.files and not self.conflicts
 
 
 def carry(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carried:
@@ -64,6 +54,8 @@ def carry_changes(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Ca
                 carried.conflicts.append(Conflict("", message, kind="not-tried"))
             break
     carried.files = differing(carried.files, tree)
+    carried.found_code = not carried.conflicts
+    carried.has_fix = not carried.files and not carried.conflicts
     return carried
 
 
@@ -111,13 +103,8 @@ def _select(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> tup
         installed = tree.read(fork_path(file.old_path or file.path, adapter)) is not None
         return not is_left_out_of_wheels(file.path, installed)
 
-    changes, left_out = [], list(fix.spec.left_out)
-    for change in map(_guarded, fix.changes):
-        taken = [takes(file) for file in change.files]
-        left_out += [file.path for file, take in zip(change.files, taken, strict=True) if not take]
-        if files := tuple(file for file, take in zip(change.files, taken, strict=True) if take):
-            changes.append(replace(change, files=files))
-    return changes, sorted(set(left_out))
+    changes, left_out = select(map(_guarded, fix.changes), takes)
+    return changes, sorted({*fix.spec.left_out, *left_out})
 
 
 def _already_there(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
 
 from backport.adapter import Adapter
 from backport.change import Change
@@ -42,6 +44,10 @@ class Plan:
     @property
     def after(self) -> Tree:
         return Overlay(self.tree, self.files)
+
+    def saying(self, **fields: object) -> Plan:
+        """The same plan with these fields of its result replaced."""
+        return replace(self, result=structs.replace(self.result, **fields))
 
     @property
     def can_write(self) -> bool:

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-from msgspec import structs
 
 from backport.adapter import Adapter
-from backport.change import Change
 from backport.fix import Fix
-from backport.merge.outcome import Conflict, Merged
+from backport.merge.outcome import Carried, Conflict, Merged
 from backport.merge.structural.model import Undecidable
 from backport.merge.structural.probes import holds
 from backport.plan.model import Plan, PlanOptions
@@ -20,10 +16,6 @@ from backport.plan.problems import conflict_problems, missing
 from backport.result import AdapterChoice, HunkResult, Method, Result
 from backport.selection import Selection
 from backport.tree import Overlay, Tree
-
-if TYPE_CHECKING:
-    from backport.merge.structural.edits import Edited
-    from backport.plan.carry import Carried
 
 _METHODS: tuple[Method, ...] = ("exact", "adapted", "resolved")
 
@@ -41,7 +33,7 @@ def plan_fix(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions = Plan
         return stopped(plan, Merged(conflicts=[Conflict("", str(error))]))
 
 
-def _merge(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Edited | Carried:
+def _merge(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carried:
     if not fix.spec.edits:
         from backport.plan.carry import carry
 
@@ -58,42 +50,33 @@ def _merge(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Edit
 def _decide(plan: Plan, options: PlanOptions) -> Plan:
     fix, tree, adapter = plan.fix, plan.tree, plan.adapter
     merged = _merge(fix, tree, adapter, options)
-    plan = _with(plan, left_out=getattr(merged, "left_out", []))
+    plan = replace(plan, changes=tuple(merged.changes)).saying(left_out=merged.left_out)
     others = sorted(options.versions, key=lambda other: -other.spec.version)
     if not merged.has_fix:
         for other in (other for other in others if other.spec.version > fix.spec.version):
             if _merge(other, tree, adapter, options).has_fix:
-                return _with(plan, status="present", reason=f"the fork has the newer {other.label}")
+                return plan.saying(status="present", reason=f"the fork has the newer {other.label}")
     older = [other for other in others if other.spec.version < fix.spec.version]
     merged, upgrades = _upgrade(plan, merged, older, options)
     if merged.has_fix:
-        return _with(plan, status="present", reason="the fork's code has the fix")
+        return plan.saying(status="present", reason="the fork's code has the fix")
 
-    if not upgrades and not _may_be_faulty(merged):
+    if not upgrades and not merged.found_code:
         for evidence in fix.spec.not_affected:
             if holds(evidence.when, tree, adapter.root):
-                return _with(plan, status="not-affected", reason=evidence.reason)
+                return plan.saying(status="not-affected", reason=evidence.reason)
     if lacking := [entry for entry in fix.spec.prerequisites if not holds(entry.when, tree, adapter.root)]:
-        return _with(plan, status="needs-prerequisite", problems=[missing(entry) for entry in lacking])
+        return plan.saying(status="needs-prerequisite", problems=[missing(entry) for entry in lacking])
 
     use_ports(fix.ports, merged, tree)
     if not merged.files and not merged.conflicts:
         message = "none of the edits is meant for this tree, and there is no evidence that it is not affected"
         merged.conflicts.append(Conflict("", message, kind="missing-code"))
-    plan = replace(_with(plan, upgrades=upgrades), changes=tuple(getattr(merged, "changes", ())))
+    plan = plan.saying(upgrades=upgrades)
     return stopped(plan, merged) if merged.conflicts else settled(plan, merged, options.force)
 
 
-def _may_be_faulty(merged: Edited | Carried) -> bool:
-    """Whether some of the code that the fix is about was found, which outweighs evidence that it never was there."""
-    if hasattr(merged, "in_doubt"):
-        return bool(merged.in_doubt or merged.files or merged.present)
-    return not merged.conflicts
-
-
-def _upgrade(
-    plan: Plan, merged: Edited | Carried, older: Sequence[Fix], options: PlanOptions
-) -> tuple[Edited | Carried, str | None]:
+def _upgrade(plan: Plan, merged: Carried, older: Sequence[Fix], options: PlanOptions) -> tuple[Carried, str | None]:
     """An older diff is taken out first, so that what the newer version dropped goes too."""
     for other in older:
         if merged.has_fix and other.spec.edits:
@@ -101,11 +84,10 @@ def _upgrade(
         found = _merge(other, plan.tree, plan.adapter, options)
         if not found.has_fix:
             continue
-        changes: Sequence[Change] = getattr(found, "changes", ())
-        if changes:
+        if found.changes:
             from backport.plan.carry import differing, take_out
 
-            undone = take_out(changes, plan.tree)
+            undone = take_out(found.changes, plan.tree)
             redone = _merge(plan.fix, Overlay(plan.tree, undone.files), plan.adapter, options)
             if not undone.conflicts and not redone.conflicts and redone.files:
                 redone.files = differing(undone.files | redone.files, plan.tree)
@@ -116,7 +98,7 @@ def _upgrade(
 
 
 def stopped(plan: Plan, merged: Merged) -> Plan:
-    plan = _with(plan, status="conflict", problems=conflict_problems(merged), hunks=merged.hunks)
+    plan = plan.saying(status="conflict", problems=conflict_problems(merged), hunks=merged.hunks)
     return replace(plan, files=merged.files, conflicts=merged.conflicts, regions=merged.regions)
 
 
@@ -127,8 +109,7 @@ def settled(plan: Plan, merged: Merged, force: bool) -> Plan:
     problems = check_result(plan.tree, merged.files, plan.adapter, plan.changes)
     status = "broken" if problems and not force else "outdated" if plan.result.upgrades else "applies"
     method = _method(merged.hunks)
-    plan = _with(
-        plan,
+    plan = plan.saying(
         status=status,
         method=method,
         hunks=merged.hunks,
@@ -141,7 +122,3 @@ def settled(plan: Plan, merged: Merged, force: bool) -> Plan:
 
 def _method(hunks: Sequence[HunkResult]) -> Method:
     return max((hunk.method for hunk in hunks), key=_METHODS.index, default="exact")
-
-
-def _with(plan: Plan, **fields: object) -> Plan:
-    return replace(plan, result=structs.replace(plan.result, **fields))

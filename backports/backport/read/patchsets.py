@@ -35,7 +35,7 @@ def load(folder: Path) -> Fix:
         if spec.bases or all(file.old_path is None for file in changes[0].files):
             changes[0] = with_images(changes[0], lambda path: _base(folder, spec.bases.get(path)))
     ports = tuple(
-        Port(path.stem, yamlfile.load(path, PortSpec), read_patch_file(path.with_suffix(".patch"))[0])
+        Port(path.stem, yamlfile.load(path, PortSpec), _resolution(path.with_suffix(".patch")))
         for path in sorted((folder / PORTS).glob("*.yaml"))
     )
     digest = folder_digest(folder, without=(PORTS,))
@@ -50,6 +50,11 @@ def read_patch_file(path: Path) -> list[Change]:
             return read_patch(stream.read(limits.MAX_PATCH_BYTES + 1), str(path))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", where=str(path)) from error
+
+
+def _resolution(path: Path) -> Change:
+    """A port that keeps the fork's side of every conflict has an empty patch."""
+    return Change(()) if path.is_file() and not path.stat().st_size else read_patch_file(path)[0]
 
 
 def _base(folder: Path, digest: str | None) -> bytes | None:

@@ -8,25 +8,13 @@ from dataclasses import dataclass, field
 from backport.adapter import Adapter
 from backport.formats.common import Probe
 from backport.formats.patchset import Alternative, Edit
-from backport.merge.outcome import Conflict, Merged
+from backport.merge.outcome import Carried, Conflict
 from backport.merge.structural.model import Match, Site, Undecidable
 from backport.merge.structural.pattern import parse_pattern
 from backport.merge.structural.probes import holds, sites
 from backport.merge.structural.rewrite import rewrite, splices
 from backport.result import HunkResult, Method
 from backport.tree import File, Overlay, Tree
-
-
-@dataclass
-class Edited(Merged):
-    """`present` names the edits that were there already, and `in_doubt` is set if faulty code may be there."""
-
-    present: list[str] = field(default_factory=list)
-    in_doubt: bool = False
-
-    @property
-    def has_fix(self) -> bool:
-        return bool(self.present) and not self.files and not self.conflicts
 
 
 @dataclass
@@ -40,28 +28,29 @@ class _Survey:
     finished: int = 0
 
 
-def apply_edits(edits: Sequence[Edit], tree: Tree, adapter: Adapter) -> Edited:
+def apply_edits(edits: Sequence[Edit], tree: Tree, adapter: Adapter) -> Carried:
     """Each edit sees the work of those before it."""
-    edited = Edited()
+    edited = Carried()
     for edit in edits:
         try:
             _carry(edit, Overlay(tree, dict(edited.files)), adapter, edited)
         except Undecidable as error:
-            edited.in_doubt = True
+            edited.found_code = True
             path = (error.where or "").partition(":")[0]
             edited.conflicts.append(Conflict(path, f"edit `{edit.name}`: {error} {error.hint or ''}".strip()))
+    edited.has_fix &= not edited.files and not edited.conflicts
     return edited
 
 
-def _carry(edit: Edit, tree: Tree, adapter: Adapter, edited: Edited) -> None:
+def _carry(edit: Edit, tree: Tree, adapter: Adapter, edited: Carried) -> None:
     if not _is_for(edit.conventions, edit.when, tree, adapter):
         return
     surveys = _surveys(edit, tree, adapter)
     waiting = _waiting(surveys)
     if waiting is None:
-        edited.present.append(edit.name)
+        edited.has_fix = edited.found_code = True
         return
-    edited.in_doubt |= bool(waiting)
+    edited.found_code |= bool(waiting)
     for survey in waiting:
         if survey.alternative.count in (len(survey.places), len(survey.places) + survey.finished):
             _write(edit, survey, tree, adapter, edited)
@@ -112,7 +101,7 @@ def _waiting(surveys: list[_Survey]) -> list[_Survey] | None:
     return None if fixed and not waiting else waiting
 
 
-def _write(edit: Edit, survey: _Survey, tree: Tree, adapter: Adapter, edited: Edited) -> None:
+def _write(edit: Edit, survey: _Survey, tree: Tree, adapter: Adapter, edited: Carried) -> None:
     alternative = survey.alternative
     files: dict[str, File | None] = {}
     for path in dict.fromkeys(site.path for site, _ in survey.places):

@@ -1,0 +1,22 @@
+"""How the user wants fixes applied."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+
+class ApplyOptions(Struct, frozen=True, kw_only=True):
+    """`prerequisites` is the most upstream commits that may be carried first. `command` goes into the record."""
+
+    dry_run: bool = False
+    commit: bool = True
+    verify: bool = True
+    require_proof: bool = False
+    strict: bool = False
+    prerequisites: int = 0
+    with_test: bool = False
+    markers: bool = False
+    resolver: str | None = None
+    signoff: bool = False
+    key: str | None = None
+    command: tuple[str, ...] = ()

@@ -1,0 +1,200 @@
+"""An apply that waits for its conflict markers to be resolved."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
+
+from backport.change import Change, FileChange
+from backport.errors import InputError
+from backport.fix import Fix
+from backport.flows.options import ApplyOptions
+from backport.formats.patchset import PatchSet
+from backport.merge.outcome import Conflict, Regions
+from backport.plan import Plan, PlanOptions
+from backport.plan.ports import fork_side
+from backport.prove.options import ProveOptions
+from backport.read import patchsets
+from backport.read.target import Target
+from backport.result import Result
+from backport.tree import REGULAR, File
+from backport.workspace import Workspace
+from backport.write.steps import Step
+
+_NAME = "pending.json"
+
+
+class SavedFix(Struct):
+    """A fix that may have come from standard input or a moving branch, and so cannot be read again."""
+
+    label: str
+    source: Literal["patch-set", "patch-file", "commit"]
+    spec: PatchSet
+    digest: str
+    changes: list[tuple[tuple[FileChange, ...], str, str | None, str | None, str | None]]
+    folder: str | None
+    in_fork_terms: bool
+
+    @staticmethod
+    def of(fix: Fix) -> SavedFix:
+        changes = [(change.files, change.message, change.author, change.date, change.commit) for change in fix.changes]
+        folder = fix.folder and str(fix.folder)
+        return SavedFix(fix.label, fix.source, fix.spec, fix.digest, changes, folder, fix.in_fork_terms)
+
+    def load(self) -> Fix:
+        if self.folder is None:
+            changes = tuple(Change(*fields) for fields in self.changes)
+            return Fix(self.label, self.source, self.spec, self.digest, changes, in_fork_terms=self.in_fork_terms)
+        fix = patchsets.load(Path(self.folder))
+        if fix.digest != self.digest:
+            hint = "Run `backport abort`, which keeps a copy of your edits, and apply it again."
+            raise InputError(f"{self.label} changed after its markers were written", where=self.folder, hint=hint)
+        return fix
+
+
+class Settings(Struct, kw_only=True):
+    """What the first command was told, for `continue` to go on with."""
+
+    options: ApplyOptions
+    adapter: str | None
+    patches: list[str]
+    records: str | None
+    source: str | None
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    force: bool
+    python: str | None
+    device: str
+    sanitize: bool
+    timeout: float | None
+
+
+class Pending(Struct, kw_only=True):
+    """By path: `before` is what was there, `written` has the markers, and `sided` the fork's side of each conflict."""
+
+    format: Literal[1]
+    fix: SavedFix
+    rest: list[SavedFix]
+    result: Result
+    conflicts: list[Conflict]
+    before: dict[str, File | None]
+    written: dict[str, File | None]
+    sided: dict[str, File | None]
+    earlier_records: list[str]
+    settings: Settings
+
+
+def paths_of(plan: Plan) -> set[str]:
+    return {*plan.files, *plan.regions, *(conflict.path for conflict in plan.conflicts if conflict.path)}
+
+
+def marked_files(plan: Plan) -> dict[str, File | None]:
+    from backport.merge.markers import draw
+
+    files = dict(plan.files)
+    for path, regions in plan.regions.items():
+        file = plan.tree.read(path)
+        files[path] = File(draw(regions, "fork", plan.fix.label), file.mode if file else REGULAR)
+    return files
+
+
+def one_side(regions: Regions, side: str) -> bytes:
+    """The whole file with the `base`, `fork` or `upstream` text of each conflict."""
+    return b"".join(region if isinstance(region, bytes) else getattr(region, side) for region in regions)
+
+
+def step(workspace: Workspace, plan: Plan, rest: Sequence[Fix], options: ApplyOptions, proving: ProveOptions) -> Step:
+    """Writes the markers and the note that they wait, together."""
+    before = {path: plan.tree.read(path) for path in paths_of(plan)}
+    files = marked_files(plan)
+    pending = Pending(
+        format=1,
+        fix=SavedFix.of(plan.fix),
+        rest=[SavedFix.of(fix) for fix in rest],
+        result=plan.result,
+        conflicts=plan.conflicts,
+        before=before,
+        written=before | files,
+        sided=before | fork_side(plan.tree, plan.files, plan.regions),
+        earlier_records=[record.name for record in workspace.records() if record.fix == plan.fix.label],
+        settings=_settings(workspace, options, proving),
+    )
+    return Step(files, before, outside={workspace.target.state / _NAME: msgspec.json.encode(pending)})
+
+
+def _absolute(name: str | None) -> str | None:
+    """`continue` may run in another folder. What is not a path, such as a URL or an adapter's name, stays."""
+    return str(Path(name).absolute()) if name and os.path.lexists(name) else name
+
+
+def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions) -> Settings:
+    selected: PlanOptions = workspace.options
+    return Settings(
+        options=structs.replace(options, key=_absolute(options.key)),
+        adapter=_absolute(workspace.adapter_name) if "/" in (workspace.adapter_name or "") else workspace.adapter_name,
+        patches=[str(folder.absolute()) for folder in workspace.patches],
+        records=workspace.records_folder and str(workspace.records_folder.absolute()),
+        source=_absolute(workspace.source),
+        include=selected.include,
+        exclude=selected.exclude,
+        force=selected.force,
+        python=_absolute(str(proving.python) if proving.python else None),
+        device=proving.device,
+        sanitize=proving.sanitize,
+        timeout=proving.timeout,
+    )
+
+
+def announce(workspace: Workspace, plan: Plan, options: ApplyOptions) -> Result:
+    """Tells git of the conflicts, for `git mergetool`, and the user what comes next."""
+    if workspace.target.git and options.commit:
+        from backport.flows.stages import mark_unmerged
+
+        sides = {path: [one_side(r, side) for side in ("base", "fork", "upstream")] for path, r in plan.regions.items()}
+        mark_unmerged(workspace.target, sides)
+    what = f"Markers are in {', '.join(sorted(plan.regions))}." if plan.regions else "No markers could be drawn."
+    by_hand = " Make the changes that have no markers by hand." if len(plan.regions) < len(_paths(plan)) else ""
+    reason = f"{what}{by_hand} When all is resolved run `backport continue`, or undo it with `backport abort`."
+    return structs.replace(plan.result, reason=reason)
+
+
+def _paths(plan: Plan) -> set[str]:
+    return {conflict.path for conflict in plan.conflicts}
+
+
+def load(workspace: Workspace) -> Pending | None:
+    """A note whose fix has a new record is what a kill left behind after `continue` had finished."""
+    path = workspace.target.state / _NAME
+    if workspace.target.onto or not path.is_file():
+        return None
+    try:
+        pending = msgspec.json.decode(path.read_bytes(), type=Pending)
+    except msgspec.MsgspecError as error:
+        hint = "Restore the conflicted files by hand, and delete this one."
+        raise InputError(f"cannot be read: {error}", where=str(path), hint=hint) from error
+    from backport.record.store import load_records
+
+    records = load_records(workspace.tree, Path(pending.settings.records) if pending.settings.records else None)
+    new = (record for record in records if record.name not in pending.earlier_records)
+    finished = any(record.fix == pending.fix.label and record.event in ("applied", "upgraded") for record in new)
+    return None if finished else pending
+
+
+def clear(target: Target) -> None:
+    from backport.write.disk import remove_if_empty
+
+    (target.state / _NAME).unlink(missing_ok=True)
+    remove_if_empty([target.state, target.private, *([] if target.git else [target.private.parent])])
+
+
+def refuse_if_waiting(workspace: Workspace) -> None:
+    if pending := load(workspace):
+        hint = "Resolve the markers and run `backport continue`, or run `backport abort`."
+        raise InputError(f"{pending.fix.label} waits for its conflicts to be resolved", hint=hint)
+    if (workspace.target.state / _NAME).exists() and not workspace.target.onto:
+        clear(workspace.target)
