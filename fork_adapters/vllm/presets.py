@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import torch
@@ -20,6 +21,15 @@ def prepare(fork: Fork) -> None:
     )
     fork.preset("vllm.triton_utils.importing:HAS_TRITON", True, because="true, whether or not there is a GPU driver")
     fork.preset("vllm.utils.torch_utils:PIN_MEMORY", fork.device == "cuda", because="true only on a GPU")
+    if fork.device != "cuda":
+        for package in ("vllm.third_party.flash_linear_attention.ops", "vllm.model_executor.layers.fla.ops"):
+            for name in ("exp", "exp2", "log", "log2"):
+                fork.preset(f"{package}.op:{name}", _late(name), because=f"tl.{name}, looked up when it is called")
+
+
+def _late(name: str) -> Any:
+    """The interpreter replaces the members of `tl` at each launch, and misses an alias that was made before."""
+    return lambda value: getattr(sys.modules["triton.language"], name)(value)
 
 
 def _platform(fork: Fork) -> Any:
