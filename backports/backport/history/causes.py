@@ -97,7 +97,7 @@ def symbol_homes(symbol: str, path: str, revision: str, ledger: Ledger) -> list[
     defining = re.compile(definition_pattern(word).encode())
     rows = (row.partition(b"\0") for row in out.split(b"\n"))
     homes = [os.fsdecode(name).removeprefix(f"{revision}:") for name, _, text in rows if defining.search(text)]
-    nearest = sorted(set(homes), key=lambda home: (-len(os.path.commonprefix([home, path])), home))
+    nearest = sorted(set(homes), key=lambda home: (-len(os.path.commonpath([home, path])), home))
     return nearest[:_MOST_FILES]
 
 
@@ -118,5 +118,6 @@ def definition_pattern(word: str) -> str:
         rf"\b(def|class|struct|enum|define|using|namespace)\s+{name}\b"
         rf"|(^\s*|\bself\.){name}\s*(:|=\s)"
         rf"|\bdef\s.*[(,]\s*{name}\b"
-        rf"|^\s*(?!return|import|from|if|for|not|and|or|assert|await|with|raise)[\w:<>*&, ]*[\w>][\s*&]+{name}\s*[(;={{\[]"
+        rf"|^\s*(?!(return|import|from|if|for|not|and|or|assert|await|with|raise)\b)"
+        rf"[\w:<>*&, ]*[\w>][\s*&]+{name}\s*[(;={{\[]"
     )

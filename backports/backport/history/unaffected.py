@@ -203,12 +203,12 @@ def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) ->
         lines = [line for line in _keys(block.added) if len(line) >= _DISTINCTIVE]
         if sum(line in code for line in lines) > len(lines) / 2:
             return True
+        outermost = min(map(_depth, _statements(block.added)), default=0)
         for found in filter(None, map(_DEFINITION.match, block.added)):
             if found[3] and not found[1] and found[3] != b"main":
                 words |= {found[2] + b"(", found[2] + b":"}
-            elif found[3] and _depth(found[0]) <= min(map(_depth, _statements(block.added))):
-                if squeeze(found[2]) + b"(" in code:
-                    return True
+            elif found[3] and _depth(found[0]) <= outermost and squeeze(found[2]) + b"(" in code:
+                return True
     suffixes = tuple({"." + site.path.rpartition(".")[2] if "." in site.path else "" for site in sites})
     hits = plan.tree.search([word.decode(errors="replace") for word in words], suffixes)
     return any(map(is_product, hits))

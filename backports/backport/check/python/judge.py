@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 
 from backport.check.context import Context, content, holders, lines_naming, lines_with
+from backport.check.python.cache import trim
 from backport.check.python.project import Location, Project
 from backport.check.python.scopes import Class, Module
 from backport.check.python.uses import Doubt, Finding, find_uses
@@ -27,10 +27,13 @@ class Judge:
         self.context = context
         self.before = self._inference(context.before, context.adapter.root)
         self.after = self._inference(context.after, context.adapter.root)
+        self.upstream = context.upstream and self._inference(context.upstream, context.adapter.upstream_root)
 
-    @cached_property
-    def upstream(self) -> Inference | None:
-        return self.context.upstream and self._inference(self.context.upstream, self.context.adapter.upstream_root)
+    def release(self) -> None:
+        """Let go of parsed modules between files, so that memory does not grow with the size of a change."""
+        for inference in filter(None, (self.before, self.after, self.upstream)):
+            inference.forget()
+        trim()
 
     def _inference(self, tree: Tree, root: str) -> Inference:
         return Inference(Project(tree, root, self.context.adapter.packages))
@@ -67,6 +70,8 @@ class Judge:
         if finding.kind == "bad-call":
             return finding.doubt is Doubt.NONE or None
         if isinstance(finding.owner, Location):
+            if not self.after.project.exists(finding.owner):
+                return False
             if _anywhere(after, word, _SETS_ON_MODULE) or self._was_imported(finding):
                 return False
             return finding.doubt is Doubt.NONE or None

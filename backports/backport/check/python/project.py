@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backport.check.context import content
-from backport.check.python.scopes import Module, module_of
+from backport.check.python.cache import module_of
+from backport.check.python.scopes import Module
 from backport.errors import BackportError
 from backport.tree import Tree
 
@@ -31,16 +32,13 @@ class Project:
         self.tree = tree
         self.root = root
         self.packages = packages
-        self._modules: dict[str, Module | None] = {}
         self._tops: dict[tuple[str, str], Location | None] = {}
 
     def module(self, path: str) -> Module | None:
         """None unless the file is there and parses."""
-        if path not in self._modules:
-            data = content(self.tree, path)
-            module = None if data is None else module_of(path, data)
-            self._modules[path] = module if module and module.source.tree else None
-        return self._modules[path]
+        data = content(self.tree, path)
+        module = None if data is None else module_of(path, data)
+        return module if module and module.source.tree else None
 
     def source_of(self, location: Location) -> str | None:
         candidates = (posixpath.join(location.stem, "__init__.py"), f"{location.stem}.py")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import bisect
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,6 @@ from backport.check.python.source import Source, parse_source
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DefinitionNode = FunctionNode | ast.ClassDef
-# A syntax tree takes about forty times the memory of its text.
-_CACHED_BYTES = 2_000_000
 _BODIES = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -78,6 +76,12 @@ class Scope:
             scope = scope.parent
         return None
 
+    def dismantle(self) -> None:
+        """Cut the cycles between scopes, so that the syntax tree is freed without the garbage collector."""
+        for child in self._children.values():
+            child.dismantle()
+        vars(self).clear()
+
     def _parameters(self) -> Iterator[tuple[str, Binding]]:
         return iter(())
 
@@ -91,7 +95,7 @@ class Scope:
         elif isinstance(statement, ast.ImportFrom):
             for alias in statement.names:
                 yield alias.asname or alias.name, Imported(statement.module or "", statement.level, alias.name)
-        else:
+        elif not isinstance(statement, ast.Expr | ast.Return | ast.Raise | ast.Assert) or isinstance(self, Function):
             plain = dict(assignments(statement, self))
             for node in (node for part in header(statement) for node in ast.walk(part)):
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -185,19 +189,6 @@ class Class(Scope):
 
 
 Binding = Imported | Assigned | Receiver | Function | Class
-_modules: OrderedDict[tuple[str, bytes], Module] = OrderedDict()
-
-
-def module_of(path: str, data: bytes) -> Module:
-    """Parsed once for as long as it is among the most recently used."""
-    key = (path, data)
-    if key not in _modules:
-        size = len(data) + sum(len(text) + 4000 for _, text in _modules)
-        while _modules and size > _CACHED_BYTES:
-            size -= len(_modules.popitem(last=False)[0][1]) + 4000
-        _modules[key] = Module(path, data)
-    _modules.move_to_end(key)
-    return _modules[key]
 
 
 def bodies(node: ast.AST) -> Iterator[list[ast.AST]]:

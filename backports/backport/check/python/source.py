@@ -51,22 +51,25 @@ def compile_error(tree: ast.Module) -> SyntaxError | None:
 
 
 def _parse(data: bytes) -> ast.Module:
-    with _quietly():
-        return ast.parse(data)
+    """The garbage collector would take twice as long over a new tree as the parser, and find nothing in it."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with _quietly():
+            return ast.parse(data)
+    finally:
+        gc.freeze()  # With the next call, this moves the tree straight into the oldest generation.
+        gc.unfreeze()
+        if collecting:
+            gc.enable()
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The fork's warnings are not ours to print, and collecting garbage while a tree grows doubles the time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        if collecting:
-            gc.enable()
+    """The fork's warnings are not ours to print."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 def _as_syntax_error(failure: BaseException) -> SyntaxError:

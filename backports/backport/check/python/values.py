@@ -64,6 +64,9 @@ class Inference:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._depth = 0
+        self.forget()
+
+    def forget(self) -> None:
         self._lineages: dict[Class, Lineage] = {}
         self._values: dict[ast.AST, Value | None] = {}
 
