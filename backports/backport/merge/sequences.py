@@ -32,7 +32,7 @@ def diff(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
     numbers: dict[Hashable, int] = {}
     left = [numbers.setdefault(item, len(numbers)) for item in old]
     right = [numbers.setdefault(item, len(numbers)) for item in new]
-    return _slid_down(_between(sorted(_equal_runs(left, right)), len(left), len(right)), left, right)
+    return _slid_down(between(sorted(_equal_runs(left, right)), len(left), len(right)), left, right)
 
 
 def _equal_runs(old: list[int], new: list[int]) -> list[Run]:
@@ -69,7 +69,11 @@ def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
     """The longest chain of items that are unique on both sides and keep their order."""
     old_counts, new_counts = Counter(old), Counter(new)
     places = {item: j for j, item in enumerate(new) if new_counts[item] == 1 == old_counts.get(item)}
-    pairs = [(i, places[item]) for i, item in enumerate(old) if item in places]
+    return in_order([(i, places[item]) for i, item in enumerate(old) if item in places])
+
+
+def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The most pairs whose second numbers rise, as their first ones do."""
     tails: list[int] = []
     last: list[int] = []
     previous = []
@@ -104,7 +108,8 @@ def _exact(old: list[int], new: list[int]) -> list[Run]:
     return [(block.a, block.b, block.size) for block in LCSseq.editops(old, new).as_matching_blocks() if block.size]
 
 
-def _between(runs: list[Run], old_length: int, new_length: int) -> list[Edit]:
+def between(runs: list[Run], old_length: int, new_length: int) -> list[Edit]:
+    """The edits that ordered runs of equal items leave."""
     edits = []
     i = j = 0
     for x, y, size in [*runs, (old_length, new_length, 0)]:
@@ -147,3 +152,7 @@ def slack(edit: Edit, old: Sequence[Hashable], new: Sequence[Hashable], floor: i
 
 def shifted(edit: Edit, by: int) -> Edit:
     return Edit(edit.start + by, edit.end + by, edit.new_start + by, edit.new_end + by)
+
+
+def joined(first: Edit, last: Edit) -> Edit:
+    return Edit(first.start, last.end, first.new_start, last.new_end)

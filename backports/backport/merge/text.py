@@ -2,41 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from backport.merge.code import Stretch, merge_code
+from backport.merge.lines import line_verdicts
 from backport.merge.outcome import Conflict, TextMerge
-from backport.merge.sequences import diff
+from backport.merge.sequences import joined
+from backport.merge.sides import Sides
 from backport.result import HunkResult
 from backport.syntax.lines import split_lines
-from backport.syntax.outline import definition_at
+from backport.syntax.source import read_source
+from backport.syntax.tokens import lexicon_of
 
 
-def merge_text(path: str, base: bytes, upstream: bytes, fork: bytes) -> TextMerge:
+def merge_text(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: Callable[[bytes], bool] = lambda word: True) -> TextMerge:
     """Carry the change from `base` to `upstream` into `fork`."""
-    old, sides = split_lines(base), (split_lines(upstream), split_lines(fork))
-    edits = sorted((edit, side) for side in (0, 1) for edit in diff(old, sides[side]))
-    regions: list[bytes | Conflict] = []
-    hunks = []
-    shift = [0, 0]
-    index = done = 0
-    while index < len(edits):
-        start = end = edits[index][0].start
-        starts = [start + by for by in shift]
-        while index < len(edits) and edits[index][0].start <= end:
-            edit, side = edits[index]
-            end, shift[side] = max(end, edit.end), edit.new_end - edit.end
-            index += 1
-        was = b"".join(old[start:end])
-        theirs, ours = (b"".join(sides[side][starts[side] : end + shift[side]]) for side in (0, 1))
-        regions.append(b"".join(old[done:start]))
-        done = end
-        if theirs in (was, ours):
-            regions.append(ours)
+    old, new, own = map(split_lines, (base, upstream, fork))
+    by_lines = line_verdicts(old, new, own)
+    lexicon = lexicon_of(path)
+    if lexicon:
+        sides, stretches = merge_code(Sides(*(read_source(lexicon, x) for x in (base, upstream, fork))), by_lines, is_gone)
+    else:
+        stretches = [Stretch([one], [], [one]) for one in by_lines]
+    items, hunks = [], []
+    for stretch in stretches:
+        stuck = [one for one in stretch.chosen if one.obstacle]
+        name = lambda v: sides.base.definition_at(v.lines.start) if lexicon else None
+        if stuck:
+            ls = stretch.by_lines or stretch.chosen
+            lines = joined(ls[0].lines, ls[-1].lines)
+            place = ls[0].place[0], ls[-1].place[1]
+            items.append((*place, Conflict(path, stuck[0].obstacle.message, stuck[0].obstacle.kind, name(stuck[0]), b"".join(old[lines.start:lines.end]), b"".join(new[lines.new_start:lines.new_end]), b"".join(own[slice(*place)]), path, (stuck[0].lines.start + 1, max(stuck[0].lines.end, stuck[0].lines.start + 1)))))
             continue
-        definition = definition_at(path, base, start + 1)
-        if ours == was:
-            regions.append(theirs)
-            hunks.append(HunkResult(path=path, method="exact", rule="lines", definition=definition, line=starts[1] + 1))
-        else:
-            lines = (min(start + 1, max(end, 1)), max(end, 1))
-            message = "upstream and the fork changed the same lines"
-            regions.append(Conflict(path, message, "conflict", definition, was, theirs, ours, path, lines))
-    return TextMerge((*regions, b"".join(old[done:])), tuple(hunks))
+        for one in stretch.chosen:
+            if one.splices:
+                items += one.splices
+                hunks.append(HunkResult(path=path, method="exact" if one.rule == "lines" else "resolved", rule=one.rule, definition=name(one), line=one.splices[0].start + 1))
+    regions, done = [], 0
+    for start, end, text in sorted(items, key=lambda item: item[:2]):
+        if start < done:
+            regions.append(Conflict(path, "overlap"))
+        regions += [b"".join(own[done:start]), text]
+        done = max(done, end)
+    return TextMerge((*regions, b"".join(own[done:])), tuple(hunks))

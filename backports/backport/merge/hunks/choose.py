@@ -31,7 +31,7 @@ class Choice:
 
 
 def choose(fork: Fork, shapes: list[Shape]) -> list[Choice]:
-    scopes = Scopes(fork)
+    scopes = Scopes(fork, shapes)
     choices: list[Choice] = []
     shift = 0
     for shape in shapes:

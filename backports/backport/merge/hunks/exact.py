@@ -5,12 +5,12 @@ from __future__ import annotations
 import bisect
 from collections.abc import Sequence
 
-from backport.merge.hunks.text import Fork, Shape, Site, Span, bare
+from backport.merge.hunks.text import Fork, Shape, Site, Span
 
 
 def exact_sites(fork: Fork, shape: Shape, spans: Sequence[Span]) -> list[Site]:
     """In order. One place is listed once, also where both sides fit it."""
-    if [bare(line) for line in shape.old] == [bare(line) for line in shape.new]:
+    if shape.only_endings:
         return [_by_endings(fork, shape, at) for at in fork.find_run(shape.old, spans)]
     old, new = _starts(fork, shape, "-", spans), _starts(fork, shape, "+", spans)
     sites = [Site(at, at + len(shape.old)) for at in old if not _inside(at, len(shape.old), new, len(shape.new))]
@@ -34,7 +34,7 @@ def _inside(start: int, length: int, others: list[int], other_length: int) -> bo
 def _by_endings(fork: Fork, shape: Shape, start: int) -> Site:
     """For a hunk that changes only line endings, or the final newline."""
     lines = fork.lines[start : start + len(shape.old)]
-    if shape.old[:-1] == shape.new[:-1] and shape.old[-1].endswith(b"\n") != shape.new[-1].endswith(b"\n"):
+    if shape.only_final_newline:
         is_last = start + len(lines) == len(fork.lines)
         return Site(
             start, start + len(lines), not is_last or lines[-1].endswith(b"\n") == shape.new[-1].endswith(b"\n")

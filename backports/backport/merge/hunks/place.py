@@ -88,7 +88,7 @@ class _Placer:
             return min(likely, key=lambda site: abs(site.start - choice.shape.start))
         spans = choice.scope.spans
         start = spans[0][0] if choice.scope.binds and spans else choice.shape.start
-        return Site(*(min(at, len(self.fork.lines)) for at in (start, start + len(choice.shape.old))))
+        return Site(min(start, len(self.fork.lines)), min(start + len(choice.shape.old), len(self.fork.lines)))
 
     def _is_elsewhere(self, block: Block) -> bool:
         """Whether the block only adds imports or whole definitions, which the fork has in another place."""
@@ -167,9 +167,8 @@ class _Placer:
         there = self.fork.lines[site.start : site.end]
         if shape.old and there == shape.old:
             return lines
-        if site.is_exact and [bare(line) for line in shape.old] == [bare(line) for line in shape.new]:
-            if [line for line in shape.old[:-1] if line not in shape.new] or shape.old[-1][-1:] == shape.new[-1][-1:]:
-                return lines
+        if site.is_exact and shape.only_endings and not shape.only_final_newline:
+            return lines
         ending = line_ending(b"".join(there)) if len(there) > 1 else self.ending
         return [bare(line) + ending if line.endswith(b"\n") else line for line in lines]
 

@@ -10,7 +10,8 @@ import bisect
 import functools
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from backport.merge.hunks.text import Fork, Shape, Span
 from backport.syntax.languages import PYTHON, language_of
@@ -37,12 +38,20 @@ class Scope:
 
 
 class Scopes:
-    def __init__(self, fork: Fork) -> None:
+    def __init__(self, fork: Fork, shapes: list[Shape]) -> None:
         self.fork = fork
         self.language = language_of(fork.path)
+        self.renames = dict(_renames(shapes))
 
     def of(self, shape: Shape) -> Scope:
-        heading = shape.hunk.heading
+        """Headings have the old names. Where the patch renames a definition, the fork may have the new one."""
+        scope = self._by_heading(shape.hunk.heading, shape)
+        renamed = re.sub(r"\w+", lambda word: self.renames.get(word[0], word[0]), shape.hunk.heading)
+        if scope.spans or renamed == shape.hunk.heading:
+            return scope
+        return replace(self._by_heading(renamed, shape), name=scope.name)
+
+    def _by_heading(self, heading: str, shape: Shape) -> Scope:
         if not heading:
             return Scope(self.fork.everywhere)
         if self.language and _DOTTED.fullmatch(heading) and not self._lines_like(heading.encode()):
@@ -50,9 +59,9 @@ class Scopes:
         # The heading is about the lines above the hunk. Its own lines may have left that definition.
         lead = shape.hunk.lines[: shape.blocks[0].offset + 1]
         inside = not any(_HEADING_LINE.match(text) or text.startswith(b"@") for _, text in lead)
-        if self.language is PYTHON and (found := _PYTHON.match(heading)):
-            if found[3] or len(heading) < _SHORTEST_CUT:
-                return self._by_last_name(found[2], shape, binds=inside, is_function=found[1] == "def")
+        found = _PYTHON.match(heading) if self.language is PYTHON else None
+        if found and (found[3] or len(heading) < _SHORTEST_CUT):
+            return self._by_last_name(found[2], shape, binds=inside, is_function=found[1] == "def")
         return self._by_text(heading.encode(), inside)
 
     def _by_full_name(self, name: str, shape: Shape) -> Scope:
@@ -122,6 +131,20 @@ class Scopes:
             if called := _CALLED.search(self.fork.lines[index][:200]):
                 found[called[1]].append(index)
         return found
+
+
+def _renames(shapes: list[Shape]) -> Iterator[tuple[str, str]]:
+    for block in (block for shape in shapes for block in shape.blocks):
+        old, new = ([name for line in side if (name := _defined(line))] for side in (block.removed, block.added))
+        if len(old) == len(new) == 1:
+            yield old[0], new[0]
+
+
+def _defined(line: bytes) -> str | None:
+    if found := _PYTHON.match(line.lstrip()[:200].decode(errors="replace")):
+        return found[2]
+    called = _CALLED.search(line[:200]) if _HEADING_LINE.match(line) else None
+    return called[1].decode().rpartition(":")[2] if called else None
 
 
 def _next(positions: list[int], after: int, default: int) -> int:

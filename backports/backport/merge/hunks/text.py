@@ -89,6 +89,14 @@ class Shape:
     def has_context(self) -> bool:
         return any(tag == " " for tag, _ in self.hunk.lines)
 
+    @property
+    def only_endings(self) -> bool:
+        return len(self.old) == len(self.new) and list(map(bare, self.old)) == list(map(bare, self.new))
+
+    @property
+    def only_final_newline(self) -> bool:
+        return self.only_endings and self.old[:-1] == self.new[:-1] and self.old[-1][-1:] != self.new[-1][-1:]
+
     def edges(self, side: str) -> tuple[bool, bool]:
         """Whether this side, "-" or "+", relies on the top and on the end of the file to say where the change is.
 

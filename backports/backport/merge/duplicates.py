@@ -1,0 +1,131 @@
+"""Whether the fork has upstream's new statements already, in their place or in another."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+
+from backport.merge.sequences import Edit, diff
+from backport.merge.sides import Sides
+from backport.merge.splices import Unsettled
+from backport.syntax.source import Source
+from backport.syntax.tokens import WORD
+
+DUPLICATE = "duplicate"
+_TELLING = 10
+_EVERYWHERE = frozenset((b"self", b"cls", b"std"))
+
+
+def code_of(source: Source, indices: range) -> list[int]:
+    """The statements that do something."""
+    return [index for index in indices if not source.is_closer(index) and not source.is_docstring(index)]
+
+
+def in_place(sides: Sides, span: Edit) -> bool:
+    """Whether the fork has, between the same neighbours, what upstream leaves there and nothing that it removes."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    room = sides.room(span.start, span.end)
+    new = code_of(upstream, range(span.new_start, span.new_end))
+    if not new or len(room) < len(new):
+        return False
+    own = code_of(fork, room)
+    wanted = [upstream.sketches[index] for index in new]
+    edits = diff(wanted, [fork.sketches[index] for index in own])
+    if any(edit.start < edit.end for edit in edits):
+        return False
+    extra = {own[position] for edit in edits for position in range(edit.new_start, edit.new_end)}
+    found = [index for index in own if index not in extra]
+    removed = {base.sketches[index] for index in code_of(base, range(span.start, span.end))}
+    if any(fork.sketches[index] in removed for index in extra):
+        return False
+    if extra and sum(map(len, wanted)) < _TELLING and len(extra) > 2:
+        return False
+    return all(upstream.key(j) == fork.key(k) for j, k in zip(new, found, strict=True)) and _nested_alike(sides, new, found)
+
+
+def _nested_alike(sides: Sides, new: list[int], found: list[int]) -> bool:
+    """The same statements in another block are other code."""
+    upstream, fork = sides.upstream, sides.fork
+    pairs = dict(zip(new, found, strict=True))
+    for j, k in pairs.items():
+        parent = upstream.statements[j].parent
+        origin = sides.origins.get(parent, -1 if parent < 0 else None)
+        expected = pairs.get(parent, None if origin is None else sides.partner(origin))
+        if expected is not None and expected != fork.statements[k].parent:
+            return False
+    return True
+
+
+def elsewhere(sides: Sides, span: Edit) -> bool:
+    """Whether the fork has the statements that upstream inserts at another place, where they do the same.
+
+    Raises `Unsettled` if it has something too like them for a second copy to be right.
+    """
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    block = sides.partner(base.block_at(span.start))
+    new = code_of(upstream, range(span.new_start, span.new_end))
+    if block is None or not new:
+        return False
+    level = upstream.statements[new[0]].parent
+    tops = [index for index in new if upstream.statements[index].parent == level and not upstream.sketches[index].startswith(b"#")]
+    known, own = _children(base, base.block_at(span.start)), _children(fork, block)
+    telling = [index for index in tops if len(upstream.sketches[index]) >= _TELLING and upstream.sketches[index] not in known]
+    for index in tops:
+        scope = upstream.scope_of(index, index + 1)
+        is_new = scope is not None and scope.head == index and scope.name not in base.named
+        if scope and is_new and scope.name in fork.named and upstream.sketches[index] not in own:
+            raise Unsettled(f"the fork has its own {scope.name}", DUPLICATE)
+    found = {index: own[upstream.sketches[index]] for index in telling if upstream.sketches[index] in own}
+    found = {j: k for j, k in found.items() if _defines(upstream, j) or _overlap(sides, j, k) > 0.5}
+    if not found:
+        return False
+    if len(found) == len(telling) and all(_same_block(sides, j, k) for j, k in found.items()):
+        rest = all(upstream.sketches[index] in own for index in tops)
+        if rest and all(_defines(upstream, j) or _commutes(sides, span, k, found) for j, k in found.items()):
+            return True
+    if any(_defines(upstream, j) for j in found) or 2 * len(found) >= len(telling):
+        raise Unsettled("the fork has these lines already, in another place or form", DUPLICATE)
+    return False
+
+
+@functools.lru_cache(maxsize=8)
+def _children(source: Source, block: int) -> dict[bytes, int]:
+    """The statements directly in a block, by sketch."""
+    end = source.statements[block].closer if block >= 0 else -1
+    indices = range(block + 1, end if end >= 0 else len(source))
+    return {source.sketches[index]: index for index in indices if source.statements[index].parent == block}
+
+
+def _defines(source: Source, index: int) -> bool:
+    scope = source.scope_of(index, index + 1)
+    return scope is not None and index <= scope.head
+
+
+def _extent(source: Source, index: int) -> list[int]:
+    """A statement with the block that it opens."""
+    return code_of(source, range(index, max(source.statements[index].closer, index + 1)))
+
+
+def _overlap(sides: Sides, new: int, own: int) -> float:
+    """How much of a statement and its block the fork's has too."""
+    wanted = Counter(sides.upstream.sketches[index] for index in _extent(sides.upstream, new))
+    return (wanted & Counter(sides.fork.sketches[index] for index in _extent(sides.fork, own))).total() / wanted.total()
+
+
+def _same_block(sides: Sides, new: int, own: int) -> bool:
+    upstream, fork = sides.upstream, sides.fork
+    return list(map(upstream.key, _extent(upstream, new))) == list(map(fork.key, _extent(fork, own)))
+
+
+def _commutes(sides: Sides, span: Edit, own: int, found: dict[int, int]) -> bool:
+    """Whether nothing between upstream's place and the fork's mentions what a statement does."""
+    fork = sides.fork
+    room = sides.room(span.start, span.end)
+    passed = set(range(own, room.start) if own < room.start else range(room.stop, own))
+    passed.difference_update(index for one in found.values() for index in _extent(fork, one))
+    names, others = (
+        {word for index in indices for word in WORD.findall(fork.shape[fork.span(index)])}
+        for indices in (_extent(fork, own), passed)
+    )
+    leaves = {b"return", b"raise", b"continue", b"break", b"goto", b"throw"} & (names | others)
+    return not (passed and leaves) and not (names & others) - fork.lexicon.keywords - _EVERYWHERE

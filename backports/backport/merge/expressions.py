@@ -1,0 +1,340 @@
+"""Three-way merge inside one statement: lists element by element, and each element token by token."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from backport.merge.lines import merge_lines
+from backport.merge.pairing import ALIKE, Pairing, similarity
+from backport.merge.sequences import Edit, between
+from backport.merge.splices import Splice, Unsettled, spliced
+from backport.syntax.phrases import Atom, Phrase, read_phrases
+from backport.syntax.tokens import Lexicon
+
+_WORDS = re.compile(rb"\w+")
+_COMPARISONS = frozenset(b"< <= > >= == !=".split())
+_ARITHMETIC = frozenset(b"+ - * / // % << >>".split())
+_CLAUSE_ENDS = frozenset(b"and or && || if else for ? : ; =".split())
+
+
+class ExpressionMerge:
+    """Finds the splices, in bytes, that bring upstream's edits into the fork's statement. Raises `Unsettled`."""
+
+    def __init__(self, lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> None:
+        self.lexicon = lexicon
+        self.base, self.upstream, self.fork = base, upstream, fork
+        self.splices: list[Splice] = []
+        self.changed_a_list = False
+        self._merge_group(*(read_phrases(lexicon, text) for text in (base, upstream, fork)))
+
+    @property
+    def text(self) -> bytes:
+        return spliced(self.fork, self.splices)
+
+    def _merge_atom(self, old: Atom, new: Atom, own: Atom) -> None:
+        if new.key in (old.key, own.key):
+            return
+        if old.bracket and old.bracket == new.bracket == own.bracket:
+            self._merge_group(old, new, own)
+        elif old.key == own.key:
+            self._replace(own.start, own.end, new.start, new.end)
+        else:
+            texts = self.base[old.start : old.end], self.upstream[new.start : new.end], self.fork[own.start : own.end]
+            if not all(_is_long_string(text) for text in texts) or (merged := merge_lines(*texts)) is None:
+                raise Unsettled
+            self.splices.append(Splice(own.start, own.end, merged))
+
+    def _merge_group(self, old: Atom, new: Atom, own: Atom) -> None:
+        if new.key in (old.key, own.key):
+            return
+        if old.key == own.key and not (old.phrases and new.phrases and old.key.endswith(b",)") == new.key.endswith(b",)")):
+            self._replace(own.start, own.end, new.start, new.end)
+            return
+        theirs, ours = _pair_phrases(old.phrases, new.phrases), _pair_phrases(old.phrases, own.phrases)
+        kept: list[int | Phrase] = list(range(len(own.phrases)))
+        for index, partner in theirs.items():
+            if old.phrases[index].key != new.phrases[partner].key:
+                self._merge_phrase(old.phrases[index], new.phrases[partner], self._own(old, own, ours, index, new.phrases[partner]))
+        for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
+            self._change_list(old, new, own, ours, edit, kept)
+        if kept != list(range(len(own.phrases))):
+            self.changed_a_list = True
+            self._rewrite_list(own, new, kept)
+
+    def _own(self, old: Atom, own: Atom, ours: dict[int, int], index: int, edited: Phrase) -> Phrase:
+        """The fork's version of an element, which may have moved if it has a name."""
+        if index in ours:
+            return own.phrases[ours[index]]
+        name = _name(old.phrases[index])
+        for phrase in own.phrases:
+            if (name and name == _name(phrase)) or phrase.key == edited.key:
+                return phrase
+        raise Unsettled
+
+    def _change_list(
+        self, old: Atom, new: Atom, own: Atom, ours: dict[int, int], edit: Edit, kept: list[int | Phrase]
+    ) -> None:
+        """Remove and insert elements in `kept`, which lists the fork's by number and upstream's as they are."""
+        low = next((ours[index] for index in reversed(range(edit.start)) if index in ours), -1)
+        high = next((ours[index] for index in range(edit.end, len(old.phrases)) if index in ours), len(own.phrases))
+        paired = set(ours.values())
+        arrived = [own.phrases[index] for index in range(low + 1, high) if index not in paired]
+        wanted = list(new.phrases[edit.new_start : edit.new_end])
+        position = kept.index(low) + 1 if low in kept else 0
+        for index in range(edit.start, edit.end):
+            phrase = old.phrases[index]
+            found = ours.get(index)
+            if found is None:
+                moved = (k for k, one in enumerate(own.phrases) if k not in paired and _same_element(one, phrase))
+                found = next(moved, None)
+            if found is None:
+                if {one.key for one in arrived} != {one.key for one in wanted}:
+                    raise Unsettled
+            elif own.phrases[found].key != phrase.key or found not in kept:
+                raise Unsettled
+            else:
+                position = kept.index(found)
+                del kept[position]
+        unordered = own.bracket == b"{" if self.lexicon.indented else False
+        unordered |= self.fork.lstrip().startswith(b"__all__")
+        elsewhere = [one for k, one in enumerate(own.phrases) if k not in paired]
+        for phrase in wanted[:]:
+            if match := next((one for one in elsewhere if _same_element(one, phrase)), None):
+                if match.key != phrase.key or not (match in arrived or unordered or _name(phrase)):
+                    raise Unsettled
+                wanted.remove(phrase)
+                if match in arrived:
+                    arrived.remove(match)
+                    position = max(position, kept.index(own.phrases.index(match)) + 1)
+        if wanted and arrived and edit.start == edit.end:
+            position += self._past(arrived, wanted, unordered, edit.start - 1 in ours or not edit.start, edit.end in ours or edit.end == len(old.phrases))
+        kept[position:position] = wanted
+
+    def _past(self, arrived: list[Phrase], wanted: list[Phrase], unordered: bool, follows: bool, precedes: bool) -> int:
+        """How many of the fork's own elements go before upstream's, where both stand between the same two."""
+        if follows != precedes:
+            return len(arrived) if precedes else 0
+        ours, theirs = (all(map(_name, phrases)) for phrases in (arrived, wanted))
+        if unordered or theirs:
+            return len(arrived)
+        if ours and self.lexicon.indented:
+            return 0
+        raise Unsettled("upstream and the fork added to a list at the same place, and order matters there")
+
+    def _rewrite_list(self, own: Atom, new: Atom, kept: list[int | Phrase]) -> None:
+        phrases = own.phrases
+        if not phrases:
+            self._replace(own.start + 1, own.end - 1, new.start + 1, new.end - 1)
+            return
+        if not kept and own.bracket:
+            self.splices.append(Splice(own.start + 1, own.end - 1, b""))
+            return
+        separator = self._separator(own)
+        previous = -1
+        texts: list[bytes] = []
+        for item in [*kept, len(phrases)]:
+            if isinstance(item, Phrase):
+                texts.append(self._taken(item.start, item.end, bool(own.bracket)))
+                continue
+            if texts or item > previous + 1:
+                self._fill(phrases, previous, item, texts, separator)
+            previous, texts = item, []
+
+    def _fill(self, phrases: Sequence[Phrase], low: int, high: int, texts: list[bytes], separator: bytes) -> None:
+        """Put texts in place of whatever stands between two of the fork's elements."""
+        if texts and high > low + 1:
+            self.splices.append(Splice(phrases[low + 1].start, phrases[high - 1].end, separator.join(texts)))
+        elif high < len(phrases):
+            start = phrases[low + 1].start
+            self.splices.append(Splice(start, phrases[high].start, b"".join(text + separator for text in texts)))
+        elif low >= 0:
+            start, end = phrases[low].end, phrases[-1].end
+            # A comment after the last element stays with that element.
+            noted = re.compile(rb",?([ \t]*(?:#|//)[^\n]*)\n").match(self.fork, end) if texts else None
+            if noted and b"\n" in separator:
+                text = b"," + noted[1] + separator[1:] + separator.join(texts) + (b"," if noted[0][:1] == b"," else b"")
+                self.splices.append(Splice(start, noted.end() - 1, text))
+            else:
+                self.splices.append(Splice(start, end, b"".join(separator + text for text in texts)))
+        else:
+            raise Unsettled
+
+    def _separator(self, group: Atom) -> bytes:
+        """A list with an element on each line stays so."""
+        phrases = group.phrases
+        starts = [self.fork[self.fork.rfind(b"\n", 0, one.start) + 1 : one.start] for one in phrases[-3:]]
+        broken = group.bracket and not any(start.strip() for start in starts[len(phrases) in (2, 3) :])
+        return b",\n" + starts[-1] if broken else b", "
+
+    def _merge_phrase(self, old: Phrase, new: Phrase, own: Phrase) -> None:
+        if new.key == own.key:
+            return
+        mark = len(self.splices)
+        try:
+            self._merge_atoms(old.atoms, new.atoms, own.atoms)
+        except Unsettled:
+            del self.splices[mark:]
+            self._merge_wrapped(old, new, own)
+
+    def _merge_wrapped(self, old: Phrase, new: Phrase, own: Phrase) -> None:
+        """The fork put an expression inside a call, and upstream edits what is between the expression's brackets."""
+        edited = [(one, other) for one, other in zip(old.atoms, new.atoms, strict=False) if one.key != other.key]
+        if len(old.atoms) != len(new.atoms) or len(edited) != 1 or not edited[0][0].bracket:
+            raise Unsettled
+        one, other = edited[0]
+        callee = old.atoms[old.atoms.index(one) - 1].key
+        found = [atom for before, atom in _nested(own) if before == callee and atom.key in (one.key, other.key)]
+        if len(found) != 1:
+            raise Unsettled
+        self._merge_atom(one, other, found[0])
+
+    def _merge_atoms(self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom]) -> None:
+        theirs, ours = _pair_atoms(old, new), _pair_atoms(old, own)
+        own_edits = _unpaired(ours, len(old), len(own))
+        for index, partner in theirs.items():
+            if old[index].key != new[partner].key:
+                if index not in ours:
+                    raise Unsettled
+                self._merge_atom(old[index], new[partner], own[ours[index]])
+        for edit in _unpaired(theirs, len(old), len(new)):
+            wanted = new[edit.new_start : edit.new_end]
+            near = [other for other in own_edits if self._collide(old, edit, other)]
+            if len(near) == 1 and near[0][:2] == edit[:2] and _keys(own[near[0].new_start : near[0].new_end]) == _keys(wanted):
+                continue
+            if near or any(old[index].key != own[ours[index]].key for index in range(edit.start, edit.end)):
+                raise Unsettled
+            if any(_both_calculate(old, edit, wanted, other, own) for other in own_edits):
+                raise Unsettled("upstream and the fork changed the same calculation")
+            self._replace_atoms(new, own, ours, edit)
+
+    def _collide(self, old: Sequence[Atom], edit: Edit, other: Edit) -> bool:
+        """Edits that merely touch collide too, unless a line ends between them."""
+        if edit.start > other.end or other.start > edit.end:
+            return False
+        seam = edit.end if edit.end == other.start else edit.start if edit.start == other.end else 0
+        if not 0 < seam < len(old) or edit[:2] == other[:2]:
+            return True
+        return self.lexicon.indented or b"\n" not in self.base[old[seam - 1].end : old[seam].start]
+
+    def _replace_atoms(self, new: Sequence[Atom], own: Sequence[Atom], ours: dict[int, int], edit: Edit) -> None:
+        """An insertion or a removal takes the space on one side with it."""
+        if edit.start < edit.end:
+            first, last = ours[edit.start], ours[edit.end - 1] + 1
+        else:
+            first = last = ours[edit.start - 1] + 1 if edit.start - 1 in ours else ours.get(edit.start, 0)
+        start, end = edit.new_start, edit.new_end
+        if first and start and last < len(own) and end < len(new) and (first == last or start == end or self._tight(own, first, last)):
+            self._replace(own[first - 1].end, own[last].start, new[start - 1].end, new[end].start)
+        elif first < last and start < end and not self._tight(own, first, last):
+            self._replace(own[first].start, own[last - 1].end, new[start].start, new[end - 1].end)
+        elif first and start:
+            self._replace(own[first - 1].end, own[last - 1].end, new[start - 1].end, new[end - 1].end)
+        elif last < len(own) and end < len(new):
+            self._replace(own[first].start, own[last].start, new[start].start, new[end].start)
+        else:
+            raise Unsettled
+
+    @staticmethod
+    def _tight(atoms: Sequence[Atom], first: int, last: int) -> bool:
+        """Whether some atoms have no space before them, so that their replacement has to bring its own."""
+        return bool(first) and first < last and atoms[first - 1].end == atoms[first].start
+
+    def _replace(self, start: int, end: int, new_start: int, new_end: int) -> None:
+        before = self.lexicon.masks(self.fork[:start])[1]
+        bracketed = sum(map(before.count, b"([{")) > sum(map(before.count, b")]}"))
+        self.splices.append(Splice(start, end, self._taken(new_start, new_end, bracketed)))
+
+    def _taken(self, start: int, end: int, bracketed: bool) -> bytes:
+        """Upstream's text, on one line where Python allows no line break."""
+        text = self.upstream[start:end]
+        if bracketed or not self.lexicon.indented or b"\n" not in text:
+            return text
+        code, shape = self.lexicon.masks(text)
+        breaks = [found for found in re.finditer(rb"\s*(?<!\\)\n\s*", shape) if _depth(shape[: found.start()]) <= 0]
+        return spliced(code, [Splice(*found.span(), b" ") for found in breaks]) if breaks else text
+
+
+def _depth(shape: bytes) -> int:
+    return sum(map(shape.count, b"([{")) - sum(map(shape.count, b")]}"))
+
+
+def _is_long_string(text: bytes) -> bool:
+    return b"\n" in text and text.endswith((b'"', b"'"))
+
+
+def _keys(atoms: Sequence[Atom]) -> list[bytes]:
+    return [atom.key for atom in atoms]
+
+
+def _name(phrase: Phrase) -> bytes:
+    """The keyword of an argument, the name of a parameter with a default, or the key of an entry."""
+    keys = _keys(phrase.atoms)
+    if len(keys) < 3 or keys[1] not in (b"=", b":"):
+        return b""
+    return keys[0] if b"=" in keys or keys[0].endswith(b'"') else b""
+
+
+def _same_element(one: Phrase, other: Phrase) -> bool:
+    return one.key == other.key or bool(_name(one) and _name(one) == _name(other))
+
+
+def _nested(phrase: Phrase) -> list[tuple[bytes, Atom]]:
+    """Every atom at any depth, with the key of the one before it."""
+    found = list(zip([b"", *_keys(phrase.atoms)], phrase.atoms, strict=False))
+    return found + [pair for atom in phrase.atoms for inner in atom.phrases for pair in _nested(inner)]
+
+
+def _unpaired(pairs: dict[int, int], old_length: int, new_length: int) -> list[Edit]:
+    return between([(i, j, 1) for i, j in sorted(pairs.items())], old_length, new_length)
+
+
+def _pairs(pairing: Pairing, length: int) -> dict[int, int]:
+    return {index: partner for index in range(length) if (partner := pairing.partner(index)) is not None}
+
+
+def _pair_phrases(old: Sequence[Phrase], new: Sequence[Phrase]) -> dict[int, int]:
+    def likeness(i: int, j: int) -> float:
+        score = similarity(_WORDS.findall(old[i].key), _WORDS.findall(new[j].key))
+        named = all(len(one.atoms) > 2 and one.atoms[1].key in (b"=", b":") for one in (old[i], new[j]))
+        if old[i].atoms[0].key == new[j].atoms[0].key and (named or 1 in (len(old[i].atoms), len(new[j].atoms))):
+            return ALIKE + (1 - ALIKE) * score
+        return 0 if _name(old[i]) and _name(new[j]) else score
+
+    pairs = _pairs(Pairing([one.key for one in old], [one.key for one in new], likeness), len(old))
+    for edit in _unpaired(pairs, len(old), len(new)):
+        # Elements without names are known by their position.
+        stretch = [*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]
+        if edit.end - edit.start == edit.new_end - edit.new_start and (len(old) == 1 or not any(map(_name, stretch))):
+            pairs.update(zip(range(edit.start, edit.end), range(edit.new_start, edit.new_end), strict=True))
+    return pairs
+
+
+def _pair_atoms(old: Sequence[Atom], new: Sequence[Atom]) -> dict[int, int]:
+    def likeness(i: int, j: int) -> float:
+        left, right = old[i], new[j]
+        if left.bracket != right.bracket or not (left.bracket or left.key[-1:] == right.key[-1:] == b'"'):
+            return 0
+        same_callee = bool(i and j) and old[i - 1].key == new[j - 1].key
+        score = similarity(_WORDS.findall(left.key), _WORDS.findall(right.key))
+        return ALIKE + (1 - ALIKE) * score if same_callee or not left.bracket or not (i or j) else score
+
+    return _pairs(Pairing(_keys(old), _keys(new), likeness), len(old))
+
+
+def _both_calculate(old: Sequence[Atom], edit: Edit, wanted: Sequence[Atom], other: Edit, own: Sequence[Atom]) -> bool:
+    """Whether two edits may be one correction in different words, as `n <= k` and `n < k + 1` are."""
+    apart = old[min(edit.end, other.end) : max(edit.start, other.start)]
+    if _CLAUSE_ENDS.intersection(_keys(apart)):
+        return False
+    return _recalculates(old[edit.start : edit.end], wanted) and _recalculates(
+        old[other.start : other.end], own[other.new_start : other.new_end]
+    )
+
+
+def _recalculates(old: Sequence[Atom], new: Sequence[Atom]) -> bool:
+    """Whether an edit changes a comparison, or adds or removes a term."""
+    before, after = (b" ".join(_keys(atoms)).split() for atoms in (old, new))
+    if [key for key in before if key in _COMPARISONS] != [key for key in after if key in _COMPARISONS]:
+        return True
+    return sum(key in _ARITHMETIC for key in before) != sum(key in _ARITHMETIC for key in after)

@@ -1,0 +1,178 @@
+"""Carry one hunk of statements into the fork."""
+
+from __future__ import annotations
+
+from backport.merge import duplicates, trivia
+from backport.merge.layout import Margin, indent_of, width
+from backport.merge.lines import merge_lines
+from backport.merge.placement import absent, insertion_point, sure_partner
+from backport.merge.sequences import diff
+from backport.merge.sides import Sides
+from backport.merge.splices import Splice, Unsettled, Verdict
+from backport.merge.statement import merge_statement
+from backport.merge.steps import Passage, Step
+
+PRESENT = "present"
+SKIPPED = "skipped"
+# From the least judgement to the most. A hunk is named after the last rule that it needs.
+_RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "lists", "tokens")
+
+Carried = tuple[Splice | None, str]
+
+
+def carry_passage(sides: Sides, passage: Passage) -> Verdict:
+    is_code = changes_code(sides, passage)
+    try:
+        if is_code and duplicates.in_place(sides, passage.span):
+            return Verdict(passage.lines, PRESENT)
+        if is_code:
+            _require_same_nesting(sides, passage)
+        carried = [_edit(sides, step) if step.edits else _replace(sides, step) for step in passage.steps]
+    except Unsettled as obstacle:
+        return Verdict(passage.lines, obstacle=obstacle) if is_code else Verdict(passage.lines, SKIPPED, is_code=False)
+    rule = max((rule for _, rule in carried), key=_RULES.index)
+    return Verdict(passage.lines, rule, tuple(splice for splice, _ in carried if splice), is_code=is_code)
+
+
+def changes_code(sides: Sides, passage: Passage) -> bool:
+    """Whether more changes than comments, docstrings and layout."""
+    base, upstream, span = sides.base, sides.upstream, passage.span
+    old = [index for index in range(span.start, span.end) if not base.is_docstring(index)]
+    new = [index for index in range(span.new_start, span.new_end) if not upstream.is_docstring(index)]
+    if [base.sketches[index] for index in old] != [upstream.sketches[index] for index in new]:
+        return True
+    return any(base.key(i) != upstream.key(j) for i, j in zip(old, new, strict=True))
+
+
+def _require_same_nesting(sides: Sides, passage: Passage) -> None:
+    """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
+    base, upstream = sides.base, sides.upstream
+    for step in passage.steps:
+        index, new = step.span.start, step.span.new_start
+        if step.edits and sides.kept.get(base.statements[index].parent, -1) != upstream.statements[new].parent:
+            own = sides.partner(index)
+            if own is not None and (sides.room(index, index).stop > sides.room(index, index).start or sides.room(index + 1, index + 1)) and base.lexicon.indented:
+                raise Unsettled("upstream moves code to another block, and the fork has added to that code")
+
+
+def _edit(sides: Sides, step: Step) -> Carried:
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    index, new = step.span.start, step.span.new_start
+    shifts = base.indent(index) != upstream.indent(new)
+    if sides.partner(index) is None:
+        if base.is_docstring(index) or base.key(index) == upstream.key(new) and (not shifts or not sides.room(index, index + 1)):
+            return None, SKIPPED
+        if duplicates.in_place(sides, step.span):
+            return None, PRESENT
+    own = sure_partner(sides, index)
+    statement, text = fork.statements[own], fork.text(own)
+    margin = sides.margin(index, own)
+    if shifts and not _has_shifted(sides, index, new, own):
+        target = margin.convert(upstream.indent(new))
+    else:
+        target = fork.indent(own)
+    units = margin.their_unit, margin.our_unit
+    old_text = Margin(base.indent(index), target, *units).statement(base, index)
+    new_text = Margin(upstream.indent(new), target, *units).statement(upstream, new)
+    own_text = Margin(fork.indent(own), target).statement(fork, own) if target != fork.indent(own) else text
+    if base.is_docstring(index) and fork.is_docstring(own):
+        merged, rule = merge_lines(old_text, new_text, own_text) or own_text, "comments"
+    else:
+        merged, rule = merge_statement(base.lexicon, old_text, new_text, own_text)
+    if merged == text:
+        return None, PRESENT if rule == PRESENT or new_text == text else SKIPPED
+    return Splice(statement.first, statement.last, merged), "adjacent" if rule == PRESENT else rule
+
+
+def _has_shifted(sides: Sides, index: int, new: int, own: int) -> bool:
+    """Whether the fork has a statement at upstream's new depth already, measured from a block that all three have."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    outer = base.statements[index].parent
+    while outer >= 0 and (outer not in sides.kept or base.indent(outer) != upstream.indent(sides.kept[outer])):
+        outer = base.statements[outer].parent
+    partner = sides.partner(outer)
+    if partner is None:
+        return False
+    margin = sides.margin(outer, partner) if outer >= 0 else Margin(b"", b"", base.indent_unit, fork.indent_unit)
+    return width(margin.convert(upstream.indent(new))) == width(fork.indent(own)) and fork.sketches[fork.statements[own].parent] != base.sketches[base.statements[index].parent]
+
+
+def _replace(sides: Sides, step: Step) -> Carried:
+    base, upstream, span = sides.base, sides.upstream, step.span
+    old, new = range(span.start, span.end), range(span.new_start, span.new_end)
+    lines = upstream.lines[step.lines.new_start : step.lines.new_end]
+    indent = upstream.indent(new.start) if new else next((indent_of(line) for line in lines if line.strip()), b"")
+    margin = sides.margin_near(span.start, indent)
+    if not old and not new:
+        return _comment(sides, step, margin)
+    if duplicates.in_place(sides, span):
+        return None, PRESENT
+    if own := _half_done(sides, step):
+        return trivia.replace_statements(sides, step, own, margin), "finished"
+    own = _removed(sides, old)
+    if new and duplicates.elsewhere(sides, span):
+        if own:
+            raise Unsettled("the fork has both the old lines and the new", duplicates.DUPLICATE)
+        return None, PRESENT
+    if own:
+        same = all(base.text(index) == sides.fork.text(partner) for index, partner in zip(old, own, strict=False))
+        return trivia.replace_statements(sides, step, own, margin), "adjacent" if same else "formatting"
+    if not new:
+        return None, PRESENT
+    if duplicates.code_of(base, old):
+        raise absent(sides, duplicates.code_of(base, old)[0])
+    return trivia.insert_before(sides, step, insertion_point(sides, span), margin), "adjacent"
+
+
+def _comment(sides: Sides, step: Step, margin: Margin) -> Carried:
+    """Comments go with the statement below them, or else stay after the one above."""
+    after, before = sides.partner(step.span.end), sides.partner(step.span.start - 1)
+    if after is None and (before is None or sides.base.lines[step.lines.end - 1].strip()):
+        return None, SKIPPED
+    splice = trivia.insert_before(sides, step, (before or 0) + 1 if after is None else after, margin)
+    return (splice, "adjacent") if splice else (None, SKIPPED)
+
+
+def _half_done(sides: Sides, step: Step) -> range:
+    """The fork's statements at this place, if they are some of upstream's new ones, with or without the old."""
+    upstream, fork, span = sides.upstream, sides.fork, step.span
+    room = sides.room(span.start, span.end)
+    if not room or None in (sides.partner(span.start - 1), sides.partner(span.end)):
+        return range(0)
+    if span.start < span.end or len(room) >= span.new_end - span.new_start:
+        return range(0)
+    wanted = [upstream.sketches[index] for index in range(span.new_start, span.new_end)]
+    if any(edit.new_start < edit.new_end for edit in diff(wanted, fork.sketches[room.start : room.stop])):
+        return range(0)
+    keys = set(map(upstream.key, range(span.new_start, span.new_end)))
+    return room if keys.issuperset(map(fork.key, room)) else range(0)
+
+
+def _removed(sides: Sides, old: range) -> range:
+    """The fork's version of the statements that upstream removes. It may lack some, but have none of its own there."""
+    base, fork = sides.base, sides.fork
+    found = {index: sure_partner(sides, index) for index in old if sides.partner(index) is not None}
+    for index, own in found.items():
+        if not base.is_docstring(index) and base.key(index) != fork.key(own):
+            raise Unsettled("upstream removes code that the fork has changed")
+    owns = list(found.values())
+    span = range(owns[0], owns[-1] + 1) if owns else range(0)
+    if owns != sorted(owns) or any(index not in found.values() and not fork.is_docstring(index) for index in span):
+        raise Unsettled("upstream removes code that the fork has added to")
+    lacking = [index for index in duplicates.code_of(base, old) if index not in found]
+    if lacking:
+        if any(sides.room(index, index + 1) for index in lacking if not _is_lost_definition(sides, index)):
+            raise Unsettled("the fork has other code where upstream removes some")
+        if any(_has_moved(sides, index) for index in lacking):
+            raise Unsettled("the fork has moved code that upstream removes")
+    return span
+
+
+def _is_lost_definition(sides: Sides, index: int) -> bool:
+    scope = sides.base.scope_of(index, index + 1)
+    return scope is not None and sides.counterparts.scope(scope) is None
+
+
+def _has_moved(sides: Sides, index: int) -> bool:
+    sketch = sides.base.sketches[index]
+    return len(sketch) > 12 and sides.fork.counts[sketch] > sides.upstream.counts[sketch]

@@ -1,0 +1,84 @@
+"""One statement that upstream edits: its code, then its comments."""
+
+from __future__ import annotations
+
+from backport.merge.expressions import ExpressionMerge
+from backport.merge.layout import indent_of
+from backport.merge.lines import merge_lines
+from backport.merge.splices import Unsettled
+from backport.syntax.phrases import code_key
+from backport.syntax.source import Source
+from backport.syntax.tokens import Lexicon
+
+_FEW_SPLICES = 3
+
+
+def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> tuple[bytes, str]:
+    """The fork's statement with upstream's edit, and the rule that it took. All three are indented alike."""
+    if base == fork:
+        return upstream, "adjacent"
+    old, new, own = (code_key(lexicon, text) for text in (base, upstream, fork))
+    if new == own != old:
+        return fork, "present"
+    if old == new:
+        text, rule = fork, "comments"
+    elif old == own:
+        text, rule = _reformatted(lexicon, base, upstream, fork), "formatting"
+    else:
+        merge = ExpressionMerge(lexicon, base, upstream, fork)
+        text, rule = merge.text, "lists" if merge.changed_a_list else "tokens"
+        if text == fork:
+            return fork, "present"
+        _verify(lexicon, base, upstream, fork, text)
+    # Whole lines bring upstream's layout and comments along, so they are better where they give the same code.
+    by_lines = merge_lines(base, upstream, fork) if old != new else None
+    if by_lines is not None and code_key(lexicon, by_lines) == code_key(lexicon, text) and _is_whole(lexicon, by_lines, fork):
+        return by_lines, rule
+    return _with_comments(lexicon, base, upstream, fork, text), rule
+
+
+def _reformatted(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes:
+    """A small edit is made within the fork's layout. After a large one, upstream's layout is the better guide."""
+    try:
+        merge = ExpressionMerge(lexicon, base, upstream, fork)
+        text = merge.text
+    except Unsettled:
+        return upstream
+    small = len(merge.splices) <= _FEW_SPLICES or fork.count(b"\n") > 4 * len(merge.splices)
+    same = code_key(lexicon, text) == code_key(lexicon, upstream) and _is_whole(lexicon, text, fork)
+    return text if small and same else upstream
+
+
+def _verify(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, merged: bytes) -> None:
+    """A true merge has both sides' edits, so carrying either into it again changes nothing."""
+    if not _is_whole(lexicon, merged, fork):
+        raise Unsettled
+    if any(ExpressionMerge(lexicon, base, side, merged).splices for side in (upstream, fork)):
+        raise Unsettled
+
+
+def _is_whole(lexicon: Lexicon, text: bytes, like: bytes) -> bool:
+    """Whether no line break or bracket went astray."""
+    merged, model = Source(lexicon, text), Source(lexicon, like)
+    balance = [sum(map(one.shape.count, b"([{")) - sum(map(one.shape.count, b")]}")) for one in (merged, model)]
+    return len(merged) == len(model) and balance[0] == balance[1]
+
+
+def _with_comments(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, text: bytes) -> bytes:
+    """Add the comments that either side wrote and the merged text lacks, and drop one that upstream replaced."""
+    old, new, own = ([comment.text for comment in lexicon.comments(side)] for side in (base, upstream, fork))
+    for comment in reversed(lexicon.comments(text)):
+        if comment.text in old and comment.text not in new:
+            before, after = text[: comment.start].rstrip(b" \t"), text[comment.end :]
+            text = before + after[1:] if before.endswith(b"\n") and after.startswith(b"\n") else before + after
+    kept = [comment.text for comment in lexicon.comments(text)]
+    for comment in dict.fromkeys([*own, *new]):
+        if comment in kept or comment in old:
+            continue
+        last_line = text[text.rfind(b"\n", 0, -1) + 1 :]
+        trails = any(side.rstrip().endswith(comment) for side in (upstream, fork))
+        if trails and not lexicon.comments(last_line):
+            text = text.rstrip() + (b"  " if lexicon.indented else b" ") + comment + b"\n"
+        else:
+            text = indent_of(text) + comment + b"\n" + text
+    return text

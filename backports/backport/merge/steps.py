@@ -1,0 +1,98 @@
+"""Upstream's change to a file, as hunks of statements that it edits, removes and inserts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from backport.merge.counterparts import closer_of, likeness
+from backport.merge.pairing import Pairing
+from backport.merge.sequences import Edit, joined
+from backport.syntax.imports import is_import
+from backport.syntax.source import Source
+
+
+@dataclass(frozen=True)
+class Step:
+    """With `edits`, one statement becomes another. Otherwise what lies between two statements is replaced.
+
+    `span` counts statements and `lines` lines, without the comments and blank lines that stay on either side.
+    """
+
+    span: Edit
+    lines: Edit
+    edits: bool
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Steps that follow each other directly. They are carried together or not at all."""
+
+    steps: tuple[Step, ...]
+
+    @property
+    def span(self) -> Edit:
+        return joined(self.steps[0].span, self.steps[-1].span)
+
+    @property
+    def lines(self) -> Edit:
+        return joined(self.steps[0].lines, self.steps[-1].lines)
+
+
+def pair_statements(base: Source, upstream: Source) -> dict[int, int]:
+    """The statements that upstream keeps, edited or not, in order."""
+    pairing = Pairing(base.sketches, upstream.sketches, lambda i, j: likeness(base, i, upstream, j))
+    found = [None if base.is_closer(index) else pairing.partner(index) for index in range(len(base))]
+    ceilings = [len(upstream)] * (len(base) + 1)
+    for index in reversed(range(len(base))):
+        ceilings[index] = ceilings[index + 1] if (partner := found[index]) is None else partner
+    pairs: dict[int, int] = {}
+    floor = -1
+    for index, partner in enumerate(found):
+        if base.is_closer(index):
+            partner = closer_of(base, index, upstream, pairs.get(base.statements[index].opener))
+        if partner is not None and floor < partner < ceilings[index + 1]:
+            pairs[index] = floor = partner
+    return pairs
+
+
+def find_passages(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Passage]:
+    runs: list[list[Step]] = []
+    end, imports = -1, False
+    for step in _steps(base, upstream, pairs):
+        if imports != (imports := only_imports(base, upstream, step.span)) or end != step.span.start:
+            runs.append([])
+        runs[-1].append(step)
+        end = step.span.end
+    return [Passage(tuple(run)) for run in runs]
+
+
+def only_imports(base: Source, upstream: Source, span: Edit) -> bool:
+    old, new = range(span.start, span.end), range(span.new_start, span.new_end)
+    return bool(old or new) and all(is_import(base, i) for i in old) and all(is_import(upstream, j) for j in new)
+
+
+def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Step]:
+    steps = []
+    start = new_start = 0
+    for i, j in [*pairs.items(), (len(base), len(upstream))]:
+        old_gap, new_gap = base.around(start, i), upstream.around(new_start, j)
+        if i > start or j > new_start or base.lines[slice(*old_gap)] != upstream.lines[slice(*new_gap)]:
+            span = Edit(start, i, new_start, j)
+            steps.append(Step(span, _trimmed(base, upstream, Edit(*old_gap, *new_gap)), False))
+        if i < len(base) and base.text(i) != upstream.text(j):
+            old, new = base.statements[i], upstream.statements[j]
+            steps.append(Step(Edit(i, i + 1, j, j + 1), Edit(old.first, old.last, new.first, new.last), True))
+        start, new_start = i + 1, j + 1
+    return steps
+
+
+def _trimmed(base: Source, upstream: Source, lines: Edit) -> Edit:
+    def stays(old: int, new: int) -> bool:
+        return base.lines[old] == upstream.lines[new] and base.is_trivia(old) and upstream.is_trivia(new)
+
+    start, end, new_start, new_end = lines
+    while start < end and new_start < new_end and stays(start, new_start):
+        start, new_start = start + 1, new_start + 1
+    while start < end and new_start < new_end and stays(end - 1, new_end - 1):
+        end, new_end = end - 1, new_end - 1
+    return Edit(start, end, new_start, new_end)

@@ -1,0 +1,110 @@
+"""Tokens, comments and strings, found by regular expressions so that fragments and broken files work too."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backport.syntax.languages import PYTHON, language_of
+
+OPENERS = {b"(": b")", b"[": b"]", b"{": b"}"}
+WORD = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
+
+
+class Token(NamedTuple):
+    text: bytes
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """How a family of languages is written. `indented` means that indentation makes the blocks."""
+
+    indented: bool
+    opaque: re.Pattern[bytes]
+    token: re.Pattern[bytes]
+    comment_starts: tuple[bytes, ...]
+    keywords: frozenset[bytes]
+
+    def tokens(self, text: bytes) -> list[Token]:
+        """Without comments."""
+        found = self.token.finditer(text)
+        return [Token(match[0], *match.span()) for match in found if not match[0].startswith(self.comment_starts)]
+
+    def comments(self, text: bytes) -> list[Token]:
+        found = self.opaque.finditer(text)
+        return [Token(match[0], *match.span()) for match in found if match[0].startswith(self.comment_starts)]
+
+    def is_name(self, text: bytes) -> bool:
+        return text not in self.keywords and WORD.fullmatch(text) is not None
+
+    def masks(self, text: bytes) -> tuple[bytes, bytes]:
+        """The text with its comments blanked, and that again with its strings filled with quotes.
+
+        Offsets and line breaks stay. A line that ends inside a string ends in a backslash in the second mask.
+        """
+        code, shape = bytearray(text), bytearray(text)
+        for match in self.opaque.finditer(text):
+            found, (start, end) = match[0], match.span()
+            if found.startswith(self.comment_starts):
+                code[start:end] = shape[start:end] = found.translate(_BLANKS)
+            else:
+                shape[start:end] = found.translate(_QUOTES).replace(b'"\n', b"\\\n")
+        return bytes(code), bytes(shape)
+
+
+def _all_to(filler: bytes) -> bytes:
+    return filler * 10 + b"\n" + filler * 245
+
+
+_BLANKS, _QUOTES = _all_to(b" "), _all_to(b'"')
+
+
+def _quoted(quote: bytes) -> bytes:
+    return rb"Q[^Q\\\n]*(?:\\(?:\r\n|.)[^Q\\\n]*)*Q?".replace(b"Q", quote)
+
+
+def _triple_quoted(quote: bytes) -> bytes:
+    return rb"QQQ[^Q\\]*(?:(?:\\.?|Q(?!QQ))[^Q\\]*)*(?:QQQ)?".replace(b"Q", quote)
+
+
+def _lexicon(indented: bool, opaque: bytes, prefix: bytes, operators: bytes, keywords: bytes) -> Lexicon:
+    number = rb"\.?\d(?:[eEpP][-+]|[\w.])*"
+    token = b"|".join([prefix + b"(?:" + opaque + b")", WORD.pattern, number, operators, rb"[^\s\\]"])
+    starts = (b"#",) if indented else (b"//", b"/*")
+    return Lexicon(indented, re.compile(opaque, re.S), re.compile(token, re.S), starts, frozenset(keywords.split()))
+
+
+_PYTHON = _lexicon(
+    True,
+    b"|".join([rb"#[^\r\n]*", _triple_quoted(b'"'), _triple_quoted(b"'"), _quoted(b'"'), _quoted(b"'")]),
+    rb"(?:[rRbBfFuU]{1,2}(?=[\"']))?",
+    rb"(?:\*\*|//|<<|>>|[-+*/%&|^@<>=!:])=|\*\*|//|<<|>>|->|\.\.\.",
+    b"""False None True and as assert async await break class continue def del elif else except finally for from
+    global if import in is lambda nonlocal not or pass raise return try while with yield""",
+)
+_C = _lexicon(
+    False,
+    b"|".join(
+        [
+            rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)",
+            rb'R"(?P<fence>\w{0,16})\(.*?(?:\)(?P=fence)"|\Z)',
+            _quoted(b'"'),
+            rb"'(?:[^'\\\n]|\\.){1,10}'",
+        ]
+    ),
+    rb"(?:(?:u8|[uUL])(?=R?[\"']))?",
+    rb"(?:<<|[-+*/%&|^<>=!])=|\+\+|--|&&|\|\||<<|->|::|\.\.\.|\#\#",
+    b"""alignas alignof auto bool break case catch char class const constexpr continue decltype default delete do
+    double else enum explicit extern false float for friend goto if inline int long namespace new noexcept nullptr
+    override private protected public return short signed sizeof static struct switch template this throw true try
+    typedef typename union unsigned using virtual void volatile while NULL __attribute__ __declspec
+    __launch_bounds__""",
+)
+
+
+def lexicon_of(path: str) -> Lexicon | None:
+    language = language_of(path)
+    return None if language is None else _PYTHON if language is PYTHON else _C
