@@ -105,6 +105,7 @@ class Parity(Open, frozen=True, kw_only=True):
     verdict: Literal["identical", "differs", "not-established"]
     reason: str
     command: tuple[str, ...]
+    tolerance: float
     runs: tuple[ParityRun, ...]
     comparisons: tuple[Comparison, ...]
 

@@ -65,9 +65,9 @@ def build_record(
     """`previous` is every record that the fork has, oldest first. `patch` is the exact diff, and is kept as it is."""
     scrubber = Scrubber(target.folder, [fix.folder, *adapter.folders])
     described, origin = _clean(_describe(fix), scrubber), _clean(origin_of(fix), scrubber)
-    ended = [] if event == "verified" else _ended_by(event, described, previous)
-    if event == "reverted" and ended:  # The fix may have been rebuilt from its record, without its origin.
-        described, origin = ended[-1].facts.fix, ended[-1].origin
+    live = _applications(event, described, previous)
+    if live and (event == "reverted" or fix.in_fork_terms):  # A fix that is rebuilt from a record knows less than it.
+        described, origin = live[-1].facts.fix, live[-1].origin
     try:
         text, binary = patch.decode(), b""
     except UnicodeDecodeError:
@@ -89,7 +89,7 @@ def build_record(
         result=_clean(msgspec.structs.replace(result, diff="", commit=None, record=None), scrubber),
         command=tuple(map(_valid, scrubber.command(command))),
         previous=_unnamed(previous),
-        supersedes=tuple(record.name for record in ended),
+        supersedes=() if event == "verified" else tuple(record.name for record in live),
         patch=text,
         patch_base64=binary,
         parity=_clean(parity, scrubber) if parity else None,
@@ -113,7 +113,7 @@ def _describe(fix: Fix) -> RecordedFix:
     )
 
 
-def _ended_by(event: Event, fix: RecordedFix, previous: Sequence[Record]) -> list[Record]:
+def _applications(event: Event, fix: RecordedFix, previous: Sequence[Record]) -> list[Record]:
     live = standing(previous)
     same = [
         record

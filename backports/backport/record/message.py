@@ -8,7 +8,7 @@ import textwrap
 from backport.fix import Fix
 from backport.formats.patchset import Commit
 from backport.formats.record import Event
-from backport.record.origin import commits_of, link, qualify_numbers, reference
+from backport.record.origin import commits_of, credit, link, qualify_numbers, reference
 from backport.record.store import Record
 from backport.result import Result
 from backport.write.steps import CommitRequest
@@ -33,8 +33,7 @@ def commit_request(event: Event, fix: Fix, result: Result, record: Record, *, si
         text = f"Record evidence for {described.label}"
     elif fix.spec.edits:
         text = f"{_line(described.title)}\n\n{_wrap(fix.spec.description)}"
-        credit = " by ".join(filter(None, (reference(origin), origin.author)))
-        trailers = [f"Adapted-from: {_line(credit)}"] if credit else []
+        trailers = [f"Adapted-from: {_line(credit(origin))}"] if credit(origin) else []
     else:
         commits = commits_of(fix)
         text, trailers = _upstream_message(fix, commits)

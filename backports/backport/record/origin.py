@@ -73,6 +73,10 @@ def reference(origin: RecordedOrigin) -> str | None:
     return origin.url or project
 
 
+def credit(origin: RecordedOrigin) -> str:
+    return " by ".join(filter(None, (reference(origin), origin.author)))
+
+
 def link(origin: RecordedOrigin) -> str | None:
     """A web page about the fix, if one is known."""
     if origin.url and origin.url.startswith(("https://", "http://")):

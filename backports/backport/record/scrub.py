@@ -22,7 +22,7 @@ _SECRETS = (
     r"(?i)([?&](?:[\w-]{0,40}(?:token|secret|password|signature|credential|key)|sig)=)[^&\s'\"]+",
     r"(?i)(\bauthorization['\"]?\s{0,4}[:=]\s{0,4}['\"]?(?:\w{1,12} )?|\bbearer )[\w.~+/=-]{8,}",
     r"(?i)((?:passw(?:or)?d|passphrase)['\"]?\s{0,4}[:=]\s{0,4}['\"]?)[^\s'\"]+",
-    rf"(?i)({_SECRET_WORD}['\"]?\s{{0,4}}[:=]\s{{0,4}}['\"]?)(?=[\d.]{{0,40}}[^\d.])[\w.~+/=-]{{8,}}(?![\w(\[])",
+    rf"(?i)({_SECRET_WORD}['\"]?\s{{0,4}}[:=]\s{{0,4}}['\"]?)(?=[\d.]{{0,40}}[a-z_])[\w.~+/=-]{{8,}}(?![\w(\[])",
     rf"(?i)((?<![\w-])--[\w-]{{0,40}}{_SECRET_WORD}[ =]['\"]?)(?!-)[^\s'\"]+",
     r"()\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|pypi-Ag|sk-|AIza)[\w-]{20,}",
     r"()\b(?:hf_[A-Za-z0-9]{30,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]+)",

@@ -1,0 +1,1 @@
+"""Turns records and results into documents for people and for other tools."""
