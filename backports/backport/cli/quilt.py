@@ -1,0 +1,81 @@
+"""backport quilt"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backport.cli import options
+from backport.cli.common import json_option, plain, print_json, target_option
+from backport.errors import Exit
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.group("quilt")
+def command() -> None:
+    """Import or export a quilt series with DEP-3 headers."""
+
+
+@command.command("import")
+@click.argument("series", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--patches",
+    "into",
+    type=_FOLDER,
+    help="Where they go. Default: the first folder in backport.yaml, or .backport/patches.",
+)
+@target_option
+@json_option
+def import_(**given: Any) -> int:
+    """Make a patch set of each patch in a series.
+
+    SERIES is the series file, its folder, or a source tree with debian/patches or patches.
+    """
+    from backport.cli.show import summary
+    from backport.quilt.importing import import_series
+    from backport.workspace import OWN_PATCHES
+
+    workspace = options.workspace_from(given)
+    into = given["into"] or workspace.target.folder / next(iter(workspace.config.patches), OWN_PATCHES)
+    saved = import_series(given["series"], into)
+    statuses = [(fix, "recorded" if is_new else "unchanged") for fix, is_new in saved]
+    names = [fix.spec.name for fix, _ in saved]
+    if given["as_json"]:
+        print_json(results=[summary(fix) | {"status": status} for fix, status in statuses], series=names)
+        return Exit.OK
+    for fix, status in statuses:
+        click.echo(plain(f"{fix.label} {status}: {fix.spec.title}"))
+    click.echo(plain(f"\nThey are in {into}. To keep their order, put this in backport.yaml:\n\nseries:"))
+    click.echo("\n".join(f"  - {name}" for name in names))
+    return Exit.OK
+
+
+@command.command("export")
+@options.fixes_argument
+@click.option("--to", "folder", type=_FOLDER, required=True, help="The series' folder, such as debian/patches.")
+@click.option("--overwrite", is_flag=True, help="Replace patches of the same name that differ.")
+@options.workspace_options
+@options.from_option
+@options.selection_options
+def export(**given: Any) -> int:
+    """Write fixes as patches for the target, and list them in the folder's series. It runs no test.
+
+    Without FIX: the series in backport.yaml, or else every patch set for this fork and whatever else it carries.
+    """
+    from backport.cli.render import print_summary
+    from backport.quilt.exporting import plan_export, write_series
+
+    planned = plan_export(options.workspace_from(given), given["fixes"])
+    written = {} if planned.stopped else planned.files
+    if written:
+        write_series(planned.patches, given["folder"], overwrite=given["overwrite"])
+    if given["as_json"]:
+        print_json(results=planned.results, written=written)
+    else:
+        print_summary(planned.results, [])
+        lines = [f"wrote {given['folder'] / name}" for name in written.values()]
+        click.echo(plain("\n" + "\n".join(lines or ["Nothing was written."])))
+    return Exit.STOPPED if planned.stopped else Exit.OK

@@ -1,0 +1,1 @@
+"""Every patch set on every fork."""

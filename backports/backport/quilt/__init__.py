@@ -1,0 +1,1 @@
+"""Quilt series with DEP-3 headers, in and out."""
