@@ -54,11 +54,10 @@ def at_least(minimum: int, **values: int) -> None:
 
 
 def scales(**values: float) -> None:
-    """Checks that each scale is a positive, normal float32."""
-    limits = torch.finfo(torch.float32)
+    """Checks that each scale is far enough inside float32 for its reciprocal and its remainders to be exact."""
     for name, value in values.items():
-        if not isinstance(value, int | float) or not limits.tiny <= value <= limits.max:
-            raise ValueError(f"{name} must be a positive, finite number in the range of float32, not {value!r}")
+        if not isinstance(value, int | float) or not 1e-20 <= value <= 1e20:
+            raise ValueError(f"{name} must be a number between 1e-20 and 1e20, not {value!r}")
 
 
 def requests(query_start_loc: Tensor) -> int:

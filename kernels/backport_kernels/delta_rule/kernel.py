@@ -9,8 +9,8 @@ from backport_kernels.delta_rule.inputs import NORM_EPSILON, SOFTPLUS_THRESHOLD,
 from backport_kernels.launch import ceil_div, jit, launch, only_if, power_of_two
 
 # The rows of the state that a program keeps in registers, and its warps.
-_DECODE = (16, 1)
-_PREFILL = (32, 1)
+_DECODE = (16, 32, 1, 1)
+_PREFILL = (16, 32, 1, 3)
 
 
 def gated_delta_rule(
@@ -29,8 +29,9 @@ def gated_delta_rule(
     """See the reference. A slot outside the pool counts as padding."""
     out = prepare(q, k, v, gates, states, query_start_loc, state_indices, has_initial_state, padding, out)
     slots, value_heads, value_size, key_size = states.shape
-    rows, warps = _DECODE if len(q) <= len(state_indices) else _PREFILL
+    rows, lanes, warps, stages = _DECODE if len(q) <= len(state_indices) else _PREFILL
     rows = min(rows, power_of_two(value_size))
+    lanes = min(lanes, power_of_two(key_size))
     launch(
         _recur,
         (len(state_indices) * value_heads * ceil_div(value_size, rows),),
@@ -62,7 +63,9 @@ def gated_delta_rule(
         EPSILON=NORM_EPSILON,
         THRESHOLD=SOFTPLUS_THRESHOLD,
         ROWS=rows,
-        LANES=power_of_two(key_size),
+        RUNS=power_of_two(key_size) // lanes,
+        LANES=lanes,
+        STAGES=stages,
         num_warps=warps,
     )
     return out
@@ -101,11 +104,13 @@ def _recur(
     EPSILON: tl.constexpr,
     THRESHOLD: tl.constexpr,
     ROWS: tl.constexpr,
+    RUNS: tl.constexpr,
     LANES: tl.constexpr,
+    STAGES: tl.constexpr,
 ) -> None:
     strips = (VALUE + ROWS - 1) // ROWS
-    row = tl.program_id(0) % strips * ROWS + tl.arange(0, ROWS)[:, None]
-    lane = tl.arange(0, LANES)[None, :]
+    row = tl.program_id(0) % strips * ROWS + tl.arange(0, ROWS)
+    lane = tl.arange(0, RUNS)[None, :, None] * LANES + tl.arange(0, LANES)[None, None, :]
     head = (tl.program_id(0) // strips % HEADS).to(tl.int64)
     request = (tl.program_id(0) // strips // HEADS).to(tl.int64)
     start = tl.maximum(tl.load(query_start_loc + request).to(tl.int64), 0)
@@ -116,26 +121,32 @@ def _recur(
     if (slot <= PADDING) | (slot >= slots) | (start >= end):
         return
 
-    inside = (row < VALUE) & (lane < KEY)
+    inside = (row < VALUE)[:, None, None] & (lane < KEY)
     remembered = inside
     if has_initial_state is not None:
         remembered = only_if(tl.load(has_initial_state + request) != 0, inside)
-    place = states + slot * state_strides[0] + head * state_strides[1] + row * state_strides[2] + lane
+    place = states + slot * state_strides[0] + head * state_strides[1] + row[:, None, None] * state_strides[2] + lane
     state = tl.load(place, mask=remembered, other=0).to(tl.float32)
     q += head // GROUP * q_strides[1]
     k += head // GROUP * k_strides[1]
     v += head * v_strides[1]
     out += head * out_strides[1]
-    for token in range(start, end):
+    for token in tl.range(start, end, num_stages=STAGES):
         query = tl.load(q + token * q_strides[0] + lane, mask=lane < KEY, other=0).to(tl.float32)
         key = tl.load(k + token * k_strides[0] + lane, mask=lane < KEY, other=0).to(tl.float32)
         value = tl.load(v + token * v_strides[0] + row, mask=row < VALUE, other=0).to(tl.float32)
         step = tl.load(a + token * a_stride + head).to(tl.float32) + shift
         beta = tl.sigmoid(tl.load(b + token * b_stride + head).to(tl.float32))
-        query *= tl.rsqrt(tl.sum(query * query) + EPSILON) * SCALE
-        key *= tl.rsqrt(tl.sum(key * key) + EPSILON)
+        query_scale = tl.rsqrt(_inner(query, query) + EPSILON) * SCALE
+        key_scale = tl.rsqrt(_inner(key, key) + EPSILON)
         softplus = tl.where(step > THRESHOLD, step, tl.log(1 + tl.exp(tl.minimum(step, THRESHOLD))))
         state *= tl.exp(rate * softplus)
-        state += beta * (value - tl.sum(state * key, axis=1, keep_dims=True)) * key
-        tl.store(out + token * out_strides[0] + row, tl.sum(state * query, axis=1, keep_dims=True), mask=row < VALUE)
+        change = beta * key_scale * (value - key_scale * _inner(state, key))
+        state += change[:, None, None] * key
+        tl.store(out + token * out_strides[0] + row, query_scale * _inner(state, query), mask=row < VALUE)
     tl.store(place, state, mask=inside)
+
+
+@jit
+def _inner(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+    return tl.sum(tl.sum(left * right, axis=1), axis=1)

@@ -43,15 +43,27 @@ def codec(codes: Tensor) -> dict[str, bool]:
 @jit
 def to_codes(x: tl.tensor, scale: tl.tensor, E5M2: tl.constexpr, NATIVE: tl.constexpr) -> tl.tensor:
     """The bytes for x / scale."""
+    x, scale = x.to(tl.float32), tl.cast(scale, tl.float32)
     # Triton's `/` is approximate, and would put some values on the wrong side of a tie.
-    scaled = tl.div_rn(x.to(tl.float32), tl.cast(scale, tl.float32))
     if NATIVE:
-        codes = scaled.to(tl.float8e5 if E5M2 else tl.float8e4nv).to(tl.uint8, bitcast=True)
+        codes = _divide(x, scale).to(tl.float8e5 if E5M2 else tl.float8e4nv).to(tl.uint8, bitcast=True)
     elif E5M2:
-        codes = _round_bits(scaled, 2, 15, 57344.0)
+        codes = _round_bits(tl.div_rn(x, scale), 2, 15, 57344.0)
     else:
-        codes = _round_bits(scaled, 3, 7, 448.0)
+        codes = _round_bits(tl.div_rn(x, scale), 3, 7, 448.0)
     return codes
+
+
+@jit
+def _divide(x: tl.tensor, scale: tl.tensor) -> tl.tensor:
+    """The rounded quotient, without the branch that `div_rn` takes for each value: an estimate, and one correction.
+
+    Far outside the range of FP8 the estimate is enough, and the correction would spoil infinities and the sign of zero.
+    """
+    reciprocal = tl.div_rn(1.0, scale)
+    estimate = x * reciprocal
+    corrected = tl.fma(tl.fma(estimate, -scale, x), reciprocal, estimate)
+    return tl.where((tl.abs(estimate) > 1e-6) & (tl.abs(estimate) < 1e6), corrected, estimate)
 
 
 @jit
@@ -80,6 +92,27 @@ def to_half(codes: tl.tensor, E5M2: tl.constexpr, NATIVE: tl.constexpr) -> tl.te
         bits = tl.where(magnitude == _NAN_CODE, 0x7E00, magnitude << 7) | ((codes.to(tl.uint16) & 0x80) << 8)
         # Read as float16, the exponent has a bias that is too large by 8.
         values = bits.to(tl.uint16).to(tl.float16, bitcast=True) * 256
+    return values
+
+
+@jit
+def pair_to_half(pairs: tl.tensor, BYTE: tl.constexpr, E5M2: tl.constexpr, NATIVE: tl.constexpr) -> tl.tensor:
+    """As `to_half`, for the low (0) or the high (1) byte of each 16-bit word."""
+    if NATIVE and not E5M2:
+        # Both bytes share one permutation of two words. The compiler would take the words apart and repack them.
+        order: tl.constexpr = "{other, own}" if BYTE else "{own, other}"
+        values = tl.inline_asm_elementwise(
+            "{ .reg .b32 sorted; .reg .b16 own, other; prmt.b32 sorted, $1, $1, 0x3120; mov.b32 "
+            + order
+            + ", sorted; cvt.rn.f16x2.e4m3x2 $0, own; }",
+            "=r,r",
+            [pairs],
+            dtype=tl.float16,
+            is_pure=True,
+            pack=2,
+        )
+    else:
+        values = to_half((pairs >> 8 * BYTE).to(tl.uint8), E5M2, NATIVE)
     return values
 
 

@@ -10,7 +10,7 @@ import triton.language as tl
 from torch import Tensor
 
 from backport_kernels.cache_dtype import FP8
-from backport_kernels.fp8.kernel import codec, to_half
+from backport_kernels.fp8.kernel import codec, pair_to_half, to_half
 from backport_kernels.launch import capability, ceil_div, count_tiles, find_tile, jit, launch, power_of_two, scan_width
 from backport_kernels.paged_attention.inputs import prepare
 
@@ -46,7 +46,7 @@ def paged_attention(
     v_scale: float = 1.0,
     out: Tensor | None = None,
 ) -> Tensor:
-    """See the reference. A block outside the cache reads as zeros, and a sequence ends where its table does."""
+    """See the reference. A block outside the cache reads as the last one, and a sequence ends where its table does."""
     out = prepare(
         q, key_cache, value_cache, block_table, query_start_loc, seq_lens, cache_dtype, sm_scale, k_scale, v_scale, out
     )
@@ -67,8 +67,8 @@ def paged_attention(
     weights = q.new_empty(tokens, heads, splits, dtype=torch.float32) if splits > 1 else None
     keys, values = key_cache, value_cache
     if key_cache.dtype in FP8:
-        keys = key_cache.view(torch.uint8)
-        values = value_cache.view(torch.uint16 if tuning.pairs and _pairs_up(value_cache) else torch.uint8)
+        words = torch.uint16 if tuning.pairs and _pairs_up(key_cache) and _pairs_up(value_cache) else torch.uint8
+        keys, values = key_cache.view(words), value_cache.view(words)
     batch = (query_start_loc, seq_lens, requests, out, out.stride()[:2], parts, weights)
     shape = {"HEADS": heads, "SIZE": size, "LANES": lanes, "SCAN": scan_width(requests)}
     launch(
@@ -173,7 +173,9 @@ def _attend(
     real = (row < QUERIES * GROUP) & (token < end) & (token < tokens)
     place = q + (token * q_strides[0] + head * q_strides[1])[:, None] + lane[None, :]
     query, unit = _normalise(tl.load(place, mask=real[:, None] & (lane < SIZE)[None, :], other=0), OPERAND)
-    last_seen = length - end + first + row // GROUP
+    if PAIRS:
+        query, odd_query = tl.split(query.reshape(ROWS, LANES // 2, 2))
+    last_seen = tl.minimum(length - end + first + row // GROUP, longest - 1)
     visible = tl.minimum(length - tl.maximum(end - first - QUERIES, 0), longest).to(tl.int32)
     share = tl.cdiv(visible, tl.num_programs(1) * POSITIONS) * POSITIONS
     low = tl.program_id(1) * share
@@ -189,25 +191,26 @@ def _attend(
     odd = tl.zeros([ROWS, LANES // STEP], tl.float32)
     for base in range(low, high, POSITIONS):
         position = base + tl.arange(0, POSITIONS)
-        block = tl.load(table + position // BLOCK, mask=position < high, other=0).to(tl.int64)
-        offset = (position % BLOCK).to(tl.int64)
-        stored = ((position < high) & (block >= 0) & (block < blocks))[:, None]
+        # The last tile repeats the last position in place of a mask. What follows it in the cache may be NaN.
+        stored = tl.minimum(position, high - 1).to(tl.uint32)
+        block = tl.minimum(tl.load(table + stored // BLOCK).to(tl.uint32), blocks - 1).to(tl.int64)
+        offset = (stored % BLOCK).to(tl.int64)
         k_rows = keys + (block * key_strides[0] + offset * key_strides[1])[:, None]
         v_rows = values + (block * value_strides[0] + offset * value_strides[1])[:, None]
-        k = tl.load(k_rows + lane[None, :], mask=stored & (lane < SIZE)[None, :], other=0)
-        v = tl.load(v_rows + word[None, :], mask=stored & (word < SIZE // STEP)[None, :], other=0)
-        scores = tl.dot(query, tl.trans(_widen(k, OPERAND, E5M2, NATIVE)), input_precision="ieee") * factor[:, None]
-        scores = tl.where(position[None, :] <= last_seen[:, None], scores, -float("inf"))
+        k = tl.load(k_rows + word[None, :], mask=(word < SIZE // STEP)[None, :], other=0).T
+        v = tl.load(v_rows + word[None, :], mask=(word < SIZE // STEP)[None, :], other=0)
+        scores = tl.dot(query, _widen(k, 0, OPERAND, E5M2, NATIVE), input_precision="ieee")
+        if PAIRS:
+            scores = tl.dot(odd_query, _widen(k, 1, OPERAND, E5M2, NATIVE), scores, input_precision="ieee")
+        scores = tl.where(position[None, :] <= last_seen[:, None], scores * factor[:, None], -float("inf"))
         new_peak = tl.maximum(peak, tl.max(scores, axis=1))
         fade = tl.exp2(peak - new_peak)
         p = tl.exp2(scores - new_peak[:, None]).to(OPERAND)
         total = total * fade + tl.sum(p.to(tl.float32), axis=1)
         peak = new_peak
+        even = tl.dot(p, _widen(v, 0, OPERAND, E5M2, NATIVE), even * fade[:, None], input_precision="ieee")
         if PAIRS:
-            high_bytes = _widen((v >> 8).to(tl.uint8), OPERAND, E5M2, NATIVE)
-            odd = tl.dot(p, high_bytes, odd * fade[:, None], input_precision="ieee")
-            v = v.to(tl.uint8)
-        even = tl.dot(p, _widen(v, OPERAND, E5M2, NATIVE), even * fade[:, None], input_precision="ieee")
+            odd = tl.dot(p, _widen(v, 1, OPERAND, E5M2, NATIVE), odd * fade[:, None], input_precision="ieee")
 
     # The largest term of a softmax is 1, so only a row that saw no position has a smaller total.
     result = (tl.interleave(even, odd) if PAIRS else even) * (v_scale / tl.maximum(total, 1.0))[:, None]
@@ -232,8 +235,12 @@ def _normalise(query: tl.tensor, OPERAND: tl.constexpr) -> tuple[tl.tensor, tl.t
 
 
 @jit
-def _widen(stored: tl.tensor, OPERAND: tl.constexpr, E5M2: tl.constexpr, NATIVE: tl.constexpr) -> tl.tensor:
-    if stored.dtype == tl.uint8:
+def _widen(
+    stored: tl.tensor, BYTE: tl.constexpr, OPERAND: tl.constexpr, E5M2: tl.constexpr, NATIVE: tl.constexpr
+) -> tl.tensor:
+    if stored.dtype == tl.uint16:
+        stored = pair_to_half(stored, BYTE, E5M2, NATIVE)
+    elif stored.dtype == tl.uint8:
         stored = to_half(stored, E5M2, NATIVE)
     return stored.to(OPERAND)
 

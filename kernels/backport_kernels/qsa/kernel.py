@@ -8,6 +8,11 @@ from torch import Tensor
 from backport_kernels.launch import ceil_div, floor_div, jit, launch, scan_width
 from backport_kernels.qsa.inputs import Layout, Metadata, prepare
 
+# Tokens and warps of a program.
+_TUNING = (32, 1)
+_RADIX_BITS = tl.constexpr(4)
+_NEVER = tl.constexpr(2**31 - 1)
+
 
 def build_metadata(
     query_start_loc: Tensor,
@@ -22,8 +27,7 @@ def build_metadata(
 ) -> Metadata:
     """See the reference. One launch, in which token tiles and work tiles are separate programs."""
     result = prepare(query_start_loc, seq_lens, block_table, slot_mapping, num_tokens, work_capacity, out)
-    scan = scan_width(len(seq_lens))
-    tile, warps = _tuning(scan)
+    tile, warps = _TUNING
     launch(
         _build,
         (ceil_div(num_tokens, tile) + ceil_div(work_capacity, tile),),
@@ -43,15 +47,11 @@ def build_metadata(
         FIRST_BLOCK=layout.first_circular_block if layout.rule == "circular" else 0,
         MASKED=layout.rule == "compressed" and not layout.ignore_common_slot_mask,
         TILE=tile,
-        SCAN=scan,
+        SCAN=scan_width(len(seq_lens)),
+        BITS=(len(seq_lens) - 1).bit_length(),
         num_warps=warps,
     )
     return result
-
-
-def _tuning(scan: int) -> tuple[int, int]:
-    """Tokens and warps of a program."""
-    return 32, 4
 
 
 @jit
@@ -78,11 +78,12 @@ def _build(
     MASKED: tl.constexpr,
     TILE: tl.constexpr,
     SCAN: tl.constexpr,
+    BITS: tl.constexpr,
 ) -> None:
     token_tiles = (tokens + TILE - 1) // TILE
     if tl.program_id(0) >= token_tiles:
-        items = (tl.program_id(0) - token_tiles) * TILE + tl.arange(0, TILE)
-        _list_work(query_start_loc, seq_lens, work, items, requests, work_capacity, RATIO, SCAN)
+        program = tl.program_id(0) - token_tiles
+        _list_work(query_start_loc, seq_lens, work, program, requests, work_capacity, RATIO, TILE, SCAN)
         return
 
     token = tl.program_id(0) * TILE + tl.arange(0, TILE)
@@ -90,11 +91,7 @@ def _build(
     real = token < tokens
     if MASKED or RULE == "plain":
         common = tl.load(common_slots + token, mask=real, other=-1)
-    request = tl.zeros([TILE], tl.int32)
-    for base in range(1, requests, SCAN):
-        rows = base + tl.arange(0, SCAN)
-        starts = tl.load(query_start_loc + rows, mask=rows < requests, other=tokens)
-        request += tl.sum((starts[None, :] <= token[:, None]).to(tl.int32), axis=1)
+    request = _find_requests(query_start_loc, requests, token, BITS)
     end = tl.load(query_start_loc + request + 1, mask=real, other=0)
     length = tl.load(seq_lens + request, mask=real, other=0)
     mapped = token < end
@@ -126,18 +123,35 @@ def _build(
 
 
 @jit
+def _find_requests(query_start_loc: tl.tensor, requests: tl.tensor, token: tl.tensor, BITS: tl.constexpr) -> tl.tensor:
+    """The last request that starts at or before each token.
+
+    The time goes in waiting for loads, so each round of the search settles several bits with independent ones.
+    """
+    request = tl.zeros_like(token)
+    for level in tl.static_range((BITS + _RADIX_BITS - 1) // _RADIX_BITS - 1, -1, -1):
+        base = request
+        for digit in tl.static_range(1, 1 << min(_RADIX_BITS, BITS - level * _RADIX_BITS)):
+            row = base + (digit << level * _RADIX_BITS)
+            start = tl.load(query_start_loc + row, mask=row < requests, other=_NEVER)
+            request = tl.where(start <= token, row, request)
+    return request
+
+
+@jit
 def _list_work(
     query_start_loc: tl.tensor,
     seq_lens: tl.tensor,
     work: tl.tensor,
-    items: tl.tensor,
+    program: tl.tensor,
     requests: tl.tensor,
     capacity: tl.tensor,
     RATIO: tl.constexpr,
+    TILE: tl.constexpr,
     SCAN: tl.constexpr,
 ) -> None:
-    owner = tl.zeros_like(items)
-    owner_start = tl.zeros_like(items)
+    """Every program counts the items of all requests, and writes its share of each one's, so none has to search."""
+    SHARE: tl.constexpr = max(TILE // SCAN, 1)
     total = 0
     for base in range(0, requests, SCAN):
         rows = base + tl.arange(0, SCAN)
@@ -147,11 +161,13 @@ def _list_work(
         length = tl.load(seq_lens + rows, mask=real, other=0)
         groups = floor_div(length, RATIO) - floor_div(length - new, RATIO)
         counts = tl.where(new > 0, tl.maximum(groups, 1), 0).to(tl.int32)
-        ends = total + tl.cumsum(counts, axis=0)
-        passed = ends[None, :] <= items[:, None]
-        owner += tl.sum(passed.to(tl.int32), axis=1)
-        owner_start += tl.sum(tl.where(passed, counts[None, :], 0), axis=1)
+        firsts = total + tl.cumsum(counts, axis=0) - counts
+        for first_item in range(program * SHARE, tl.max(counts), (capacity + TILE - 1) // TILE * SHARE):
+            item = first_item + tl.arange(0, SHARE)[None, :]
+            place = firsts[:, None] + item
+            listed = (item < counts[:, None]) & (place < capacity)
+            tl.store(work + 2 * place, rows[:, None], mask=listed)
+            tl.store(work + 2 * place + 1, item, mask=listed)
         total += tl.sum(counts)
-    used = owner < requests
-    tl.store(work + 2 * items, tl.where(used, owner, -1), mask=items < capacity)
-    tl.store(work + 2 * items + 1, tl.where(used, items - owner_start, -1), mask=items < capacity)
+    cell = 2 * program * TILE + tl.arange(0, 2 * TILE)
+    tl.store(work + cell, -1, mask=(cell >= 2 * total) & (cell < 2 * capacity))

@@ -1,0 +1,107 @@
+"""Times each Triton kernel beside the engine's own on a GPU, after checking that they give the same results.
+
+backport fetch pypi:vllm==0.31.0 vllm && backport fetch pypi:sglang==0.5.17 sglang
+python benchmarks/kernels.py --vllm vllm --sglang sglang
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from backport_harness import Fork, Settings, open_fork
+
+if TYPE_CHECKING:
+    from kernels_contests import Contest
+
+ADAPTERS = Path(__file__).resolve().parents[1] / "fork_adapters"
+ENGINES = ("vllm", "sglang")
+ROUNDS = 3
+
+
+def open_engine(name: str, tree: Path) -> Fork:
+    return open_fork(
+        Settings(folder=str(tree.resolve()), packages=[name], bridges=[str(ADAPTERS / name)], device="cuda")
+    )
+
+
+def microseconds(run: Callable[[], object], cold: bool) -> float:
+    """The median time of a call: after flushing the L2 cache, or as one of many in a replayed graph."""
+    from triton.testing import do_bench, do_bench_cudagraph
+
+    bench = do_bench if cold else do_bench_cudagraph
+    return 1000 * float(bench(run, rep=40 if cold else 4, return_mode="median"))
+
+
+def difference(ours: list[Tensor], theirs: list[Tensor]) -> float:
+    """The largest relative error of a tensor, by the Euclidean norm."""
+    pairs = [(a.double(), b.double()) for a, b in zip(ours, theirs, strict=True)]
+    return float(torch.stack([(a - b).norm() / b.norm().clamp(min=1e-30) for a, b in pairs]).max())
+
+
+def race(contest: Contest) -> bool:
+    """Prints the contest's row, and returns whether the results agree."""
+    result = contest.ours()
+    error = float(torch.tensor([difference(result, run()) for run in contest.theirs.values()]).max())
+    runs = {"ours": contest.ours, **contest.theirs}
+    rounds = [{way: microseconds(run, bool(contest.moved)) for way, run in runs.items()} for _ in range(ROUNDS)]
+    times = {way: sorted(taken[way] for taken in rounds)[ROUNDS // 2] for way in runs}
+    ours, best = times["ours"], min(contest.theirs, key=times.__getitem__)
+    rate = f"{contest.moved / ours / 1e6:.2f}" if contest.moved else ""
+    theirs = f"{times[best]:.2f}" + (f" ({best})" if best else "")
+    agree = error <= contest.tolerance
+    verdict = f"{error:.1g}" + ("" if agree else " DIFFERS")
+    print(f"| {contest.name} | {ours:.2f} | {theirs} | {times[best] / ours:.2f} | {rate} | {verdict} |", flush=True)
+    spans = (
+        f"{way or 'theirs'} {min(t[way] for t in rounds):.2f} to {max(t[way] for t in rounds):.2f}" for way in runs
+    )
+    print(f"{contest.name}: {', '.join(spans)}", file=sys.stderr)
+    return agree
+
+
+def describe_card() -> None:
+    import triton
+
+    source = torch.randn(2**28)
+    target = torch.empty_like(source)
+    rate = 2 * source.nbytes / microseconds(lambda: target.copy_(source), cold=True) / 1e6
+    versions = f"torch {torch.__version__}, Triton {triton.__version__}"
+    print(f"{torch.cuda.get_device_name()}, {versions}. A device-to-device copy moves {rate:.2f} TB/s.\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for engine in ENGINES:
+        parser.add_argument(f"--{engine}", type=Path, metavar="TREE", help=f"the folder that holds {engine}/")
+    parser.add_argument("groups", nargs="*", help="the groups of kernels to time (default: all of the given engines)")
+    options = parser.parse_args()
+    trees = {engine: tree for engine in ENGINES if (tree := getattr(options, engine))}
+    if not trees or not all((tree / engine).is_dir() for engine, tree in trees.items()):
+        parser.error("give --vllm or --sglang, each with the folder that holds the engine's package")
+    if not torch.cuda.is_available():
+        parser.error("this benchmark needs a CUDA device")
+    forks = {engine: open_engine(engine, tree) for engine, tree in trees.items()}
+    # This imports Triton, which has to come after the forks are opened.
+    from kernels_contests import GROUPS
+
+    available = [name for name, (engine, _) in GROUPS.items() if engine in forks]
+    if not set(options.groups) <= set(available):
+        parser.error(f"the groups of the given engines are {', '.join(available)}")
+    torch.set_default_device("cuda")
+    describe_card()
+    print("| Kernel and shape | Ours, µs | Theirs, µs | Ratio | Our TB/s | Difference |\n|---|---|---|---|---|---|")
+    agreed = []
+    for engine, contests in (GROUPS[name] for name in options.groups or available):
+        torch.manual_seed(0)
+        agreed += [race(contest) for contest in contests(forks[engine])]
+    return 0 if all(agreed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
