@@ -17,10 +17,11 @@ def install() -> None:
 
     substitutions, not_tested = set(LEDGER.substitutions), set(LEDGER.not_tested)
     try:
-        from backport_harness.interpreter import bounds, floats, launches, planted
+        from backport_harness.interpreter import bounds, floats, launches, libdevice, planted
 
         launches.install()
         floats.install()
+        libdevice.install()
         bounds.install()
         planted.prove_hooks()
     except Exception as error:

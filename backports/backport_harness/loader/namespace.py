@@ -172,9 +172,12 @@ class _Locals(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         found = self.namespace.value(name, self.position)
-        if found is MISSING:
-            raise KeyError(name)
-        return found
+        if found is not MISSING:
+            return found
+        # Going on to the module's dictionary would find a later definition that shadows the builtin.
+        if name in self.namespace.index:
+            return vars(builtins)[name]
+        raise KeyError(name)
 
     def __setitem__(self, name: str, value: Any) -> None:
         super().__setitem__(name, value)
