@@ -24,7 +24,7 @@ def status(
     """Say whether the fork has, lacks or cannot take each fix. Nothing is written, and no fork's code runs."""
     from backport.flows.status import status
 
-    return status(_open(target, upstream, adapter, patches), list(map(os.fspath, fixes))).results
+    return status(_open(target, upstream, adapter, patches), _names(fixes)).results
 
 
 def apply(
@@ -45,8 +45,8 @@ def apply(
     from backport.flows.apply import apply
 
     options = ApplyOptions(dry_run=dry_run, commit=commit, verify=verify, require_proof=require_proof, strict=strict)
-    proving = ProveOptions(python=python and os.fspath(python), device=device)
-    return apply(_open(target, upstream, adapter, patches), list(map(os.fspath, fixes)), options, proving)
+    proving = ProveOptions(python=_text(python), device=device)
+    return apply(_open(target, upstream, adapter, patches), _names(fixes), options, proving)
 
 
 def verify(
@@ -61,10 +61,18 @@ def verify(
     """Run the regression of each fix that the fork has. Nothing is written."""
     from backport.flows.verify import verify
 
-    proving = ProveOptions(python=python and os.fspath(python), device=device)
-    return verify(_open(target, upstream, adapter, patches), list(map(os.fspath, fixes)), ApplyOptions(), proving)
+    proving = ProveOptions(python=_text(python), device=device)
+    return verify(_open(target, upstream, adapter, patches), _names(fixes), ApplyOptions(), proving)
 
 
 def _open(target: Name, upstream: Name | None, adapter: str | None, patches: Iterable[Name]) -> Workspace:
     folders = [Path(patches)] if isinstance(patches, (str, os.PathLike)) else [Path(folder) for folder in patches]
-    return open_workspace(Path(target), adapter=adapter, patches=folders, source=upstream and os.fspath(upstream))
+    return open_workspace(Path(target), adapter=adapter, patches=folders, source=_text(upstream))
+
+
+def _names(fixes: Iterable[Name]) -> list[str]:
+    return [os.fspath(fix) for fix in fixes]
+
+
+def _text(name: Name | None) -> str | None:
+    return None if name is None else os.fspath(name)

@@ -13,6 +13,7 @@ from dataclasses import replace
 from backport.change import FileChange, Hunk
 from backport.merge.sequences import Edit, diff
 from backport.read.patchfile.binary import LENGTH_LETTERS
+from backport.read.patchfile.sections import may_be_truncated
 from backport.syntax.lines import split_lines
 from backport.tree import REGULAR, SYMLINK, Files, Tree
 
@@ -58,7 +59,9 @@ def _heading(path: str, old: bytes, edit: Edit) -> str:
     from backport.syntax.outline import definition_at
 
     above, here = ((definition_at(path, old, line) or "").split(".") for line in (edit.start, edit.start + 1))
-    return ".".join(here if edit.end > edit.start else os.path.commonprefix([above, here]))
+    while edit.end == edit.start and here != above[: len(here)]:
+        here.pop()
+    return ".".join(here)
 
 
 def _hunk(before: list[bytes], after: list[bytes], edits: list[Edit], heading: str) -> Hunk:
@@ -85,7 +88,11 @@ def _format_file(change: FileChange) -> Iterator[bytes]:
     same_content = change.old == change.new and not change.hunks and not (change.clues and change.clues.delta)
     if same_content and change.old_path == change.new_path and change.old_mode == change.new_mode:
         return
-    yield b"diff --git %b %b\n" % (_quote(f"a/{old_path}"), _quote(f"b/{new_path}"))
+    if change.clues and change.clues.unterminated and change.hunks[-1].lines[-1][0] != " ":
+        raise may_be_truncated(change.path)
+    # Only a plain diff can leave it open whether the file exists.
+    style = b"-u" if change.clues and change.clues.may_be_new else b"--git"
+    yield b"diff %b %b %b\n" % (style, _quote(f"a/{old_path}"), _quote(f"b/{new_path}"))
     yield from _extended_header(change)
     if same_content and change.old_path and change.new_path:
         return

@@ -29,6 +29,7 @@ from backport.selection import Selection, is_python_test
 from backport.tree import STATE_FOLDER, Overlay, Tree
 
 if TYPE_CHECKING:
+    from backport.carried import CarriedFixes
     from backport.record.store import Record
 
 OWN_PATCHES = f"{STATE_FOLDER}/patches"
@@ -116,26 +117,19 @@ class Workspace:
             source, start = remote_urls(self.target.git).get(source, source), self.target.folder
         return open_upstream(source if is_url(source) else str(start / Path(source).expanduser()))
 
-    def records(self) -> list[Record]:
-        """Oldest first."""
-        return list(self._records)
-
-    def forget_records(self) -> None:
-        for name in ("_records", "carried"):
-            self.__dict__.pop(name, None)
-
     @cached_property
-    def _records(self) -> list[Record]:
+    def carried(self) -> CarriedFixes:
+        from backport.carried import CarriedFixes
         from backport.record.store import load_records
 
-        return load_records(self.tree, self.records_folder)
+        return CarriedFixes(load_records(self.tree, self.records_folder))
 
-    @cached_property
-    def carried(self) -> dict[str, Record]:
-        """By label, the application that each fix's records leave standing."""
-        from backport.record.store import carried
+    def records(self) -> list[Record]:
+        """Oldest first."""
+        return list(self.carried.records)
 
-        return {record.fix: record for record in carried(self._records)}
+    def forget_records(self) -> None:
+        self.__dict__.pop("carried", None)
 
     def fixes(self, names: Sequence[str] = ()) -> list[Fix]:
         """Without names: the series, or else every patch set for this engine and whatever else the fork carries."""
@@ -146,8 +140,9 @@ class Workspace:
         found = self._adapters
         engines = {name for a in (found.adapters if isinstance(found, Ambiguous) else [found]) for name in a.lineage}
         fixes = [fix for fix in self.library.latest() if fix.spec.engine in {None, *engines}]
-        others = (label for label in self.carried if label.partition("@")[0] not in self.library.names())
-        return fixes + [self.as_carried(self.carried[label]) for label in others]
+        names = self.library.names()
+        others = (record for label, record in self.carried.by_label.items() if label.partition("@")[0] not in names)
+        return fixes + [self.carried.as_fix(record) for record in others]
 
     def fix(self, name: str, start: Path) -> Fix:
         """A patch set, a patch file, an upstream commit, or the label of something that the fork carries."""
@@ -168,8 +163,8 @@ class Workspace:
 
             selection = Selection(self.options.include, self.options.exclude)
             return fix_from_git(self.upstream, name, lambda p: selection.takes(p) or is_python_test(p), self.repository)
-        if record := self.find_carried(name):
-            return self.as_carried(record)
+        if record := self.carried.find(name):
+            return self.carried.as_fix(record)
         raise self._unknown(name)
 
     def _is_misspelt(self, name: str) -> bool:
@@ -183,33 +178,6 @@ class Workspace:
         near = difflib.get_close_matches(stem, self.library.names(), n=1)
         hint = f"Did you mean `{near[0]}`?" if near else "See `backport list`. For an upstream commit, add --from REPO."
         return InputError(f"`{name}` is neither a patch set nor a file", hint=hint)
-
-    def find_carried(self, name: str) -> Record | None:
-        """By label, by a patch set's or a file's name, or by the start of the upstream commit's id."""
-        found = [
-            record
-            for label, record in self.carried.items()
-            if label in (name, Path(name).name)
-            or label.partition("@")[0] == name
-            or (len(name) >= 7 and (record.origin.commit or "").startswith(name))
-        ]
-        if len(found) > 1:
-            raise InputError(f"`{name}` could mean {' or '.join(record.fix for record in found)}", hint="Name one.")
-        return found[0] if found else None
-
-    def as_carried(self, record: Record) -> Fix:
-        """What the record says was written, after the versions that it upgraded."""
-        from backport.read.patchfile import read_patch
-
-        chain = [record]
-        if record.event == "upgraded":
-            for earlier in reversed(self._records):
-                if chain[0].event == "upgraded" and earlier.name in chain[0].facts.supersedes:
-                    chain.insert(0, earlier)
-        changes = [change for link in chain for change in read_patch(link.patch, link.name)]
-        fix, facts = fix_from_changes(changes, record.fix, origin=record.origin), record.facts.fix
-        spec = structs.replace(fix.spec, title=facts.title, regression=None, name=facts.name, version=facts.version)
-        return replace(fix, spec=spec, source=facts.source, digest=facts.digest, in_fork_terms=True)
 
     @cached_property
     def _is_wheel(self) -> bool:
@@ -225,37 +193,10 @@ class Workspace:
 
     def plan(self, fix: Fix, tree: Tree | None = None) -> Plan:
         plan = plan_fix(fix, tree or self.tree, self.adapter_for(fix), self.plan_options(fix))
-        if plan.result.status not in ("conflict", "broken") or not (reason := self._as_recorded(plan)):
+        if plan.result.status not in ("conflict", "broken") or not (reason := self.carried.why_present(plan)):
             return plan
         plan = plan.saying(status="present", reason=reason, problems=[], hunks=[], method=None, needs_review=True)
         return Plan(fix, plan.tree, plan.adapter, plan.result)
-
-    def _as_recorded(self, plan: Plan) -> str | None:
-        """Why a fix that conflicts is there all the same. The records say what to seek, and the code decides."""
-        record = self.carried.get(plan.fix.label)
-        if record is None or record.facts.fix.digest != plan.fix.digest:
-            return None
-        if not plan.fix.in_fork_terms and not set(record.result.left_out) <= set(plan.result.left_out):
-            return None
-        from backport.plan.carry import take_out
-
-        def has(other: Record, tree: Tree) -> bool:
-            return plan_fix(self.as_carried(other), tree, plan.adapter).result.status == "present"
-
-        if has(record, plan.tree):
-            return "the fork's code has the fix as it was resolved here"
-        paths = {file.path for file in record.result.files}
-        later = list(self.carried.values())
-        later = [r for r in later[later.index(record) + 1 :] if paths.intersection(f.path for f in r.result.files)]
-        tree = plan.tree
-        for other in reversed(later):
-            undone = take_out(self.as_carried(other).changes, tree)
-            if undone.conflicts or not has(other, tree):
-                return None
-            tree = Overlay(tree, undone.files)
-        if later and has(record, tree):
-            return f"the fork's code has the fix as {', '.join(other.fix for other in later)} changed it since"
-        return None
 
 
 def _latest(fixes: list[Fix], name: str) -> Fix:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from backport.change import Clues, FileChange
-from backport.errors import InputError
 from backport.merge.outcome import Conflict
 from backport.read.patchfile.binary import apply_delta
 from backport.read.patchfile.images import apply_strictly, has_id, new_image
-from backport.read.patchfile.sections import END_WITH_NEWLINE
+from backport.read.patchfile.sections import may_be_truncated
 from backport.syntax.lines import line_ending, split_lines
 from backport.tree import Tree
 
@@ -69,5 +68,4 @@ def _check_last_line(file: FileChange, data: bytes) -> None:
     lines = file.hunks[-1].lines
     tail = [text.rstrip() for tag, text in lines if tag != "+"][-1:]
     if lines[-1][0] == "+" or tail[0] not in {line.rstrip() for line in split_lines(data)}:
-        message = "the patch may be truncated: it stops within a line of this file"
-        raise InputError(message, where=file.path, hint=END_WITH_NEWLINE)
+        raise may_be_truncated(file.path)

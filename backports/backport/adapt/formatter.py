@@ -38,7 +38,7 @@ def keep_changed(old: bytes, new: bytes, formatted: bytes) -> bytes:
     changed = {at for edit in diff(split_lines(old), lines) for at in range(edit.new_start, edit.new_end)}
     result: list[bytes] = []
     done = 0
-    for edit in (part for edit in diff(lines, wanted) for part in _parts(edit, lines, wanted)):
+    for edit in (part for whole in diff(lines, wanted) for part in _parts(whole, lines, wanted)):
         touched = set(range(edit.start, edit.end))
         if touched <= changed if touched else changed & {edit.start - 1, edit.start}:
             result += lines[done : edit.start] + wanted[edit.new_start : edit.new_end]

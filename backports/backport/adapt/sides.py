@@ -57,8 +57,8 @@ def rewritten(sides: Sides, rewriter: Rewriter) -> Sides | Conflict:
         return sides
 
     for edit in edits:
-        if message := _objection(new, edit.new_start, edit.new_end) or _objection(old, edit.start, edit.end):
-            return _conflict(sides, edit, message)
+        if reason := _objection(new, edit.new_start, edit.new_end) or _objection(old, edit.start, edit.end):
+            return _conflict(sides, edit, reason)
     if edits and old.result == new.result:
         return _conflict(sides, edits[0], f"nothing is left of this change after the adapter's {rewriter.name} rule")
     return replace(sides, old=old.result, new=new.result)

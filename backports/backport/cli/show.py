@@ -86,4 +86,4 @@ def _facts(fix: Fix) -> Iterator[tuple[str, str | None]]:
         yield "regression", "none"
     yield "left out", ", ".join(spec.left_out)
     yield "ports", ", ".join(port.name for port in fix.ports)
-    yield from (("digest", f"sha256:{fix.digest}"), ("folder", fix.folder and str(fix.folder)))
+    yield from (("digest", f"sha256:{fix.digest}"), ("folder", str(fix.folder or "")))

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from backport.errors import InputError
 from backport.fix import Fix
 from backport.flows import pending
@@ -190,6 +192,10 @@ class Run:
             plan = unproved(plan, f"it is carried only as a prerequisite of {self._needed_by[plan.fix.label]}")
             return judged(plan, ApplyOptions(strict=self.options.strict))
         plan = proved(plan, self.proving) if self.options.verify else unproved(plan, "--no-verify was given")
+        if unsearched := sorted(self.workspace.target.tree.unsearched):
+            note = f"the static checks did not see {len(unsearched)} files that the clone lacks, such as {unsearched[0]}"
+            evidence = plan.result.evidence
+            plan = plan.saying(evidence=structs.replace(evidence, not_tested=[*evidence.not_tested, note]))
         plan = judged(plan, self.options)
         if plan.can_write and self.options.with_test:
             plan = self._with_test(plan)

@@ -24,6 +24,7 @@ from backport.read.target import Target
 from backport.result import Result
 from backport.tree import REGULAR, File
 from backport.workspace import Workspace
+from backport.write.journal import Journal
 from backport.write.steps import Step
 
 _NAME = "pending.json"
@@ -43,7 +44,7 @@ class SavedFix(Struct):
     @staticmethod
     def of(fix: Fix) -> SavedFix:
         changes = [(change.files, change.message, change.author, change.date, change.commit) for change in fix.changes]
-        folder = fix.folder and str(fix.folder)
+        folder = str(fix.folder) if fix.folder else None
         return SavedFix(fix.label, fix.source, fix.spec, fix.digest, changes, folder, fix.in_fork_terms)
 
     def load(self) -> Fix:
@@ -138,7 +139,7 @@ def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions
         options=structs.replace(options, key=_absolute(options.key)),
         adapter=_absolute(workspace.adapter_name) if "/" in (workspace.adapter_name or "") else workspace.adapter_name,
         patches=[str(folder.absolute()) for folder in workspace.patches],
-        records=workspace.records_folder and str(workspace.records_folder.absolute()),
+        records=str(workspace.records_folder.absolute()) if workspace.records_folder else None,
         source=_absolute(workspace.source),
         include=selected.include,
         exclude=selected.exclude,
@@ -186,10 +187,8 @@ def load(workspace: Workspace) -> Pending | None:
 
 
 def clear(target: Target) -> None:
-    from backport.write.disk import remove_if_empty
-
     (target.state / _NAME).unlink(missing_ok=True)
-    remove_if_empty([target.state, target.private, *([] if target.git else [target.private.parent])])
+    Journal(target).sweep()
 
 
 def refuse_if_waiting(workspace: Workspace) -> None:

@@ -42,12 +42,12 @@ def revert(workspace: Workspace, name: str, options: ApplyOptions, proving: Prov
 
 def _carried(workspace: Workspace, name: str) -> Plan:
     """What the record says was written. Without one, a diff that the fork has can be reversed as it is."""
-    record = workspace.find_carried(name)
+    record = workspace.carried.find(name)
     if record is None:
         fix = workspace.fix(name, Path())
-        record = next((r for r in workspace.carried.values() if r.facts.fix.digest == fix.digest), None)
+        record = workspace.carried.record_of(fix)
     if record:
-        fix = workspace.as_carried(record)
+        fix = workspace.carried.as_fix(record)
     adapter = workspace.adapter_for(fix)
     choice = AdapterChoice(name=adapter.name, reason=adapter.reason)
     plan = Plan(

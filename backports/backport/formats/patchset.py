@@ -78,6 +78,7 @@ class PatchSet(Stored, frozen=True, kw_only=True):
     """A fix: either structural `edits` or recorded `diffs`.
 
     `bases` gives, by upstream path, the SHA-256 of each file as the first diff found it. It is kept in `base/`.
+    `headers` are the DEP-3 fields of a patch that came from a quilt series.
     """
 
     format: Format
@@ -94,6 +95,7 @@ class PatchSet(Stored, frozen=True, kw_only=True):
     diffs: tuple[RelativePath, ...] = ()
     bases: dict[str, Sha256] = {}
     commits: tuple[Commit, ...] = ()
+    headers: dict[str, str] = {}
     left_out: tuple[str, ...] = ()
     regression: Regression | None = None
 

@@ -59,18 +59,9 @@ def carry_changes(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Ca
     return carried
 
 
-def take_out(changes: Sequence[Change], tree: Tree) -> Merged:
+def take_out(changes: Sequence[Change], tree: Tree) -> Carried:
     """The tree without these changes, which are in the fork's own terms."""
-    total = Merged()
-    for change in reversed(changes):
-        merged = merge_change(reverse(_guarded(change)), Overlay(tree, dict(total.files)))
-        total.files |= merged.files
-        total.hunks += merged.hunks
-        if merged.conflicts:
-            total.conflicts, total.regions = merged.conflicts, merged.regions
-            break
-    total.files = differing(total.files, tree)
-    return total
+    return carry_changes([reverse(change) for change in reversed(changes)], tree, NO_ADAPTER)
 
 
 def differing(files: Files, tree: Tree) -> dict[str, File | None]:
@@ -100,7 +91,7 @@ def _select(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> tup
             return False
         if not options.wheel or selection.names(file.path):
             return True
-        installed = tree.read(fork_path(file.old_path or file.path, adapter)) is not None
+        installed = tree.read(fork_path(file.old_path or file.path, adapter, tree)) is not None
         return not is_left_out_of_wheels(file.path, installed)
 
     changes, left_out = select(map(_guarded, fix.changes), takes)

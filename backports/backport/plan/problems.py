@@ -29,7 +29,7 @@ def missing(prerequisite: Prerequisite) -> Problem:
 
 
 def conflict_problems(merged: Merged) -> list[Problem]:
-    lines = {}
+    lines: dict[tuple[str, bytes, bytes, bytes], int] = {}
     for regions in merged.regions.values():
         line = 1
         for region in regions:

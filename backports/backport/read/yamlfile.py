@@ -10,6 +10,7 @@ import codecs
 import difflib
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -73,7 +74,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
-_type_info = functools.cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def _decode(data: bytes, name: str) -> str:
@@ -92,7 +93,7 @@ def _compose(data: bytes, name: str) -> yaml.Node:
         depth = 0
         for event in yaml.parse(text, Loader=_Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            where = f"{name}:{event.start_mark.line + 1}"
+            where = f"{name}:{event.start_mark.line + 1}" if event.start_mark else name
             if isinstance(event, yaml.AliasEvent):
                 hint = "Write the value out. Text that starts with * needs quotes."
                 raise InputError("aliases are not supported", where=where, hint=hint)

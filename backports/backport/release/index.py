@@ -84,7 +84,7 @@ def _version(filename: str, name: str) -> Version | None:
 
 
 def _preference(link: Link) -> tuple[object, ...]:
-    """The same file on every machine, so that digests agree: any wheel has the sources, and Linux is where engines run."""
+    """The same file on every machine, so that digests agree. Any wheel has the sources, and engines run on Linux."""
     name, is_wheel = link.filename, link.filename.endswith(".whl")
     build = parse_wheel_filename(name)[2] if is_wheel else ()
     platform = (name.endswith("-any.whl"), "linux" in name, "x86_64" in name, "manylinux" in name)

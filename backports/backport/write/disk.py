@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import shutil
 import stat
@@ -12,13 +13,17 @@ from pathlib import Path
 
 from backport.tree import EXECUTABLE, SYMLINK, File
 
-DRAFT = ".backport-draft"
-"""The name under which a file is made, beside its place. Runs take turns, so one name per folder is enough."""
+DRAFT = ".backport-draft-"
+
+
+def draft_of(location: Path) -> Path:
+    """Where a file is made before it takes its place. A recovery can work the name out, and so remove what is left."""
+    return location.with_name(DRAFT + hashlib.sha256(os.fsencode(location.name)).hexdigest()[:16])
 
 
 def put(location: Path, file: File, *, keep_mode: bool = True) -> None:
     """Write a new file and rename it, so that hard-linked copies stay as they are. Owner and permissions are kept."""
-    draft = location.with_name(DRAFT)
+    draft = draft_of(location)
     location.parent.mkdir(parents=True, exist_ok=True)
     draft.unlink(missing_ok=True)
     if file.mode == SYMLINK:
@@ -69,7 +74,7 @@ def put_back(backup: Path, location: Path) -> None:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        draft = location.with_name(DRAFT)
+        draft = draft_of(location)
         _copy(backup, draft)
         draft.replace(location)
 

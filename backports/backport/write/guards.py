@@ -31,7 +31,7 @@ _OPERATIONS = {
 def check_paths(target: Target, paths: Collection[str]) -> None:
     for path in paths:
         check_path(path)
-        if f"{path.lower()}/".startswith(f"{PRIVATE_FOLDER}/") or path.rpartition("/")[2] == DRAFT:
+        if f"{path.lower()}/".startswith(f"{PRIVATE_FOLDER}/") or DRAFT in path:
             raise InputError("this path is reserved for backport's own use", where=path)
     if not target.onto:
         # A link that this write itself replaces is looked at again when its turn comes.

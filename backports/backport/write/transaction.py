@@ -216,7 +216,7 @@ class _Transaction:
             raise EnvironmentFault(message, hint="Mend the cause, then run `backport abort`.") from cause
         if isinstance(cause, OSError):
             where = Path(os.fsdecode(cause.filename2 or cause.filename or self.target.folder))
-            where = where.parent if where.name == disk.DRAFT else where
+            where = where.parent if where.name.startswith(disk.DRAFT) else where
             message = f"cannot be written: {cause.strerror or cause}"
             raise EnvironmentFault(message, where=str(where), hint="The target is as it was.") from cause
         if isinstance(cause, BackportError) and outcome.kept and self.in_hooks:

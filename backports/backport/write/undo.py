@@ -78,7 +78,7 @@ class _Files:
         if not _reachable(top, item.path):
             return
         with suppress(FileNotFoundError, NotADirectoryError):
-            location.with_name(disk.DRAFT).unlink()
+            disk.draft_of(location).unlink()
         old, now = read_file(backup), read_file(location)
         if (item.existed and not old) or now == old:
             return

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import binascii
 import re
-import textwrap
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,7 +14,7 @@ MAIL_START = re.compile(rb"From (\S+) +\w{3} \w{3} +\d+ \d\d:\d\d(?::\d\d)? (?:\
 LOG_START = re.compile(rb"commit ([0-9a-f]{7,64})(?: \(.*\))?$")
 FIELD = re.compile(rb"([A-Za-z][A-Za-z0-9-]*):(?:[ \t]+(.*)|$)", re.DOTALL)
 _KNOWN = {"from", "subject", "description", "author", "origin"}
-_DEP3 = re.compile(r"(?:origin|bug(?:-[\w-]+)?|forwarded|last-update|applied-upstream|reviewed-by|acked-by)$")
+DEP3_FIELD = re.compile(r"(?:origin|bug(?:-[\w-]+)?|forwarded|last-update|applied-upstream|reviewed-by|acked-by)$")
 _PATCH_TAG = re.compile(r"(?:Re: *)?\[(?:[^\]]* )?(?:PATCH|RFC)(?:v\d+)?(?: [^\]]*)?\] *")
 _COVER = re.compile(r"\[[^\]]*\b0+/\d+\]")
 _COMMIT = re.compile(r"commits?[:/] ?([0-9a-f]{7,64})\b")
@@ -92,7 +91,7 @@ def _read_fields(source: Source, index: int) -> tuple[dict[str, str], int]:
             lines.append(source.text(index))
         if name == "description":
             # As in Debian's control files, a lone full stop is an empty line.
-            rest = textwrap.dedent(_text(b"\n".join(lines[1:]), {}))
+            rest = _text(b"\n".join(line[1:] for line in lines[1:]), {})
             value = _text(lines[0], {}) + "\n" + re.sub(r"(?m)^\.$", "", rest)
         else:
             value = _decode_words(_text(b"".join(lines), {}).strip())
@@ -106,7 +105,7 @@ def _later_dep3_fields(body: Source) -> dict[str, str]:
     for index in range(len(body)):
         if body.text(index).startswith((b"---", b"diff ")):
             break
-        if (found := FIELD.match(body.text(index))) and _DEP3.match(name := found[1].decode().lower()):
+        if (found := FIELD.match(body.text(index))) and DEP3_FIELD.match(name := found[1].decode().lower()):
             fields.setdefault(name, _text(found[2] or b"", {}))
     return fields
 

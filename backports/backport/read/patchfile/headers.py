@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from backport.read.patchfile.hunks import REMAKE, starts_plain_file
-from backport.read.patchfile.names import git_line_path, plain_path, read_label, tidy, unquote
+from backport.read.patchfile.names import git_line_path, original_name, plain_path, read_label, tidy, unquote
 from backport.read.patchfile.source import Source
 from backport.tree import EXECUTABLE, REGULAR, SYMLINK
 
@@ -79,13 +79,16 @@ def read_git_header(source: Source, start: int) -> tuple[Header, int]:
     return header, index
 
 
-def read_plain_header(source: Source, index: int, *, prefixed: bool = False) -> tuple[Header, int]:
+def read_plain_header(source: Source, index: int, *, prefixed: bool, strip: int | None = None) -> tuple[Header, int]:
     """`prefixed` says that other files of this patch have a folder such as `a/` in front."""
     (old, old_exists), (new, new_exists) = (read_label(source.text(at)[4:]) for at in (index, index + 1))
     if not old_exists and not new_exists and "/dev/null" not in (old, new):
         # Reproducible builds date every file at the epoch.
         old_exists = new_exists = True
-    if "/dev/null" in (old, new):
+    if strip is not None:
+        name = old if new == "/dev/null" else new if old == "/dev/null" else original_name(old, new)
+        path = tidy("/".join(re.split("/+", name)[strip:]))
+    elif "/dev/null" in (old, new):
         path = tidy(new if old == "/dev/null" else old)
         if "/" in path and (prefixed or path.startswith(("a/", "b/"))):
             path = path.partition("/")[2]

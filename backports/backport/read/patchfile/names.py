@@ -56,16 +56,21 @@ def git_line_path(names: bytes) -> str | None:
     return None
 
 
+def original_name(old: str, new: str) -> str:
+    """The new name, unless it is only a copy of the old one, such as `a.py.new`."""
+    return old if _BACKUP.search(new) and not _BACKUP.search(old) else new
+
+
 def plain_path(old: str, new: str) -> str:
     """The file that a pair of labels stands for: what they share at the end, or the one that is no backup."""
     old_parts, new_parts = (tidy(name).split("/") for name in (old, new))
     if old_parts[-1] != new_parts[-1]:
-        if _BACKUP.search(new_parts[-1]) and not _BACKUP.search(old_parts[-1]):
-            new_parts[-1] = old_parts[-1]
-        elif len(old_parts) != len(new_parts):
-            return "/".join(new_parts)
-        old_parts[-1] = new_parts[-1]
-    shared = len(os.path.commonprefix([old_parts[::-1], new_parts[::-1]]))
+        if len(old_parts) != len(new_parts):
+            return tidy(original_name(old, new))
+        old_parts[-1] = new_parts[-1] = original_name(old_parts[-1], new_parts[-1])
+    shared = 1
+    while shared < min(len(old_parts), len(new_parts)) and old_parts[-shared - 1] == new_parts[-shared - 1]:
+        shared += 1
     return "/".join(new_parts[-shared:])
 
 

@@ -29,11 +29,12 @@ def read_patch(data: bytes, name: str) -> list[Change]:
     return [described.change for described in read_described(data, name)]
 
 
-def read_described(data: bytes, name: str) -> list[Described]:
+def read_described(data: bytes, name: str, strip: int | None = None) -> list[Described]:
+    """`strip` is the number of leading folders to drop from plain diffs' names, if that is known."""
     source = decode(data, name)
     envelopes = [open_envelope(part) for part in split_commits(source)]
     budget = _Budget(name)
-    commits = [found for envelope in envelopes if (found := _read_commit(envelope, budget))]
+    commits = [found for envelope in envelopes if (found := _read_commit(envelope, budget, strip))]
     if not commits:
         for index in range(len(source)):
             refuse_unreadable(source, index)
@@ -59,12 +60,12 @@ class _Budget:
         return file
 
 
-def _read_commit(envelope: Envelope, budget: _Budget) -> list[Described]:
+def _read_commit(envelope: Envelope, budget: _Budget, strip: int | None) -> list[Described]:
     if envelope.is_cover_letter:
         return []
     layout = find_layout(envelope)
     diff = envelope.body.cut(layout.diff_start)
-    files = [budget.charge(file) for file in read_files(diff)]
+    files = [budget.charge(file) for file in read_files(diff, strip)]
     if files and not envelope.fields:
         for index in range(layout.diff_start):
             refuse_unreadable(envelope.body, index)

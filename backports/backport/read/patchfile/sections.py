@@ -20,7 +20,6 @@ from backport.tree import SYMLINK
 _WITH_DATA = "Make the patch with git diff --binary, or with git format-patch."
 _UNIFIED = "Make the patch with diff -ruN or git diff."
 _MERGE = "Compare the merge with its first parent: git diff MERGE^ MERGE."
-END_WITH_NEWLINE = "If its last line is complete, end the file with a newline."
 
 # Lines outside any file's section which show that the patch holds more than can be read.
 _REFUSALS = (
@@ -52,7 +51,12 @@ def refuse_unreadable(source: Source, index: int) -> None:
             raise source.error(index, f"{message}: {line[:200].decode(errors='replace')}", hint)
 
 
-def read_files(source: Source) -> Iterator[FileChange]:
+def may_be_truncated(path: str) -> InputError:
+    hint = "If its last line is complete, end the patch with a newline."
+    return InputError("the patch may be truncated: it stops within a line of this file", where=path, hint=hint)
+
+
+def read_files(source: Source, strip: int | None) -> Iterator[FileChange]:
     prefixed = has_prefixes(source)
     index = count = 0
     while index < len(source):
@@ -60,7 +64,7 @@ def read_files(source: Source) -> Iterator[FileChange]:
         if source.text(index).startswith(b"diff --git "):
             header, index = read_git_header(source, index)
         elif starts_plain_file(source, index):
-            header, index = read_plain_header(source, index, prefixed=prefixed)
+            header, index = read_plain_header(source, index, prefixed=prefixed, strip=strip)
         else:
             refuse_unreadable(source, index)
             _refuse_cut_header(source, index)
@@ -137,9 +141,7 @@ def _whole(source: Source, index: int, file: FileChange, clues: Clues) -> FileCh
     if new is None or (old and not file.old_path) or (new and not file.new_path):
         raise source.error(index, f"{file.path} is new, deleted or a link, and its hunks hold only part of it", REMAKE)
     if clues.unterminated and not (has_id(new, clues.new_id) if new else has_id(old, clues.old_id)):
-        raise source.error(
-            index, f"the patch may be truncated: it stops within a line of {file.path}", END_WITH_NEWLINE
-        )
+        raise may_be_truncated(file.path)
     return replace(file, old=_own_endings(old, clues.old_id), new=_own_endings(new, clues.new_id), hunks=(), clues=None)
 
 
