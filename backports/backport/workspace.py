@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
 from backport import limits
 from backport.adapter import Adapter
 from backport.errors import InputError
@@ -26,7 +24,7 @@ from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
 from backport.read.target import Target, open_target
 from backport.selection import Selection, is_python_test
-from backport.tree import STATE_FOLDER, Overlay, Tree
+from backport.tree import STATE_FOLDER, Tree
 
 if TYPE_CHECKING:
     from backport.carried import CarriedFixes
@@ -46,6 +44,7 @@ class Workspace:
     source: str | None = None
     repository: str | None = None
     options: PlanOptions = field(default_factory=PlanOptions)
+    adapters: Sequence[Path] = ()
 
     @property
     def tree(self) -> Tree:
@@ -65,7 +64,7 @@ class Workspace:
 
     def _choose(self, tree: Tree) -> Adapter | Ambiguous:
         try:
-            folders = [*self._folders("adapters"), self.target.folder / OWN_ADAPTERS]
+            folders = [*self.adapters, *self._folders("adapters"), self.target.folder / OWN_ADAPTERS]
             return choose_adapter(tree, self.adapter_name or self.config.adapter, folders)
         except Ambiguous as error:
             return error

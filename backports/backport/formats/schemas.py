@@ -11,11 +11,12 @@ import msgspec
 
 from backport.formats.adapter import AdapterSpec
 from backport.formats.config import Config
+from backport.formats.matrix import Matrix
 from backport.formats.patchset import PatchSet, PortSpec
 from backport.formats.record import Facts
 from backport.result import Result
 
-TYPED = {"patch-set": PatchSet, "port": PortSpec, "adapter": AdapterSpec, "backport": Config}
+TYPED = {"patch-set": PatchSet, "port": PortSpec, "adapter": AdapterSpec, "backport": Config, "matrix": Matrix}
 WRITTEN = {"result": Result, "record": Facts}
 
 
