@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 DEMO := build/demo
+export BACKPORT_TEST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/backport-tests
 
 .PHONY: demo test test-releases lint schemas
 
@@ -15,7 +16,7 @@ test: $(READY)
 	$(BIN)/pytest -n auto
 
 test-releases: $(READY)
-	$(BIN)/backport matrix
+	BACKPORT_CACHE="$(BACKPORT_TEST_CACHE)" $(BIN)/backport matrix
 	$(BIN)/pytest -n auto -m releases
 
 lint: $(READY)

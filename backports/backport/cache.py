@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from pathlib import Path
+
+import msgspec
 
 
 def cache_folder(name: str) -> Path:
@@ -12,3 +15,8 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("BACKPORT_CACHE") or user_cache / "backport") / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def digest_of(*values: object) -> str:
+    """A key for whatever was computed from these values."""
+    return hashlib.sha256(ascii(msgspec.to_builtins(values)).encode()).hexdigest()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from backport.errors import InputError
 
 MAX_PATCH_BYTES = 64 << 20
@@ -22,3 +24,8 @@ MAX_ARCHIVE_RATIO = 200
 def check_size(size: int, limit: int, where: str) -> None:
     if size > limit:
         raise InputError(f"is larger than the limit of {limit >> 20:,} MiB", where=where)
+
+
+def cores() -> int:
+    """How many this process may use, which in a container can be fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

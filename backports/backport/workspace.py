@@ -179,7 +179,7 @@ class Workspace:
         return InputError(f"`{name}` is neither a patch set nor a file", hint=hint)
 
     @cached_property
-    def _is_wheel(self) -> bool:
+    def is_wheel(self) -> bool:
         folder = self.target.folder
         if self.target.git or any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):
             return False
@@ -188,7 +188,7 @@ class Workspace:
 
     def plan_options(self, fix: Fix) -> PlanOptions:
         versions = self.library.versions(fix.spec.name) if fix.source == "patch-set" else []
-        return replace(self.options, versions=tuple(versions), wheel=self._is_wheel)
+        return replace(self.options, versions=tuple(versions), wheel=self.is_wheel)
 
     def plan(self, fix: Fix, tree: Tree | None = None) -> Plan:
         plan = plan_fix(fix, tree or self.tree, self.adapter_for(fix), self.plan_options(fix))

@@ -25,6 +25,7 @@ SECTIONS = {
         "list": "List the patch sets.",
         "show": "Describe one fix.",
         "scan": "Triage the upstream fixes that a fork lacks.",
+        "decline": "Note why the fork will not take an upstream commit.",
         "record": "Turn an upstream commit, range or pull request into a patch set.",
         "quilt": "Import or export a quilt series with DEP-3 headers.",
         "fetch": "Get a release's sources as a plain folder.",

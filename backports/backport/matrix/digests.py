@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-import msgspec
-
+from backport.cache import digest_of
 from backport.fix import Fix
 from backport.matrix.layout import Layout
 from backport.prove.process import run_command
@@ -28,10 +26,6 @@ print(sys.version, sys.platform, platform.machine(), sorted({f"{d.name} {d.versi
 _DESCRIBE_GPU = ("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv")
 _SETTING_PREFIXES = ("CUDA_", "PYTORCH_", "TORCH_", "TRITON_")
 _SETTINGS = ("CC", "CFLAGS", "CXX", "CXXFLAGS", "LDFLAGS", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
-
-
-def digest_of(*values: object) -> str:
-    return hashlib.sha256(ascii(msgspec.to_builtins(values)).encode()).hexdigest()
 
 
 def shared_digest(layout: Layout, scratch: Path) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import threading
 from collections import Counter
@@ -16,10 +15,11 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from backport import __version__
-from backport.cache import cache_folder
+from backport.cache import cache_folder, digest_of
 from backport.errors import BackportError
 from backport.fix import Fix
 from backport.formats.matrix import MatrixFork
+from backport.limits import cores
 from backport.matrix import digests, sources
 from backport.matrix.grid import Cell, Fault, Fork, Grid, meets
 from backport.matrix.layout import Layout, expectation
@@ -58,7 +58,7 @@ def run_matrix(layout: Layout, options: MatrixOptions) -> Grid:
     if options.key:
         load_signer(options.key)
     rows = options.shard.of(layout.rows) if options.shard else layout.rows
-    with scratch_folder() as scratch, ThreadPoolExecutor(options.workers or _cores()) as pool:
+    with scratch_folder() as scratch, ThreadPoolExecutor(options.workers or cores()) as pool:
         run = _Run(layout, options, scratch, Counter(fork.name for fork, _ in rows for _ in layout.fixes))
         try:
             waiting = [[pool.submit(run.cell, fork, device, fix) for fix in layout.fixes] for fork, device in rows]
@@ -80,12 +80,8 @@ def run_matrix(layout: Layout, options: MatrixOptions) -> Grid:
         results=[entry for entry in entries if isinstance(entry, Cell)],
         faults=[entry for entry in entries if isinstance(entry, Fault)],
         shard=str(options.shard) if options.shard else None,
-        plan=digests.digest_of(__version__, layout.rows, [fix.digest for fix in layout.fixes]),
+        plan=digest_of(__version__, layout.rows, [fix.digest for fix in layout.fixes]),
     )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _or_faults(layout: Layout, fork: MatrixFork, device: str, cells: list[Cell | Fault | None]) -> list[Cell | Fault]:
@@ -143,10 +139,12 @@ class _Run:
     def _answer(self, fork: MatrixFork, device: str, fix: Fix) -> tuple[Answer, bool]:
         layout, options, python = self.layout, self.options, self._python(fork)
         outputs = [*options.outputs, self.cache.parent, self.scratch, *filter(None, [options.records])]
-        pinned = self.pinned[fork.name] = self._once(("pin", fork.name), lambda: sources.pin(fork, layout.home, outputs))
+        pinned = self.pinned[fork.name] = self._once(
+            ("pin", fork.name), lambda: sources.pin(fork, layout.home, outputs)
+        )
         interpreter = self._once((python, device), lambda: digests.interpreter_digest(python, device, self.scratch))
         patch_set = self._once(("fix", fix.label), lambda: digests.fix_digest(layout, fix))
-        entry = self.cache / digests.digest_of(self.shared, pinned, fork.adapter, interpreter, device, patch_set)
+        entry = self.cache / digest_of(self.shared, pinned, fork.adapter, interpreter, device, patch_set)
         # A record says that a proof ran at its time, so it is never made from an earlier one.
         if options.use_cache and not options.records:
             with suppress(OSError, msgspec.DecodeError):

@@ -1,0 +1,1 @@
+"""Triage of the upstream fixes that a fork lacks."""
