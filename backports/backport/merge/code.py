@@ -2,47 +2,49 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.imports import ImportMerge
-from backport.merge.passages import PRESENT, carry_passage
+from backport.merge.modules import in_fork_modules
+from backport.merge.needs import with_needed_imports
+from backport.merge.outcome import TextMerge
+from backport.merge.passages import carry_passage
+from backport.merge.presence import Presence
 from backport.merge.renames import in_fork_names
 from backport.merge.sides import Sides
-from backport.merge.splices import Unsettled, Verdict
-from backport.merge.steps import Passage, only_imports
+from backport.merge.splices import PRESENT, Stretch, Verdict
+from backport.merge.steps import only_imports
 from backport.syntax.source import Source
 
+_FAR = 40
 
-@dataclass(frozen=True)
-class Stretch:
-    """A part of upstream's change, as the merge by lines sees it and as the merge by structure does."""
-
-    by_lines: list[Verdict]
-    by_structure: list[Verdict]
-    chosen: list[Verdict]
+Completion = Callable[[str, TextMerge], TextMerge]
 
 
-def merge_code(sides: Sides, by_lines: list[Verdict], is_gone: Callable[[bytes], bool]) -> tuple[Sides, list[Stretch]]:
-    renamed = in_fork_names(sides, is_gone)
-    imports = [one for one in renamed.passages if only_imports(renamed.base, renamed.upstream, one.span)]
-    settled = dict(zip(imports, ImportMerge(renamed, imports).verdicts(), strict=True))
-    verdicts = [
-        _named(sides, renamed, passage, settled.get(passage) or carry_passage(renamed, passage))
-        for passage in renamed.passages
-    ]
-    return renamed, [Stretch(*group, _choose(renamed, *group)) for group in _groups(by_lines, verdicts)]
-
-
-def _named(sides: Sides, renamed: Sides, passage: Passage, verdict: Verdict) -> Verdict:
-    """A rename or a move says more about a hunk than the rule that placed it."""
-    if not verdict.splices:
-        return verdict
-    old, new = slice(*verdict.lines[:2]), slice(*verdict.lines[2:])
-    if sides.base.lines[old] != renamed.base.lines[old] or sides.upstream.lines[new] != renamed.upstream.lines[new]:
-        return replace(verdict, rule="renamed")
-    return verdict
+def merge_code(
+    base: Source, upstream: Source, fork: Source, by_lines: list[Verdict], is_gone: Callable[[bytes], bool]
+) -> tuple[list[Stretch], Completion]:
+    """The verdicts, and what adds the imports that the merged text turns out to need."""
+    sides = in_fork_names(Sides(*in_fork_modules(base, upstream, fork), fork), is_gone)
+    imports = [one for one in sides.passages if only_imports(sides.base, sides.upstream, one.span)]
+    settled = dict(zip(imports, ImportMerge(sides, imports).verdicts(), strict=True))
+    presence = Presence(sides, is_gone)
+    verdicts = []
+    for passage in sides.passages:
+        verdict = settled.get(passage) or presence.reviewed(passage, carry_passage(sides, passage))
+        new = slice(*verdict.lines[2:])
+        old = slice(*verdict.lines[:2])
+        if verdict.splices and (base.lines[old], upstream.lines[new]) != (
+            sides.base.lines[old],
+            sides.upstream.lines[new],
+        ):
+            verdict = replace(verdict, rule="renamed")
+        verdicts.append(verdict)
+    stretches = [Stretch(group[0], _choose(sides, *group)) for group in _groups(by_lines, verdicts)]
+    return stretches, functools.partial(with_needed_imports, sides)
 
 
 def _groups(by_lines: list[Verdict], by_structure: list[Verdict]) -> Iterator[tuple[list[Verdict], list[Verdict]]]:
@@ -61,15 +63,23 @@ def _groups(by_lines: list[Verdict], by_structure: list[Verdict]) -> Iterator[tu
 
 
 def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) -> list[Verdict]:
+    if not by_structure:
+        return by_lines
     stuck = [verdict.obstacle for verdict in by_structure if verdict.obstacle]
     if any(_is_in_twin(sides, verdict) for verdict in by_lines):
         return [replace(verdict, rule="moved") if verdict.splices else verdict for verdict in by_structure]
     if any(verdict.obstacle for verdict in by_lines):
-        if stuck:
-            return by_structure
         return [replace(one, rule="moved") if _has_moved(one, by_lines) else one for one in by_structure]
+    is_code = any(verdict.is_code for verdict in by_structure)
+    by_lines = [replace(verdict, is_code=is_code) for verdict in by_lines]
     if not any(verdict.splices for verdict in by_lines):
-        return by_lines
+        # Lines that the fork seems to have deleted too may have moved, with the fault in them.
+        removes = any(verdict.lines.new_start == verdict.lines.new_end for verdict in by_lines)
+        return (
+            by_structure
+            if removes and any(one.is_code and (one.splices or one.obstacle) for one in by_structure)
+            else by_lines
+        )
     if any(obstacle.kind == DUPLICATE for obstacle in stuck):
         return by_structure
     if not stuck and any(_overrules(sides, verdict) for verdict in by_structure):
@@ -78,20 +88,22 @@ def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) 
 
 
 def _has_moved(verdict: Verdict, by_lines: list[Verdict]) -> bool:
-    far = 40
-    return any(not by_lines[0].place[0] - far <= one.start <= by_lines[-1].place[1] + far for one in verdict.splices)
+    return any(not by_lines[0].place[0] - _FAR <= one.start <= by_lines[-1].place[1] + _FAR for one in verdict.splices)
 
 
 def _overrules(sides: Sides, verdict: Verdict) -> bool:
     """Lines that merge cleanly may still repeat what is there, use a stale name or have the wrong indentation."""
-    if verdict.rule == "renamed" or verdict.has_some or (verdict.rule == PRESENT and verdict.is_code and verdict.lines.new_start < verdict.lines.new_end):
+    if verdict.rule == "renamed" or verdict.has_some:
         return True
-    return bool(verdict.splices) and sides.base.indent_unit != sides.fork.indent_unit != b"" and sides.base.lexicon.indented
+    if verdict.rule == PRESENT:
+        return verdict.is_code and verdict.lines.new_start < verdict.lines.new_end
+    units = sides.base.indent_unit, sides.fork.indent_unit
+    return bool(verdict.splices) and sides.base.lexicon.indented and all(units) and units[0] != units[1]
 
 
 def _is_in_twin(sides: Sides, verdict: Verdict) -> bool:
     """Whether the lines matched in another definition than upstream's, which the base has too."""
-    if verdict.obstacle:
+    if verdict.obstacle or not verdict.splices:
         return False
     base, fork = sides.base, sides.fork
     theirs, ours = base.definition_at(verdict.lines.start), fork.definition_at(verdict.place[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import Counter
 
 from backport.merge.pairing import ALIKE, Pairing, similarity
 from backport.merge.sequences import diff
@@ -17,6 +18,8 @@ _SUBJECT = re.compile(
 )
 _SAME_DEFINITION = 0.6
 _MOST_CANDIDATES = 400
+_TELLING = 16
+_FEWEST_VOTES = 3
 
 
 @functools.lru_cache(maxsize=8192)
@@ -75,13 +78,15 @@ class Counterparts:
         scope = self.old.scope_of(index, index + 1)
         other = self.scope(scope) if scope else None
         if scope and (other is None or index == scope.head):
-            return other and other.head
+            # The heading of a function that took in this one's body is not this one's heading.
+            is_borrowed = other and other.name != scope.name and other.name in self.old.named
+            return other.head if other and not is_borrowed else None
         found = self._within(scope, other, index)
         return found if found is not None and self.new.scope_of(found, found + 1) is other else None
 
     def scope(self, scope: Scope) -> Scope | None:
         if scope.head not in self._scopes:
-            self._scopes[scope.head] = self._by_name(scope) or self._by_body(scope)
+            self._scopes[scope.head] = self._by_name(scope) or self._by_body(scope) or self._by_statements(scope)
         return self._scopes[scope.head]
 
     def _within(self, scope: Scope | None, other: Scope | None, index: int) -> int | None:
@@ -119,6 +124,23 @@ class Counterparts:
         arrived, left = self._unnamed
         match = best_match(self.old, scope, self.new, arrived)
         return match if match and best_match(self.new, match, self.old, [scope, *left]) is scope else None
+
+    def _by_statements(self, scope: Scope) -> Scope | None:
+        """The function that has most of those statements which occur once in each file, as after a split."""
+        old, new = self.old, self.new
+        if not scope.is_function or scope.name in new.named:
+            return None
+        telling = [one for one in body(old, scope) if len(one) > _TELLING and old.counts[one] == 1]
+        found = [self._places[one] for one in telling if new.counts[one] == 1]
+        votes = Counter(new.scope_of(index, index + 1) for index in found)
+        for other, count in votes.most_common(1):
+            if other and other.is_function and count >= max(_FEWEST_VOTES, 0.8 * len(found), 0.3 * len(telling)):
+                return other
+        return None
+
+    @functools.cached_property
+    def _places(self) -> dict[bytes, int]:
+        return {sketch: index for index, sketch in enumerate(self.new.sketches)}
 
     @functools.cached_property
     def _unnamed(self) -> tuple[list[Scope], list[Scope]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
+from collections.abc import Iterable
 
 from backport.merge.sequences import Edit, diff
 from backport.merge.sides import Sides
@@ -40,7 +41,9 @@ def in_place(sides: Sides, span: Edit) -> bool:
         return False
     if extra and sum(map(len, wanted)) < _TELLING and len(extra) > 2:
         return False
-    return all(upstream.key(j) == fork.key(k) for j, k in zip(new, found, strict=True)) and _nested_alike(sides, new, found)
+    return all(upstream.key(j) == fork.key(k) for j, k in zip(new, found, strict=True)) and _nested_alike(
+        sides, new, found
+    )
 
 
 def _nested_alike(sides: Sides, new: list[int], found: list[int]) -> bool:
@@ -67,9 +70,15 @@ def elsewhere(sides: Sides, span: Edit) -> bool:
     if block is None or not new:
         return False
     level = upstream.statements[new[0]].parent
-    tops = [index for index in new if upstream.statements[index].parent == level and not upstream.sketches[index].startswith(b"#")]
+    tops = [
+        index
+        for index in new
+        if upstream.statements[index].parent == level and not upstream.sketches[index].startswith(b"#")
+    ]
     known, own = _children(base, base.block_at(span.start)), _children(fork, block)
-    telling = [index for index in tops if len(upstream.sketches[index]) >= _TELLING and upstream.sketches[index] not in known]
+    telling = [
+        index for index in tops if len(upstream.sketches[index]) >= _TELLING and upstream.sketches[index] not in known
+    ]
     for index in tops:
         scope = upstream.scope_of(index, index + 1)
         is_new = scope is not None and scope.head == index and scope.name not in base.named
@@ -129,3 +138,29 @@ def _commutes(sides: Sides, span: Edit, own: int, found: dict[int, int]) -> bool
     )
     leaves = {b"return", b"raise", b"continue", b"break", b"goto", b"throw"} & (names | others)
     return not (passed and leaves) and not (names & others) - fork.lexicon.keywords - _EVERYWHERE
+
+
+def lingers(sides: Sides, old: Iterable[int]) -> bool:
+    """Whether the fork has a statement that upstream removes more often than upstream has, so perhaps moved.
+
+    A copy in another definition that the base has too does not count.
+    """
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    for index in old:
+        sketch = base.sketches[index]
+        if len(sketch) <= _TELLING or base.is_closer(index) or base.is_docstring(index):
+            continue
+        if fork.counts[sketch] <= upstream.counts[sketch]:
+            continue
+        holders = Counter(_holders(fork, sketch)) - Counter(_holders(upstream, sketch))
+        scope = base.scope_of(index, index + 1)
+        if any(name == (scope.name if scope else "") or (name and name not in base.named) for name in holders):
+            return True
+        if scope and sides.counterparts.scope(scope) is None:
+            return True
+    return False
+
+
+def _holders(source: Source, sketch: bytes) -> list[str]:
+    scopes = (source.scope_of(index, index + 1) for index, one in enumerate(source.sketches) if one == sketch)
+    return [scope.name if scope else "" for scope in scopes]

@@ -48,14 +48,18 @@ class ExpressionMerge:
     def _merge_group(self, old: Atom, new: Atom, own: Atom) -> None:
         if new.key in (old.key, own.key):
             return
-        if old.key == own.key and not (old.phrases and new.phrases and old.key.endswith(b",)") == new.key.endswith(b",)")):
+        if old.key == own.key and not (
+            old.phrases and new.phrases and old.key.endswith(b",)") == new.key.endswith(b",)")
+        ):
             self._replace(own.start, own.end, new.start, new.end)
             return
         theirs, ours = _pair_phrases(old.phrases, new.phrases), _pair_phrases(old.phrases, own.phrases)
         kept: list[int | Phrase] = list(range(len(own.phrases)))
         for index, partner in theirs.items():
             if old.phrases[index].key != new.phrases[partner].key:
-                self._merge_phrase(old.phrases[index], new.phrases[partner], self._own(old, own, ours, index, new.phrases[partner]))
+                self._merge_phrase(
+                    old.phrases[index], new.phrases[partner], self._own(old, own, ours, index, new.phrases[partner])
+                )
         for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
             self._change_list(old, new, own, ours, edit, kept)
         if kept != list(range(len(own.phrases))):
@@ -108,7 +112,13 @@ class ExpressionMerge:
                     arrived.remove(match)
                     position = max(position, kept.index(own.phrases.index(match)) + 1)
         if wanted and arrived and edit.start == edit.end:
-            position += self._past(arrived, wanted, unordered, edit.start - 1 in ours or not edit.start, edit.end in ours or edit.end == len(old.phrases))
+            position += self._past(
+                arrived,
+                wanted,
+                unordered,
+                edit.start - 1 in ours or not edit.start,
+                edit.end in ours or edit.end == len(old.phrases),
+            )
         kept[position:position] = wanted
 
     def _past(self, arrived: list[Phrase], wanted: list[Phrase], unordered: bool, follows: bool, precedes: bool) -> int:
@@ -200,7 +210,11 @@ class ExpressionMerge:
         for edit in _unpaired(theirs, len(old), len(new)):
             wanted = new[edit.new_start : edit.new_end]
             near = [other for other in own_edits if self._collide(old, edit, other)]
-            if len(near) == 1 and near[0][:2] == edit[:2] and _keys(own[near[0].new_start : near[0].new_end]) == _keys(wanted):
+            if (
+                len(near) == 1
+                and near[0][:2] == edit[:2]
+                and _keys(own[near[0].new_start : near[0].new_end]) == _keys(wanted)
+            ):
                 continue
             if near or any(old[index].key != own[ours[index]].key for index in range(edit.start, edit.end)):
                 raise Unsettled
@@ -224,7 +238,13 @@ class ExpressionMerge:
         else:
             first = last = ours[edit.start - 1] + 1 if edit.start - 1 in ours else ours.get(edit.start, 0)
         start, end = edit.new_start, edit.new_end
-        if first and start and last < len(own) and end < len(new) and (first == last or start == end or self._tight(own, first, last)):
+        if (
+            first
+            and start
+            and last < len(own)
+            and end < len(new)
+            and (first == last or start == end or self._tight(own, first, last))
+        ):
             self._replace(own[first - 1].end, own[last].start, new[start - 1].end, new[end].start)
         elif first < last and start < end and not self._tight(own, first, last):
             self._replace(own[first].start, own[last - 1].end, new[start].start, new[end - 1].end)

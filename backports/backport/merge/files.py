@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from msgspec import structs
+
 from backport.change import Change, FileChange
-from backport.merge.outcome import Conflict, Merged, TextMerge
-from backport.merge.text import merge_text
-from backport.result import HunkResult
+from backport.merge.moves import Moves, beside, suffixes_like
+from backport.merge.outcome import Conflict, Evidence, Merged, TextMerge
+from backport.merge.placement import ABSENT
+from backport.merge.text import IsGone, merge_text
+from backport.result import HunkResult, Method
 from backport.syntax.lines import is_binary
 from backport.tree import SYMLINK, File, Tree
 
@@ -15,7 +19,7 @@ from backport.tree import SYMLINK, File, Tree
 def merge_change(change: Change, tree: Tree) -> Merged:
     """With no files and no conflicts in the answer, the tree has the change already."""
     run = _Run(change, tree)
-    # Files that leave go first, since another may take their place.
+    # Files that leave go first, since another may take their place. New ones go last, to follow those that moved.
     for file in sorted(change.files, key=lambda file: (file.new_path is not None, file.old_path is None)):
         run.carry(file)
     return run.finish()
@@ -25,13 +29,26 @@ class _Run:
     """As in git, every source is read from the tree as it was before the change."""
 
     def __init__(self, change: Change, tree: Tree) -> None:
-        self.tree = tree
+        self.change, self.tree = change, tree
         self.merged = Merged()
         self.vacated = {file.old_path for file in change.files if file.old_path != file.new_path and not file.is_copy}
+        self.moves = Moves(change, tree)
+        self.moved: dict[str, str] = {}
+        self.strays: list[FileChange] = []
+        self.evidence: list[Evidence] = []
 
     def finish(self) -> Merged:
-        self.merged.files = {path: file for path, file in self.merged.files.items() if file != self.tree.read(path)}
-        return self.merged
+        for file in self.strays:
+            self._edit_elsewhere(file)
+        merged = self.merged
+        merged.files = {path: file for path, file in merged.files.items() if file != self.tree.read(path)}
+        if merged.conflicts or any(one.lacked_code for one in self.evidence):
+            return merged
+        if any(one.had_code for one in self.evidence):
+            return Merged()  # At most comments are missing, and the fork may have reworded those.
+        if not merged.files and self.evidence and not any(one.had_any for one in self.evidence):
+            self._stop(self.change.files[0], "the fork has neither this change nor the text that it changes", ABSENT)
+        return merged
 
     def carry(self, file: FileChange) -> None:
         if file.old_path is None:
@@ -41,23 +58,30 @@ class _Run:
         elif file.old_path != file.new_path:
             self._rename(file, file.old_path)
         elif current := self.tree.read(file.path):
-            self._edit(file, file.path, current)
+            self._edit_in_place(file, current)
+        elif (path := self.moves.file(file)) and path not in self.moved.values() and (current := self.tree.read(path)):
+            self.moved[file.path] = path
+            self._edit(file, path, current, "moved-file")
         else:
-            self._stop(file, "the fork has no such file", "missing-file")
+            self.strays.append(file)
 
     def _create(self, file: FileChange) -> None:
         new = File(_image(file, "+"), file.new_mode)
-        current = None if file.path in self.vacated else self.tree.read(file.path)
+        path = beside(file.path, self.moved, self.tree)
+        current = None if path in self.vacated else self.tree.read(path)
         if current is None:
-            self._write(file.path, new, "new-file")
+            self._write(path, new, "new-file", "exact" if path == file.path else "resolved")
         else:
-            self._edit(replace(file, old=b"", new=new.data, old_mode=file.new_mode), file.path, current)
+            self._edit(replace(file, old=b"", new=new.data, old_mode=file.new_mode), path, current)
 
     def _delete(self, file: FileChange) -> None:
         current = self.tree.read(file.path)
         if current is None:
-            return
-        if current.data == _image(file, "-"):
+            if path := self.moves.file(file):
+                self._stop(file, f"upstream deletes this file, which the fork seems to have as {path}", "changed-file")
+            else:
+                self.evidence.append(Evidence(lacked_code=False, had_code=False, had_any=True))
+        elif current.data == _image(file, "-"):
             self._write(file.path, None, "deleted-file")
         else:
             self._stop(file, "upstream deletes this file, and the fork has changed it", "changed-file")
@@ -77,8 +101,50 @@ class _Run:
                 self.merged.files.setdefault(source, None)
             self._edit(file, file.path, current)
 
-    def _edit(self, file: FileChange, path: str, current: File) -> None:
-        text = _merge_content(file, path, current)
+    def _edit_in_place(self, file: FileChange, current: File) -> None:
+        text = self._content(file, file.path, current)
+        if file.has_images and any(conflict.kind == ABSENT for conflict in text.conflicts):
+            self.strays.append(file)
+        else:
+            self._take(file, file.path, current, text)
+
+    def _edit_elsewhere(self, file: FileChange) -> None:
+        """For a file that the fork lacks, or that lacks some of the code. Its definitions may be in other files."""
+        current = self._current(file.path)
+        parts = self.moves.definitions(file, current.data if current else None)
+        if parts and not any(path in self.merged.regions for path in parts):
+            for path, new in parts.items():
+                if there := self._current(path):
+                    self._edit(
+                        replace(file, new=new, new_mode=file.old_mode), path, there, "moved" * (path != file.path)
+                    )
+        elif current:
+            self._edit(file, file.path, current)
+        else:
+            self._stop(file, "the fork has no such file", "missing-file")
+
+    def _current(self, path: str) -> File | None:
+        return self.merged.files[path] if path in self.merged.files else self.tree.read(path)
+
+    def _edit(self, file: FileChange, path: str, current: File, rule: str = "") -> None:
+        text = self._content(file, path, current)
+        if rule:
+            regions = (
+                replace(one, upstream_path=file.old_path) if isinstance(one, Conflict) else one for one in text.regions
+            )
+            hunks = (structs.replace(hunk, method="resolved", rule=rule) for hunk in text.hunks)
+            text = replace(text, regions=tuple(regions), hunks=tuple(hunks))
+        self._take(file, path, current, text)
+
+    def _content(self, file: FileChange, path: str, current: File) -> TextMerge:
+        def is_gone(word: bytes) -> bool:
+            return word not in current.data and not self.tree.search(
+                [word.decode(errors="replace")], suffixes_like(path)
+            )
+
+        return _merge_content(file, path, current, is_gone)
+
+    def _take(self, file: FileChange, path: str, current: File, text: TextMerge) -> None:
         self.merged.hunks += text.hunks
         data = text.data
         if data is None:
@@ -86,14 +152,16 @@ class _Run:
             self.merged.regions[path] = text.regions
             self.merged.conflicts += text.conflicts
             return
+        self.evidence.append(text.evidence or Evidence(data != current.data, had_code=False, had_any=True))
         mode = file.new_mode if file.old_mode != file.new_mode else current.mode
         if mode != current.mode:
-            self.merged.hunks.append(HunkResult(path=path, method="exact", rule="mode"))
+            self._write(path, File(data, mode), "mode")
         self.merged.files[path] = File(data, mode)
 
-    def _write(self, path: str, file: File | None, rule: str) -> None:
+    def _write(self, path: str, file: File | None, rule: str, method: Method = "exact") -> None:
         self.merged.files[path] = file
-        self.merged.hunks.append(HunkResult(path=path, method="exact", rule=rule))
+        self.merged.hunks.append(HunkResult(path=path, method=method, rule=rule))
+        self.evidence.append(Evidence(lacked_code=True, had_code=False, had_any=False))
 
     def _stop(self, file: FileChange, message: str, kind: str = "conflict", path: str | None = None) -> None:
         self.merged.conflicts.append(Conflict(path or file.path, message, kind, upstream_path=file.old_path))
@@ -107,17 +175,19 @@ def _image(file: FileChange, tag: str) -> bytes:
     return b"".join(text for hunk in file.hunks for sign, text in hunk.lines if sign in (tag, " "))
 
 
-def _merge_content(file: FileChange, path: str, current: File) -> TextMerge:
+def _merge_content(file: FileChange, path: str, current: File, is_gone: IsGone) -> TextMerge:
     if file.old is None or file.new is None:
         if not file.hunks:
             return TextMerge((current.data,))
         from backport.merge.hunks.place import place_hunks
 
         return place_hunks(path, file.hunks, current.data)
-    if file.new in (file.old, current.data):
+    if file.new == file.old:
         return TextMerge((current.data,))
     if current.mode != SYMLINK and not any(map(is_binary, (file.old, file.new, current.data))):
-        return merge_text(path, file.old, file.new, current.data)
+        return merge_text(path, file.old, file.new, current.data, is_gone)
+    if current.data == file.new:
+        return TextMerge((current.data,))
     if current.data == file.old:
         return TextMerge((file.new,), (HunkResult(path=path, method="exact", rule="whole-file"),))
     return TextMerge((Conflict(path, "both sides changed a file that cannot be merged by lines"),))

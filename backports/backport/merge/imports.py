@@ -9,13 +9,12 @@ from collections import Counter
 from backport.merge import trivia
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.layout import Margin
-from backport.merge.passages import PRESENT, SKIPPED
 from backport.merge.placement import absent
 from backport.merge.sequences import diff
 from backport.merge.sides import Sides
-from backport.merge.splices import Splice, Unsettled, Verdict, spliced
+from backport.merge.splices import PRESENT, SKIPPED, Splice, Unsettled, Verdict, spliced
 from backport.merge.steps import Passage, Step
-from backport.syntax.imports import Imported, imported
+from backport.syntax.imports import Imported, file_imports, imported
 from backport.syntax.source import Source
 from backport.syntax.tokens import WORD
 
@@ -24,10 +23,7 @@ _NAME = re.compile(rb"[\w.*]+(?:[\s\\]+as[\s\\]+\w+)?")
 
 @functools.lru_cache(maxsize=8)
 def _block_imports(source: Source, block: int) -> dict[int, list[Imported]]:
-    end = source.statements[block].closer if block >= 0 else len(source)
-    starts = (b"from", b"import", b"#include")
-    inside = (index for index in range(block + 1, end) if source.sketches[index].startswith(starts))
-    return {index: found for index in inside if source.statements[index].parent == block and (found := imported(source, index))}
+    return {index: found for index, found in file_imports(source).items() if source.statements[index].parent == block}
 
 
 def _entries(source: Source, indices: range) -> dict[Imported, int]:
@@ -48,6 +44,7 @@ class ImportMerge:
         self.owners: dict[int, Passage] = {}
         self.inserted: dict[Passage, list[Splice]] = {passage: [] for passage in passages}
         self.found: set[Passage] = set()
+        self.removed: set[Passage] = set()
 
     def verdicts(self) -> list[Verdict]:
         obstacles: dict[Passage, Unsettled] = {}
@@ -59,14 +56,14 @@ class ImportMerge:
                     obstacles[passage] = obstacle
         for index, passage in self.owners.items():
             statement = self.sides.fork.statements[index]
-            text = _rewritten(self.sides.fork, index, self.edited[index])
+            text = rewritten(self.sides.fork, index, self.edited[index])
             self.inserted[passage].append(Splice(statement.first, statement.last, text))
         return [
             Verdict(passage.lines, obstacle=obstacles[passage])
             if passage in obstacles
             else Verdict(
                 passage.lines,
-                "imports" if splices else PRESENT if passage in self.found else SKIPPED,
+                "imports" if splices else PRESENT if passage in self.found | self.removed else SKIPPED,
                 tuple(splices),
                 has_some=passage in self.found,
             )
@@ -81,11 +78,15 @@ class ImportMerge:
 
     def _own(self, block: int) -> dict[int, list[Imported]]:
         """The fork's imports in a block, as edited so far."""
-        return {index: self.edited.get(index, entries) for index, entries in _block_imports(self.sides.fork, block).items()}
+        return {
+            index: self.edited.get(index, entries) for index, entries in _block_imports(self.sides.fork, block).items()
+        }
 
     def _edit(self, passage: Passage, index: int, entries: list[Imported]) -> None:
         self.edited[index] = entries
-        self.owners.setdefault(index, passage)
+        if self.owners.setdefault(index, passage) != passage:
+            # One statement has the edits of both, so neither may be left to the merge by lines.
+            self.found |= {passage, self.owners[index]}
 
     def _remove(self, passage: Passage) -> None:
         sides, span = self.sides, passage.span
@@ -97,10 +98,16 @@ class ImportMerge:
         for entry, origin in _entries(sides.base, range(span.start, span.end)).items():
             if entry in staying or (entry not in remaining and self._still_used(entry)):
                 continue
+            if entry not in _all(sides.fork, block) and not self._has_rival(entry, block):
+                self.removed.add(passage)
             for index, entries in self._own(block).items():
                 # One that upstream only moves is taken from its old place alone.
                 if entry in entries and (entry not in remaining or index == sides.partner(origin)):
                     self._edit(passage, index, [other for other in entries if other != entry])
+
+    def _has_rival(self, entry: Imported, block: int) -> bool:
+        """Whether the fork takes the same name from somewhere else."""
+        return any(one.binding == entry.binding for one in _all(self.sides.fork, block))
 
     def _still_used(self, entry: Imported) -> bool:
         """Whether the fork uses a name more often than the uses that upstream removes with it."""
@@ -112,7 +119,9 @@ class ImportMerge:
     @functools.cached_property
     def _uses(self) -> list[Counter[bytes]]:
         plain = re.compile(rb"(?<![\w.])" + WORD.pattern)
-        return [Counter(plain.findall(source.shape)) for source in (self.sides.base, self.sides.upstream, self.sides.fork)]
+        return [
+            Counter(plain.findall(source.shape)) for source in (self.sides.base, self.sides.upstream, self.sides.fork)
+        ]
 
     def _add(self, passage: Passage) -> None:
         sides, span = self.sides, passage.span
@@ -141,10 +150,15 @@ class ImportMerge:
         known = _all(sides.base, old_block)
         if entry in known:
             return entry in _all(sides.fork, block)
-        rivals = [one for one in own if one.module and entry.module and one.binding == entry.binding and one not in known]
+        rivals = [
+            one for one in own if one.module and entry.module and one.binding == entry.binding and one not in known
+        ]
         if rivals and entry.name != b"*":
             if any(one.binding == entry.binding for one in known):
-                raise Unsettled(f"upstream and the fork import {entry.binding.decode(errors='replace')} from different places", DUPLICATE)
+                raise Unsettled(
+                    f"upstream and the fork import {entry.binding.decode(errors='replace')} from different places",
+                    DUPLICATE,
+                )
             self.found.add(passage)
             return False
         return True
@@ -156,7 +170,10 @@ class ImportMerge:
         found = [index for index in own if module and imported(self.sides.fork, index)[0].module == module]
         partner = self.sides.partner(step.span.start) if step.edits else None
         # A statement of its own stays one where upstream has several for the module.
-        separate = not step.edits and any(one.module == module for one in _all(self.sides.base, self._blocks(passage)[0]) & _all(self.sides.fork, block))
+        separate = not step.edits and any(
+            one.module == module
+            for one in _all(self.sides.base, self._blocks(passage)[0]) & _all(self.sides.fork, block)
+        )
         if not found or separate or not (own[found[0]] or partner in found):
             return False
         index = partner if partner is not None and partner in found else found[0]
@@ -172,14 +189,20 @@ class ImportMerge:
         margin = sides.margin_near(span.start, upstream.indent(span.new_start))
         room = sides.room(span.start, span.end)
         complete = [(new, imported(upstream, new)) for new in range(span.new_start, span.new_end)] == whole
-        if complete and span.start == span.end and room.start == room.stop and fork.block_at(room.start) == block:
+        if (
+            complete
+            and room.start
+            and span.start == span.end
+            and room.start == room.stop
+            and fork.block_at(room.start) == block
+        ):
             splice = trivia.insert_before(sides, step, room.start, margin)
             self.inserted[passage] += [splice] if splice else []
             return
         for new, entries in whole:
             line = self._line_for(step, entries[0], room, block)
             text = Margin(upstream.indent(new), margin.convert(upstream.indent(new))).statement(upstream, new)
-            self.inserted[passage].append(Splice(line, line, _rewritten(Source(fork.lexicon, text), 0, entries)))
+            self.inserted[passage].append(Splice(line, line, rewritten(Source(fork.lexicon, text), 0, entries)))
 
     def _line_for(self, step: Step, entry: Imported, room: range, block: int) -> int:
         """Among the fork's imports between upstream's neighbours, the place that sorting gives."""
@@ -190,7 +213,11 @@ class ImportMerge:
         kin = [index for index in near if _package(own[index][0]) == _package(entry)]
         if not kin:
             # With no import of the same package, the one that upstream has directly beside it decides.
-            joined_below = span.new_end < len(sides.upstream) and sides.upstream.around(span.new_end, span.new_end)[0] == sides.upstream.statements[span.new_end].first
+            joined_below = (
+                span.new_end < len(sides.upstream)
+                and sides.upstream.around(span.new_end, span.new_end)[0]
+                == sides.upstream.statements[span.new_end].first
+            )
             kin = _paragraph(fork, near, last=joined_below and sides.partner(span.end) is not None)
         inside = [index for index in kin if index in room or index == room.start - 1]
         earlier = [index for index in inside if index not in room or _order(own[index][0]) < _order(entry)]
@@ -218,7 +245,7 @@ def _package(entry: Imported) -> bytes:
 
 
 def _order(entry: Imported) -> tuple[bool, bool, bytes]:
-    return entry.module != b"__future__", bool(entry.module), (entry.module or entry.name).lower()
+    return entry.module != b"__future__", bool(entry.module), (entry.module + b" " + entry.name).lower()
 
 
 def _position(entry: Imported, entries: list[Imported], model: list[Imported]) -> int:
@@ -234,7 +261,7 @@ def _name_order(name: bytes) -> tuple[int, bytes]:
     return 0 if name.isupper() else 1 if name[:1].isupper() else 2, name.lower()
 
 
-def _rewritten(source: Source, index: int, entries: list[Imported]) -> bytes:
+def rewritten(source: Source, index: int, entries: list[Imported]) -> bytes:
     """A statement that imports these instead. Names that stay keep their lines and comments."""
     text, old = source.text(index), imported(source, index)
     if entries == old or not entries:
@@ -250,7 +277,9 @@ def _rewritten(source: Source, index: int, entries: list[Imported]) -> bytes:
         if names and edit.start < edit.end:
             splices.append(Splice(spans[edit.start][0], spans[edit.end - 1][1], separator.join(names)))
         elif edit.end < len(old):
-            splices.append(Splice(spans[edit.start][0], spans[edit.end][0], b"".join(name + separator for name in names)))
+            splices.append(
+                Splice(spans[edit.start][0], spans[edit.end][0], b"".join(name + separator for name in names))
+            )
         else:
             splices.append(Splice(spans[edit.start - 1][1], spans[-1][1], b"".join(separator + name for name in names)))
     return spliced(text, splices)

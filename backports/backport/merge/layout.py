@@ -52,9 +52,13 @@ class Margin:
                 continue
             margin = self
             if continues:
-                margin = Margin(source.indent(index), self.convert(source.indent(index)), self.their_unit, self.our_unit)
+                margin = Margin(
+                    source.indent(index), self.convert(source.indent(index)), self.their_unit, self.our_unit
+                )
             # A line that is aligned with a bracket above it keeps its distance.
-            hangs = not continues or (not in_string and width(indent) - width(margin.theirs) <= 2 * width(self.their_unit))
+            hangs = not continues or (
+                not in_string and width(indent) - width(margin.theirs) <= 2 * width(self.their_unit)
+            )
             lines[number - first] = margin.convert(indent, hangs) + line[len(indent) :]
         return lines
 

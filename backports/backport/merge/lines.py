@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from backport.merge.sequences import Edit, diff
-from backport.merge.splices import Splice, Unsettled, Verdict
+from backport.merge.splices import LINES, PRESENT, Splice, Unsettled, Verdict
 from backport.syntax.lines import split_lines
 
 
@@ -14,9 +14,9 @@ def line_verdicts(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequen
     for lines, place in _chunks(diff(base, upstream), diff(base, fork)):
         old, new, own = base[lines.start : lines.end], upstream[lines.new_start : lines.new_end], fork[slice(*place)]
         if new == own:
-            verdicts.append(Verdict(lines, "present", place=place))
+            verdicts.append(Verdict(lines, PRESENT, place=place))
         elif old == own:
-            verdicts.append(Verdict(lines, "lines", (Splice(*place, b"".join(new)),), place=place))
+            verdicts.append(Verdict(lines, LINES, (Splice(*place, b"".join(new)),), place=place))
         else:
             obstacle = Unsettled("upstream and the fork changed the same lines")
             verdicts.append(Verdict(lines, obstacle=obstacle, place=place))

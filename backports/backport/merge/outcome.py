@@ -47,11 +47,21 @@ class Merged:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What a merge saw of the change in the fork. Code is all but comments, docstrings and layout."""
+
+    lacked_code: bool
+    had_code: bool
+    had_any: bool
+
+
+@dataclass(frozen=True)
 class TextMerge:
     """One file's text. `hunks` lists what had to be carried, so it is empty if the fork has the change already."""
 
     regions: Regions
     hunks: tuple[HunkResult, ...] = ()
+    evidence: Evidence | None = None
 
     @property
     def conflicts(self) -> list[Conflict]:

@@ -8,12 +8,10 @@ from backport.merge.lines import merge_lines
 from backport.merge.placement import absent, insertion_point, sure_partner
 from backport.merge.sequences import diff
 from backport.merge.sides import Sides
-from backport.merge.splices import Splice, Unsettled, Verdict
+from backport.merge.splices import PRESENT, SKIPPED, Splice, Unsettled, Verdict
 from backport.merge.statement import merge_statement
 from backport.merge.steps import Passage, Step
 
-PRESENT = "present"
-SKIPPED = "skipped"
 # From the least judgement to the most. A hunk is named after the last rule that it needs.
 _RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "lists", "tokens")
 
@@ -31,7 +29,18 @@ def carry_passage(sides: Sides, passage: Passage) -> Verdict:
     except Unsettled as obstacle:
         return Verdict(passage.lines, obstacle=obstacle) if is_code else Verdict(passage.lines, SKIPPED, is_code=False)
     rule = max((rule for _, rule in carried), key=_RULES.index)
-    return Verdict(passage.lines, rule, tuple(splice for splice, _ in carried if splice), is_code=is_code)
+    splices = tuple(splice for splice, _ in carried if splice)
+    pairs = list(zip(passage.steps, carried, strict=True))
+    in_code = [splice for step, (splice, _) in pairs if changes_code(sides, Passage((step,)))]
+    if in_code and not any(in_code) and not any(_changes_block(sides, step) for step in passage.steps):
+        # Only comments are left of a hunk whose code is there.
+        return Verdict(passage.lines, PRESENT if any(rule == PRESENT for _, rule in carried) else SKIPPED)
+    is_whole = (
+        all(in_code)
+        and all(rule != "finished" for _, rule in carried)
+        and all(sides.partner(index) is not None for index in range(passage.span.start, passage.span.end))
+    )
+    return Verdict(passage.lines, rule, splices, is_code=is_code, has_some=rule == "finished", is_whole=is_whole)
 
 
 def changes_code(sides: Sides, passage: Passage) -> bool:
@@ -44,14 +53,19 @@ def changes_code(sides: Sides, passage: Passage) -> bool:
     return any(base.key(i) != upstream.key(j) for i, j in zip(old, new, strict=True))
 
 
+def _changes_block(sides: Sides, step: Step) -> bool:
+    if not step.edits:
+        return False
+    parent = sides.base.statements[step.span.start].parent
+    return sides.kept.get(parent, -2 if parent >= 0 else -1) != sides.upstream.statements[step.span.new_start].parent
+
+
 def _require_same_nesting(sides: Sides, passage: Passage) -> None:
     """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
-    base, upstream = sides.base, sides.upstream
-    for step in passage.steps:
-        index, new = step.span.start, step.span.new_start
-        if step.edits and sides.kept.get(base.statements[index].parent, -1) != upstream.statements[new].parent:
-            own = sides.partner(index)
-            if own is not None and (sides.room(index, index).stop > sides.room(index, index).start or sides.room(index + 1, index + 1)) and base.lexicon.indented:
+    for step in passage.steps if sides.base.lexicon.indented else ():
+        index = step.span.start
+        if _changes_block(sides, step) and sides.partner(index) is not None:
+            if sides.room(index, index) or sides.room(index + 1, index + 1):
                 raise Unsettled("upstream moves code to another block, and the fork has added to that code")
 
 
@@ -60,7 +74,9 @@ def _edit(sides: Sides, step: Step) -> Carried:
     index, new = step.span.start, step.span.new_start
     shifts = base.indent(index) != upstream.indent(new)
     if sides.partner(index) is None:
-        if base.is_docstring(index) or base.key(index) == upstream.key(new) and (not shifts or not sides.room(index, index + 1)):
+        if base.is_docstring(index) or (
+            base.key(index) == upstream.key(new) and (not shifts or not sides.room(index, index + 1))
+        ):
             return None, SKIPPED
         if duplicates.in_place(sides, step.span):
             return None, PRESENT
@@ -94,7 +110,10 @@ def _has_shifted(sides: Sides, index: int, new: int, own: int) -> bool:
     if partner is None:
         return False
     margin = sides.margin(outer, partner) if outer >= 0 else Margin(b"", b"", base.indent_unit, fork.indent_unit)
-    return width(margin.convert(upstream.indent(new))) == width(fork.indent(own)) and fork.sketches[fork.statements[own].parent] != base.sketches[base.statements[index].parent]
+    return (
+        width(margin.convert(upstream.indent(new))) == width(fork.indent(own))
+        and fork.sketches[fork.statements[own].parent] != base.sketches[base.statements[index].parent]
+    )
 
 
 def _replace(sides: Sides, step: Step) -> Carried:
@@ -163,16 +182,14 @@ def _removed(sides: Sides, old: range) -> range:
     if lacking:
         if any(sides.room(index, index + 1) for index in lacking if not _is_lost_definition(sides, index)):
             raise Unsettled("the fork has other code where upstream removes some")
-        if any(_has_moved(sides, index) for index in lacking):
+        if duplicates.lingers(sides, lacking):
             raise Unsettled("the fork has moved code that upstream removes")
+        holder = base.scope_of(old.start, old.stop)
+        if holder and holder.start < old.start and sides.counterparts.scope(holder) is None:
+            raise absent(sides, lacking[0])
     return span
 
 
 def _is_lost_definition(sides: Sides, index: int) -> bool:
     scope = sides.base.scope_of(index, index + 1)
     return scope is not None and sides.counterparts.scope(scope) is None
-
-
-def _has_moved(sides: Sides, index: int) -> bool:
-    sketch = sides.base.sketches[index]
-    return len(sketch) > 12 and sides.fork.counts[sketch] > sides.upstream.counts[sketch]

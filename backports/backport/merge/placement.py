@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 from backport.merge.counterparts import likeness
 from backport.merge.sequences import Edit
 from backport.merge.sides import Sides
 from backport.merge.splices import Unsettled
+from backport.syntax.source import Source
 
 ABSENT = "missing-code"
 _CLOSE_RELATIVE = 0.8
 _NEARBY = 60
+_TELLING = 12
+_CONTESTED = "upstream and the fork added different code at the same place"
+_EXIT = re.compile(rb"\s*(?:return|raise|throw|break|continue|goto)\b")
 
 
 def absent(sides: Sides, index: int) -> Unsettled:
@@ -67,22 +73,62 @@ def insertion_point(sides: Sides, span: Edit) -> int:
     before, after = sides.partner(span.start - 1), sides.partner(span.end)
     room = sides.room(span.start, span.end)
     new = range(span.new_start, span.new_end)
-    defines = span.new_start in upstream.starting
-    if before is None and after is None and (room or not defines):
-        raise absent(sides, span.start - 1)
-    if room.start > room.stop or (room and before is not None and after is not None):
-        raise Unsettled("upstream and the fork added different code at the same place")
-    if not defines and any(likeness(upstream, j, fork, k) > _CLOSE_RELATIVE for j in new[:_NEARBY] for k in room[:_NEARBY] if len(upstream.sketches[j]) > 12):
-        raise Unsettled("the fork has similar code of its own at this place")
-    for neighbour in (span.start - 1, span.end):
-        if 0 <= neighbour < len(base) and (before is None or after is None) and sides.partner(neighbour) is not None:
-            sure_partner(sides, neighbour)
-    index = room.stop if before is None else room.start
-    if before is not None and after is not None:
-        return index
     block = sides.partner(base.block_at(span.start))
     if block is None:
         raise absent(sides, base.block_at(span.start))
+    if _only_defines(upstream, new):
+        return _among_definitions(sides, span, block)
+    if before is None and after is None:
+        raise absent(sides, span.start - 1)
+    if room.start > room.stop or (room and before is not None and after is not None):
+        raise Unsettled(_CONTESTED)
+    telling = [index for index in new[:_NEARBY] if len(upstream.sketches[index]) > _TELLING]
+    if any(likeness(upstream, j, fork, k) > _CLOSE_RELATIVE for j in telling for k in room[:_NEARBY]):
+        raise Unsettled("the fork has similar code of its own at this place")
+    if before is None or after is None:
+        _require_anchor(sides, span.end if before is None else span.start - 1, bool(room))
+    index = room.stop if before is None else room.start
     if block != fork.block_at(index):
         raise Unsettled("the fork has this code in another block")
+    if _follows_exit(fork, index) and not _follows_exit(base, span.start):
+        raise Unsettled("the fork leaves the block before this place")
     return index
+
+
+def _require_anchor(sides: Sides, index: int, contested: bool) -> None:
+    """A neighbour that alone fixes a place has to be beyond doubt."""
+    if 0 <= index < len(sides.base):
+        own = sure_partner(sides, index)
+        if contested and sides.base.is_closer(index) and sides.base.sketches[index] != sides.fork.sketches[own]:
+            raise Unsettled("the fork has other code where upstream makes this change")
+
+
+def _follows_exit(source: Source, index: int) -> bool:
+    return index > 0 and _EXIT.match(source.code, source.span(index - 1).start, source.span(index - 1).stop) is not None
+
+
+def _only_defines(source: Source, indices: range) -> bool:
+    index = indices.start
+    while index < indices.stop and (scope := source.starting.get(index)):
+        index = scope.end
+    return index == indices.stop
+
+
+def _among_definitions(sides: Sides, span: Edit, block: int) -> int:
+    """Whole definitions mean the same on either side of the fork's own, so they go beside upstream's neighbour."""
+    fork = sides.fork
+    before, after = sides.partner(span.start - 1), sides.partner(span.end)
+    room = sides.room(span.start, span.end)
+    below = [] if after is None else [after]
+    above = [] if before is None else [before + 1]
+    if before is None and after is None:
+        places = [room.stop] if not room or _only_defines(fork, room) else []
+    elif before is None or after is None or not room or _only_defines(fork, room):
+        places = below + above if room.start <= room.stop else above + below
+    else:
+        places = []
+    for index in places:
+        scope = fork.scope_of(index, index)
+        if fork.block_at(index) == block and not (scope and index <= scope.head):
+            return index
+    raise Unsettled(_CONTESTED)

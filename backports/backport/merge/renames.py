@@ -124,7 +124,7 @@ class _Renames:
         # A method is defined by a plain name and called as an attribute.
         proof = old or (list(self.base.find(_word(name), None)) if name.startswith(_SELVES) and not scope else [])
         new = list(self.upstream.find(name, new_scope))
-        if not proof or not new or (not old and self.fork.has(_word(name), None)):
+        if not proof or (not old and self.fork.has(_word(name), None)):
             return
         votes = Counter(word for index, use in proof[:_SAMPLE] if (word := self._replacement(index, use)))
         if len(votes) != 1 or 2 * votes.total() < len(proof[:_SAMPLE]):
@@ -134,8 +134,9 @@ class _Renames:
         if self.base.has(target, scope) or self.upstream.has(target, new_scope):
             return
         if not any(self._binds(index, use) for index, use in proof):
-            # The fork may merely have chosen another function here, which says nothing of upstream's new calls.
-            if votes.total() < 2 or (len(new) > len(old) and (scope or not self.is_gone(_word(name)))):
+            # The fork may merely have chosen another function here, unless the old name is nowhere in it.
+            unproven = votes.total() < 2 or len(new) > len(old)
+            if unproven and (scope or (votes.total() < 2 and len(new) > len(old)) or not self.is_gone(_word(name))):
                 return
         for splices, uses in zip(self.splices, (old, new), strict=True):
             splices.update({use.start: Splice(use.start, use.end, word) for _, use in uses})
@@ -170,10 +171,17 @@ class _Renames:
             declares = re.search(rb"(?:\b(?!return|else|case|new)\w+|>)[\s*&]+$", before[-80:])
             return bool(declares and re.match(rb"\s*[=;,()\[{:]", after)) and not before.rstrip().endswith(b"&&")
         if before.lstrip().startswith((b"def ", b"async def ", b"class ")):
-            return re.search(rb"(?:def|class|[(,*])\s*$", before) is not None and not (b"class " in before and b"(" in before)
-        if re.search(rb"^\s*(?:from\b.*)?\bimport\b|\b(?:as|for)[\w\s,(]*$", before, re.S) and b" in " not in before[before.rfind(b"for ") :]:
+            return re.search(rb"(?:def|class|[(,*])\s*$", before) is not None and not (
+                b"class " in before and b"(" in before
+            )
+        if (
+            re.search(rb"^\s*(?:from\b.*)?\bimport\b|\b(?:as|for)[\w\s,(]*$", before, re.S)
+            and b" in " not in before[before.rfind(b"for ") :]
+        ):
             return True
-        return bool(re.fullmatch(rb"[\w\s,.(]*", before) and re.match(rb"[\w\s,.)]*(?::[^=\n]+)?=(?!=)|\s*:[^=]+$", after)) and not use.name.endswith(b"=")
+        return bool(
+            re.fullmatch(rb"[\w\s,.(]*", before) and re.match(rb"[\w\s,.)]*(?::[^=\n]+)?=(?!=)|\s*:[^=]+$", after)
+        ) and not use.name.endswith(b"=")
 
 
 def _setting(source: Source, use: Use) -> tuple[bool, bool]:
@@ -206,4 +214,4 @@ def in_fork_names(sides: Sides, is_gone: Callable[[bytes], bool]) -> Sides:
         read_source(source.lexicon, spliced(source.data, splices.values()))
         for source, splices in zip((base, upstream), renames.splices, strict=True)
     )
-    return Sides(old, new, sides.fork)
+    return Sides(old, new, sides.fork, sides.kept)

@@ -11,9 +11,9 @@ from backport.syntax.source import Source
 
 
 class Sides:
-    def __init__(self, base: Source, upstream: Source, fork: Source) -> None:
+    def __init__(self, base: Source, upstream: Source, fork: Source, kept: dict[int, int] | None = None) -> None:
         self.base, self.upstream, self.fork = base, upstream, fork
-        self.kept = pair_statements(base, upstream)
+        self.kept = pair_statements(base, upstream) if kept is None else kept
         self.origins = {new: old for old, new in self.kept.items()}
         self.passages = find_passages(base, upstream, self.kept)
         self.counterparts = Counterparts(base, fork)
@@ -38,7 +38,9 @@ class Sides:
     def margin(self, index: int, own: int) -> Margin:
         """From a statement of the base and the fork's version of it."""
         base, fork = self.base, self.fork
-        return Margin(base.indent(index), fork.indent(own), base.indent_unit or self.upstream.indent_unit, fork.indent_unit)
+        return Margin(
+            base.indent(index), fork.indent(own), base.indent_unit or self.upstream.indent_unit, fork.indent_unit
+        )
 
     def margin_near(self, index: int, indent: bytes) -> Margin:
         """For lines that upstream puts before a statement of the base: from the nearest one at their level or above."""
@@ -47,7 +49,9 @@ class Sides:
         usable = [
             (one, own)
             for one in candidates
-            if 0 <= one < len(base) and (own := self.partner(one)) is not None and not base.sketches[one].startswith(b"#")
+            if 0 <= one < len(base)
+            and (own := self.partner(one)) is not None
+            and not base.sketches[one].startswith(b"#")
         ]
         for one, own in usable:
             if width(base.indent(one)) <= width(indent):

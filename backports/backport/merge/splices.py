@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from backport.merge.sequences import Edit
 
+LINES = "lines"
+PRESENT = "present"
+SKIPPED = "skipped"
+
 
 class Splice(NamedTuple):
     """Replaces `start` to `end` of the fork's text: lines of a file, or bytes of a statement."""
@@ -28,9 +32,11 @@ class Unsettled(Exception):
 
 @dataclass(frozen=True)
 class Verdict:
-    """What becomes of one hunk. `lines` spans it in the base and upstream; the merge by lines adds its `place` in the fork.
+    """What becomes of one hunk, which `lines` spans in the base and upstream.
 
-    It is carried if it has `splices`, a conflict if it has an `obstacle`, and otherwise needs nothing.
+    It is carried if it has `splices`, a conflict if it has an `obstacle`, and otherwise needs nothing. The merge by
+    lines adds its `place` in the fork. `has_some` says that the fork has part of it, so that its lines must not go in
+    as they are, and `is_whole` that each of its changes to code was made.
     """
 
     lines: Edit
@@ -40,6 +46,25 @@ class Verdict:
     place: tuple[int, int] = (0, 0)
     is_code: bool = True
     has_some: bool = False
+    is_whole: bool = False
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of upstream's change: how the merge by lines sees it, and the verdicts that count."""
+
+    by_lines: list[Verdict]
+    chosen: list[Verdict]
+
+    @property
+    def stuck(self) -> list[Verdict]:
+        return [verdict for verdict in self.chosen if verdict.obstacle]
+
+    def without_judgement(self, reason: str) -> Stretch:
+        """A conflict, if it took more than the merge by lines."""
+        if self.stuck or all(verdict.rule == LINES or not verdict.splices for verdict in self.chosen):
+            return self
+        return Stretch(self.by_lines, [Verdict(self.chosen[0].lines, obstacle=Unsettled(reason))])
 
 
 def spliced(text: bytes, splices: Iterable[Splice]) -> bytes:

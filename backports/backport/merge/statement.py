@@ -32,7 +32,11 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
         _verify(lexicon, base, upstream, fork, text)
     # Whole lines bring upstream's layout and comments along, so they are better where they give the same code.
     by_lines = merge_lines(base, upstream, fork) if old != new else None
-    if by_lines is not None and code_key(lexicon, by_lines) == code_key(lexicon, text) and _is_whole(lexicon, by_lines, fork):
+    if (
+        by_lines is not None
+        and code_key(lexicon, by_lines) == code_key(lexicon, text)
+        and _is_whole(lexicon, by_lines, fork)
+    ):
         return by_lines, rule
     return _with_comments(lexicon, base, upstream, fork, text), rule
 

@@ -68,6 +68,8 @@ def find_passages(base: Source, upstream: Source, pairs: dict[int, int]) -> list
 
 def only_imports(base: Source, upstream: Source, span: Edit) -> bool:
     old, new = range(span.start, span.end), range(span.new_start, span.new_end)
+    if old and new and base.indent(old.start) != upstream.indent(new.start):
+        return False
     return bool(old or new) and all(is_import(base, i) for i in old) and all(is_import(upstream, j) for j in new)
 
 

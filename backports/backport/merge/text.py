@@ -3,45 +3,77 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from backport.merge.code import Stretch, merge_code
+from backport.merge.code import merge_code
 from backport.merge.lines import line_verdicts
 from backport.merge.outcome import Conflict, TextMerge
-from backport.merge.sequences import joined
-from backport.merge.sides import Sides
-from backport.result import HunkResult
+from backport.merge.regions import Layout
+from backport.merge.splices import Stretch
 from backport.syntax.lines import split_lines
 from backport.syntax.source import read_source
 from backport.syntax.tokens import lexicon_of
 
+IsGone = Callable[[bytes], bool]
 
-def merge_text(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: Callable[[bytes], bool] = lambda word: True) -> TextMerge:
-    """Carry the change from `base` to `upstream` into `fork`."""
+
+def merge_text(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: IsGone | None = None) -> TextMerge:
+    """Carry the change from `base` to `upstream` into `fork`.
+
+    `is_gone` tells whether a word is nowhere in the fork's tree. Without it, this file is taken for the tree.
+    """
+    texts = [base, upstream, fork]
+    old, new, own = map(_ending, texts)
+    ending = b"\n"
+    if own and None not in (old, new) and (old == new or not old):
+        texts, ending = [text.replace(b"\r\n", b"\n") for text in texts], own
+    open_ended = [bool(text) and not text.endswith(b"\n") for text in texts]
+    closed = [text + b"\n" * is_open for text, is_open in zip(texts, open_ended, strict=True)]
+    merged = _merge(path, closed[0], closed[1], closed[2], is_gone or (lambda word: word not in fork))
+    return _restored(merged, ending, open_ended)
+
+
+def _ending(text: bytes) -> bytes | None:
+    """What every line ends in: empty if there is no line break, and None if they are mixed."""
+    breaks, returns = text.count(b"\n"), text.count(b"\r\n")
+    return b"" if not breaks else b"\n" if not returns else b"\r\n" if returns == breaks else None
+
+
+def _merge(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: IsGone) -> TextMerge:
     old, new, own = map(split_lines, (base, upstream, fork))
     by_lines = line_verdicts(old, new, own)
     lexicon = lexicon_of(path)
-    if lexicon:
-        sides, stretches = merge_code(Sides(*(read_source(lexicon, x) for x in (base, upstream, fork))), by_lines, is_gone)
-    else:
-        stretches = [Stretch([one], [], [one]) for one in by_lines]
-    items, hunks = [], []
-    for stretch in stretches:
-        stuck = [one for one in stretch.chosen if one.obstacle]
-        name = lambda v: sides.base.definition_at(v.lines.start) if lexicon else None
-        if stuck:
-            ls = stretch.by_lines or stretch.chosen
-            lines = joined(ls[0].lines, ls[-1].lines)
-            place = ls[0].place[0], ls[-1].place[1]
-            items.append((*place, Conflict(path, stuck[0].obstacle.message, stuck[0].obstacle.kind, name(stuck[0]), b"".join(old[lines.start:lines.end]), b"".join(new[lines.new_start:lines.new_end]), b"".join(own[slice(*place)]), path, (stuck[0].lines.start + 1, max(stuck[0].lines.end, stuck[0].lines.start + 1)))))
-            continue
-        for one in stretch.chosen:
-            if one.splices:
-                items += one.splices
-                hunks.append(HunkResult(path=path, method="exact" if one.rule == "lines" else "resolved", rule=one.rule, definition=name(one), line=one.splices[0].start + 1))
-    regions, done = [], 0
-    for start, end, text in sorted(items, key=lambda item: item[:2]):
-        if start < done:
-            regions.append(Conflict(path, "overlap"))
-        regions += [b"".join(own[done:start]), text]
-        done = max(done, end)
-    return TextMerge((*regions, b"".join(own[done:])), tuple(hunks))
+    if lexicon is None:
+        return Layout(path, old, new, own, lambda line: None).merged([Stretch([one], [one]) for one in by_lines])
+    sources = [read_source(lexicon, text) for text in (base, upstream, fork)]
+    layout = Layout(path, old, new, own, sources[0].definition_at)
+    stretches, complete = merge_code(sources[0], sources[1], sources[2], by_lines, is_gone)
+    merged = layout.merged(stretches)
+    if merged.data is None or merged.data == fork:
+        return merged
+    judged = any(hunk.method == "resolved" for hunk in merged.hunks)
+    if judged and sources[1].is_sound and sources[2].is_sound and not read_source(lexicon, merged.data).is_sound:
+        return layout.merged([one.without_judgement("the merged blocks would not fit together") for one in stretches])
+    return complete(path, merged)
+
+
+def _restored(merged: TextMerge, ending: bytes, open_ended: list[bool]) -> TextMerge:
+    """With the fork's line endings, and with a final one unless a side took it away."""
+
+    def restore(text: bytes, is_open: bool) -> bytes:
+        return (text.removesuffix(b"\n") if is_open else text).replace(b"\n", ending)
+
+    old, new, own = open_ended
+    regions = [region for region in merged.regions if region]
+    for index, region in enumerate(regions):
+        last = index == len(regions) - 1
+        if isinstance(region, Conflict):
+            regions[index] = replace(
+                region,
+                base=restore(region.base, last and old),
+                upstream=restore(region.upstream, last and new),
+                fork=restore(region.fork, last and own),
+            )
+        else:
+            regions[index] = restore(region, last and (own if old == new else new))
+    return replace(merged, regions=tuple(regions))

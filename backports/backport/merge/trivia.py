@@ -41,7 +41,9 @@ def insert_before(sides: Sides, step: Step, index: int, margin: Margin) -> Splic
     top, bottom = base.around(step.span.start, step.span.end)
     floor, ceiling = fork.around(index, index)
     own = _bare(fork.lines[floor:ceiling])
-    head, old, tail = (_bare(base.lines[a:b]) for a, b in ((top, step.lines.start), step.lines[:2], (step.lines.end, bottom)))
+    head, old, tail = (
+        _bare(base.lines[a:b]) for a, b in ((top, step.lines.start), step.lines[:2], (step.lines.end, bottom))
+    )
     new = margin.lines(upstream, step.lines.new_start, step.lines.new_end)
     if step.span.new_start == step.span.new_end:
         done = [*head, *_bare(new), *tail]
@@ -76,7 +78,7 @@ def _after(head: list[bytes], tail: list[bytes], own: list[bytes]) -> int:
 
 def _spaced(new: list[bytes], head: list[bytes], fork: Source, position: int) -> list[bytes]:
     """Where the fork lacks the blank lines that upstream had above, those at the end of the new lines move up."""
-    if not head or any(head) or not position or not fork.lines[position - 1].strip():
+    if not new or not head or any(head) or not position or not fork.lines[position - 1].strip():
         return new
     following = fork.lines[position].strip() if position < len(fork.lines) else b"}"
     body = b"".join(new).rstrip() + b"\n"

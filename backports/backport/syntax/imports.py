@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -35,3 +36,10 @@ def imported(source: Source, index: int) -> list[Imported]:
 
 def is_import(source: Source, index: int) -> bool:
     return bool(imported(source, index))
+
+
+@functools.lru_cache(maxsize=12)
+def file_imports(source: Source) -> dict[int, list[Imported]]:
+    """What each importing statement brings in, at any depth."""
+    likely = (index for index, one in enumerate(source.sketches) if one.startswith((b"from", b"import", b"#include")))
+    return {index: found for index in likely if (found := imported(source, index))}

@@ -22,5 +22,8 @@ CPP = Language("c++", (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx")
 CUDA = Language("cuda", (".cu", ".cuh", ".hip"), "tree_sitter_cuda", _C_DEFINITIONS)
 
 
+LANGUAGES = (PYTHON, CPP, CUDA)
+
+
 def language_of(path: str) -> Language | None:
-    return next((language for language in (PYTHON, CPP, CUDA) if path.endswith(language.suffixes)), None)
+    return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)

@@ -48,7 +48,9 @@ def read_phrases(lexicon: Lexicon, text: bytes) -> Atom:
             stack.append([atom])
         elif len(stack) > 1 and OPENERS[stack[-1][0].key] == atom.key:
             opener, *inside = stack.pop()
-            stack[-1].append(_group(lexicon, opener.key, inside, opener.start, atom.end, _is_applied(lexicon, stack[-1])))
+            stack[-1].append(
+                _group(lexicon, opener.key, inside, opener.start, atom.end, _is_applied(lexicon, stack[-1]))
+            )
         else:
             stack[-1].append(atom)
     return _group(lexicon, b"", [atom for level in stack for atom in level], 0, len(text), False)
@@ -72,7 +74,9 @@ def _plain_atoms(lexicon: Lexicon, tokens: list[Token]) -> list[Atom]:
             strings.append((token, string))
             continue
         if strings:
-            atoms.append(Atom(_string_key(lexicon, [parts for _, parts in strings]), strings[0][0].start, strings[-1][0].end))
+            atoms.append(
+                Atom(_string_key(lexicon, [parts for _, parts in strings]), strings[0][0].start, strings[-1][0].end)
+            )
             strings = []
         atoms.append(Atom(token.text.lower() if token.text[:1].isdigit() else token.text, token.start, token.end))
     return atoms[:-1]

@@ -134,7 +134,9 @@ class Source:
                 start = index
                 while start and self.code[self.span(start - 1)].lstrip().startswith(b"@"):
                     start -= 1
-                outer = Scope(f"{outer.name}.{name}" if outer else name, start, index, statement.closer + 1, head[1], outer)
+                outer = Scope(
+                    f"{outer.name}.{name}" if outer else name, start, index, statement.closer + 1, head[1], outer
+                )
                 scopes.append(outer)
         return scopes
 

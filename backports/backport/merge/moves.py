@@ -1,0 +1,176 @@
+"""Files and definitions that the fork keeps somewhere else.
+
+A twin is not a move: where upstream's tree is at hand, a place that upstream has too is never taken.
+"""
+
+from __future__ import annotations
+
+import functools
+import posixpath
+from collections import Counter
+from collections.abc import Iterable
+
+from backport.change import Change, FileChange
+from backport.merge.counterparts import Counterparts, body
+from backport.merge.pairing import similarity
+from backport.merge.sides import Sides
+from backport.merge.steps import Passage, only_imports
+from backport.syntax.languages import LANGUAGES
+from backport.syntax.lines import is_binary
+from backport.syntax.source import Scope, Source, read_source
+from backport.syntax.tokens import lexicon_of
+from backport.tree import SYMLINK, Tree
+
+_MOST_FILES = 24
+_FEWEST_SHARED = 3
+_LEAD = 0.15
+
+
+class Moves:
+    def __init__(self, change: Change, tree: Tree) -> None:
+        self.tree, self.upstream = tree, change.tree
+        self.named = {path for file in change.files for path in (file.old_path, file.new_path)}
+        # Without upstream's tree a twin cannot be ruled out, so the likeness has to be closer.
+        self.alike = 0.5 if change.tree else 0.75
+
+    def file(self, file: FileChange) -> str | None:
+        """The one file of the fork that is much like a file which it lacks: of the same name, or else of any."""
+        path = file.old_path or file.path
+        images = [image for image in (file.old, file.new) if image and not is_binary(image)]
+        if not images or file.old_mode == SYMLINK:
+            return None
+        name = posixpath.basename(path)
+        namesakes = [one for one in self.tree.paths() if one.endswith(name) and posixpath.basename(one) == name]
+        found = self._likest(path, images, namesakes)
+        if found is None and (lexicon := lexicon_of(path)) and file.old:
+            names = sorted({one.short_name for one in read_source(lexicon, file.old).scopes if not one.outer}, key=len)
+            found = self._likest(path, images, self.tree.search(names[-3:], suffixes_like(path)))
+        return found
+
+    def _likest(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
+        candidates = [one for one in paths if one not in self.named and self._upstream_path(one) is None]
+        candidates.sort(key=lambda one: -similarity(path, one))
+        wanted = [_content(path, image) for image in images]
+        scores = {}
+        for one in candidates[:_MOST_FILES]:
+            if (file := self.tree.read(one)) and file.mode != SYMLINK:
+                own = _content(path, file.data)
+                scores[one] = max(_share(content, own) for content in wanted)
+        best, second, *_ = [*sorted(scores.values(), reverse=True), 0.0, 0.0]
+        return max(scores, key=scores.__getitem__) if best >= self.alike and best - second >= _LEAD else None
+
+    def definitions(self, file: FileChange, fork: bytes | None) -> dict[str, bytes]:
+        """The change split by the fork's files: for each, the base with only the hunks that belong there.
+
+        Empty unless some definition that upstream edits is in another file, and every hunk has a file.
+        """
+        lexicon = lexicon_of(file.path)
+        if lexicon is None or not file.old or not file.new:
+            return {}
+        sides = Sides(*(read_source(lexicon, data) for data in (file.old, file.new, fork or b"")))  # type: ignore[arg-type]
+        home = functools.cache(lambda scope: self._home(file.path, sides, scope))
+        parts: dict[str, list[Passage]] = {}
+        imports, rest = [], []
+        for passage in sides.passages:
+            scope = _holder(sides.base, passage)
+            if scope and sides.counterparts.scope(scope) is None and (path := home(scope)):
+                parts.setdefault(path, []).append(passage)
+            elif not scope and only_imports(sides.base, sides.upstream, passage.span):
+                imports.append(passage)
+            else:
+                rest.append(passage)
+        if not parts or (rest and fork is None and len(parts) > 1):
+            return {}
+        if rest:
+            parts.setdefault(file.path if fork is not None else next(iter(parts)), []).extend(rest)
+        return {path: _partly_fixed(sides, [*imports, *passages]) for path, passages in parts.items()}
+
+    def _home(self, path: str, sides: Sides, scope: Scope) -> str | None:
+        words = [word for word in scope.name.split(".") if not word.startswith("__")]
+        holders = [set(self.tree.search([word], suffixes_like(path))) - {path} for word in words]
+        paths = set.intersection(*holders) or holders[-1] if holders else set()
+        if len(paths) > _MOST_FILES:
+            return None
+        versions = [body(sides.base, scope)] + [
+            body(sides.upstream, one) for one in sides.upstream.named.get(scope.name, [])
+        ]
+        homes = []
+        for one in sorted(paths):
+            file = self.tree.read(one)
+            source = read_source(sides.base.lexicon, file.data if file else b"")
+            own = Counterparts(sides.base, source).scope(scope)
+            alike = own and max(similarity(version, body(source, own)) for version in versions) >= self.alike
+            if own and alike and (own.name == scope.name or len(versions[0]) >= _FEWEST_SHARED):
+                if not self._is_twin(one, source, own):
+                    homes.append(one)
+        return homes[0] if len(homes) == 1 else None
+
+    def _is_twin(self, path: str, source: Source, scope: Scope) -> bool:
+        theirs = self._upstream_path(path)
+        file = self.upstream.read(theirs) if self.upstream and theirs else None
+        return file is not None and scope.name in read_source(source.lexicon, file.data).named
+
+    def _upstream_path(self, path: str) -> str | None:
+        """Upstream's file at a path of the fork. One tree may have its packages under a further folder."""
+        for theirs in self._upstream_names.get(posixpath.basename(path), ()):
+            if (
+                theirs == path
+                or ("/" in path and theirs.endswith(f"/{path}"))
+                or ("/" in theirs and path.endswith(f"/{theirs}"))
+            ):
+                if theirs not in self.named:
+                    return theirs
+        return None
+
+    @functools.cached_property
+    def _upstream_names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path in self.upstream.paths() if self.upstream else ():
+            names.setdefault(path.rpartition("/")[2], []).append(path)
+        return names
+
+
+def suffixes_like(path: str) -> tuple[str, ...]:
+    """The endings of the files that can hold the same code."""
+    kin = (one for one in LANGUAGES if lexicon_of(one.suffixes[0]) is lexicon_of(path))
+    return tuple(suffix for language in kin for suffix in language.suffixes)
+
+
+def beside(path: str, moved: dict[str, str], tree: Tree) -> str:
+    """Where a new file belongs, if the fork lacks its folder and has the change's other files under another."""
+    places = set()
+    for theirs, ours in moved.items():
+        left, right = theirs.split("/")[:-1], ours.split("/")[:-1]
+        while left and right and left[-1] == right[-1] and len(left) > 1:
+            del left[-1], right[-1]
+        folder = "/".join(left) + "/"
+        if left != right and path.startswith(folder) and not any(one.startswith(folder) for one in tree.paths()):
+            places.add("/".join([*right, path.removeprefix(folder)]))
+    return places.pop() if len(places) == 1 else path
+
+
+def _content(path: str, data: bytes) -> Counter[bytes]:
+    if lexicon := lexicon_of(path):
+        source = read_source(lexicon, data)
+        return Counter(sketch for index, sketch in enumerate(source.sketches) if not source.is_closer(index))
+    return Counter(line for line in map(bytes.strip, data.split(b"\n")) if line)
+
+
+def _share(one: Counter[bytes], other: Counter[bytes]) -> float:
+    shared = (one & other).total()
+    return 2 * shared / (one.total() + other.total()) if shared >= _FEWEST_SHARED else 0
+
+
+def _holder(source: Source, passage: Passage) -> Scope | None:
+    """The outermost function around a hunk, or else its class."""
+    scope = found = source.scope_of(passage.span.start, passage.span.end)
+    while scope:
+        found, scope = scope if scope.is_function else found, scope.outer
+    return found
+
+
+def _partly_fixed(sides: Sides, passages: list[Passage]) -> bytes:
+    lines = sides.base.lines[:]
+    for edit in sorted((passage.lines for passage in passages), reverse=True):
+        lines[edit.start : edit.end] = sides.upstream.lines[edit.new_start : edit.new_end]
+    return b"".join(lines)

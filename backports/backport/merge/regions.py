@@ -1,0 +1,102 @@
+"""Lays the verdicts on a file's hunks out as settled text and conflicts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backport.merge.outcome import Conflict, Evidence, TextMerge
+from backport.merge.sequences import joined
+from backport.merge.splices import LINES, PRESENT, Stretch, Verdict
+from backport.result import HunkResult
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    stretch: int
+    content: bytes | Conflict
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`definition_at` names the definition at a line of the base, counted from 0."""
+
+    path: str
+    base: Sequence[bytes]
+    upstream: Sequence[bytes]
+    fork: Sequence[bytes]
+    definition_at: Callable[[int], str | None]
+
+    def merged(self, stretches: Sequence[Stretch]) -> TextMerge:
+        stretches = list(stretches)
+        pieces = self._pieces(stretches)
+        while crossing := _crossing(pieces):
+            # The places that the merge by lines gives never cross, so each round comes closer to the end.
+            for number in crossing:
+                stretches[number] = stretches[number].without_judgement("two hunks claim the same lines of the fork")
+            pieces = self._pieces(stretches)
+        regions: list[bytes | Conflict] = []
+        done = 0
+        for piece in pieces:
+            regions += [b"".join(self.fork[done : piece.start]), piece.content]
+            done = piece.end
+        settled = [verdict for stretch in stretches if not stretch.stuck for verdict in stretch.chosen]
+        hunks = tuple(self._hunk(verdict) for verdict in settled if verdict.splices)
+        evidence = Evidence(
+            lacked_code=any(one.splices and one.is_code for one in settled),
+            had_code=any(one.rule == PRESENT and one.is_code for one in settled),
+            had_any=any(one.rule == PRESENT for one in settled),
+        )
+        return TextMerge((*regions, b"".join(self.fork[done:])), hunks, evidence)
+
+    def _pieces(self, stretches: Sequence[Stretch]) -> list[_Piece]:
+        pieces = []
+        for number, stretch in enumerate(stretches):
+            if stretch.stuck:
+                start, end = stretch.by_lines[0].place[0], stretch.by_lines[-1].place[1]
+                pieces.append(_Piece(start, end, number, self._conflict(stretch, start, end)))
+            else:
+                splices = (splice for verdict in stretch.chosen for splice in verdict.splices)
+                pieces += [_Piece(splice.start, splice.end, number, splice.text) for splice in splices]
+        return sorted(pieces, key=lambda piece: piece[:2])
+
+    def _conflict(self, stretch: Stretch, start: int, end: int) -> Conflict:
+        first = stretch.stuck[0]
+        assert first.obstacle is not None
+        lines = joined(stretch.by_lines[0].lines, stretch.by_lines[-1].lines)
+        blamed = joined(first.lines, stretch.stuck[-1].lines)
+        top = max(min(blamed.start + 1, len(self.base)), 1)
+        return Conflict(
+            self.path,
+            first.obstacle.message,
+            first.obstacle.kind,
+            self.definition_at(first.lines.start),
+            b"".join(self.base[lines.start : lines.end]),
+            b"".join(self.upstream[lines.new_start : lines.new_end]),
+            b"".join(self.fork[start:end]),
+            self.path,
+            (top, max(blamed.end, top)) if self.base else None,
+        )
+
+    def _hunk(self, verdict: Verdict) -> HunkResult:
+        return HunkResult(
+            path=self.path,
+            method="exact" if verdict.rule == LINES else "resolved",
+            rule=verdict.rule,
+            definition=self.definition_at(verdict.lines.start),
+            line=verdict.splices[0].start + 1,
+        )
+
+
+def _crossing(pieces: list[_Piece]) -> set[int]:
+    """The stretches with a piece that overlaps another."""
+    crossing: set[int] = set()
+    furthest = None
+    for piece in pieces:
+        if furthest and piece.start < furthest.end:
+            crossing |= {piece.stretch, furthest.stretch}
+        if furthest is None or piece.end > furthest.end:
+            furthest = piece
+    return crossing
