@@ -7,6 +7,7 @@ python benchmarks/kernels.py --vllm vllm --sglang sglang
 from __future__ import annotations
 
 import argparse
+import statistics
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -22,21 +23,39 @@ if TYPE_CHECKING:
 
 ADAPTERS = Path(__file__).resolve().parents[1] / "fork_adapters"
 ENGINES = ("vllm", "sglang")
-ROUNDS = 3
+ROUNDS, SAMPLES, CALLS_IN_A_GRAPH = 3, 25, 100
+HEAD_START_CYCLES = 4_000_000
 
 
 def open_engine(name: str, tree: Path) -> Fork:
-    return open_fork(
-        Settings(folder=str(tree.resolve()), packages=[name], bridges=[str(ADAPTERS / name)], device="cuda")
-    )
+    bridges = [str(ADAPTERS / name)]
+    return open_fork(Settings(str(tree.resolve()), [name], bridges=bridges, device="cuda", autotune=True))
 
 
 def microseconds(run: Callable[[], object], cold: bool) -> float:
-    """The median time of a call: after flushing the L2 cache, or as one of many in a replayed graph."""
-    from triton.testing import do_bench, do_bench_cudagraph
+    """The median time of a call on the device: after flushing the L2 cache, or as one of many in a replayed graph."""
+    run()
+    if cold:
+        flushed = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
+        return _median(run, flushed.zero_)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(CALLS_IN_A_GRAPH):
+            run()
+    return _median(graph.replay, graph.replay) / CALLS_IN_A_GRAPH
 
-    bench = do_bench if cold else do_bench_cudagraph
-    return 1000 * float(bench(run, rep=40 if cold else 4, return_mode="median"))
+
+def _median(run: Callable[[], object], prepare: Callable[[], object]) -> float:
+    """As `triton.testing.do_bench`, but the device first waits for the host, whose launch overhead would count."""
+    spans = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(SAMPLES)]
+    for start, end in spans:
+        torch.cuda._sleep(HEAD_START_CYCLES)
+        prepare()
+        start.record()
+        run()
+        end.record()
+    torch.cuda.synchronize()
+    return 1000 * statistics.median(start.elapsed_time(end) for start, end in spans)
 
 
 def difference(ours: list[Tensor], theirs: list[Tensor]) -> float:
@@ -68,7 +87,7 @@ def race(contest: Contest) -> bool:
 def describe_card() -> None:
     import triton
 
-    source = torch.randn(2**28)
+    source = torch.randn(2**28, device="cuda")
     target = torch.empty_like(source)
     rate = 2 * source.nbytes / microseconds(lambda: target.copy_(source), cold=True) / 1e6
     versions = f"torch {torch.__version__}, Triton {triton.__version__}"
@@ -93,13 +112,14 @@ def main() -> int:
     available = [name for name, (engine, _) in GROUPS.items() if engine in forks]
     if not set(options.groups) <= set(available):
         parser.error(f"the groups of the given engines are {', '.join(available)}")
-    torch.set_default_device("cuda")
     describe_card()
     print("| Kernel and shape | Ours, µs | Theirs, µs | Ratio | Our TB/s | Difference |\n|---|---|---|---|---|---|")
     agreed = []
     for engine, contests in (GROUPS[name] for name in options.groups or available):
         torch.manual_seed(0)
-        agreed += [race(contest) for contest in contests(forks[engine])]
+        with torch.device("cuda"):
+            prepared = list(contests(forks[engine]))
+        agreed += map(race, prepared)
     return 0 if all(agreed) else 1
 
 

@@ -141,6 +141,10 @@ class _StandIn(ModuleType):
 def open_fork(settings: Settings) -> Fork:
     """Set up the device, the import hook and the adapters' presets. Call it before anything imports Triton."""
     prepare_device(settings.device)
+    if not settings.autotune:
+        from backport_harness.autotune import keep_first_configuration
+
+        keep_first_configuration()
     fork = Fork(settings)
     for level, folder in reversed(list(enumerate(settings.bridges))):
         if (file := Path(folder, "presets.py")).is_file():

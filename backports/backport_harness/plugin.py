@@ -55,6 +55,10 @@ class Reporter:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.report.emit("collected", ids=[item.nodeid for item in session.items])
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self.report.emit("begun", id=item.nodeid, declared=_declaration(item))
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report: pytest.TestReport = (yield).get_result()
@@ -68,6 +72,8 @@ class Reporter:
         if fault := device_fault(self.device):
             finding["device_fault"] = item.session.shouldstop = fault
         self.report.emit("case", id=item.nodeid, declared=_declaration(item), **finding)
+        if fault:
+            self.report.abandon()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Sub-tests are reported without passing through the hook above.

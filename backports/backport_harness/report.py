@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import traceback
 from pathlib import Path
 
@@ -22,6 +23,12 @@ class Report:
 
     def end(self, value: object = None) -> None:
         self.emit("end", value=value, **LEDGER.as_json())
+
+    def abandon(self, value: object = None) -> None:
+        """End the process at once, if the tool runs it. In a spoilt CUDA context, freeing a tensor may abort."""
+        if self.path:
+            self.end(value)
+            os._exit(1)
 
 
 def describe_error(error: BaseException) -> str:

@@ -10,7 +10,8 @@ class Settings:
     """`folder` holds the tree, and its `packages` lie in the sub-folder `root`.
 
     `overlay` maps paths in the tree to files that take their place, or to None where the file is deleted.
-    `bridges` are the folders of the adapter and of those that it extends, nearest first.
+    `bridges` are the folders of the adapter and of those that it extends, nearest first. `autotune` leaves
+    Triton's autotuner on, for benchmarks on a GPU.
     """
 
     folder: str
@@ -21,3 +22,4 @@ class Settings:
     conventions: dict[str, str] = field(default_factory=dict)
     device: str = "cpu"
     sanitize: bool = False
+    autotune: bool = False

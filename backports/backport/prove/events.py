@@ -38,6 +38,11 @@ class Reason(Struct):
     match: str | None = None
 
 
+class Begun(Event, tag="begun"):
+    id: str
+    declared: Reason | None = None
+
+
 class Reported(Event, tag="case"):
     """`types` are the exception's class and its bases, and `causes` the same for those that led to it."""
 
@@ -58,7 +63,7 @@ class End(Event, tag="end"):
     value: Any = None
 
 
-AnyEvent = Missing | Fault | Started | Collected | Reported | End
+AnyEvent = Missing | Fault | Started | Collected | Begun | Reported | End
 
 
 def read_events(file: Path) -> list[AnyEvent]:

@@ -20,7 +20,7 @@ from typing import TypeVar
 from backport.adapter import Adapter
 from backport.errors import InputError
 from backport.prove import sanitizer
-from backport.prove.events import AnyEvent, End, Fault, Missing, read_events
+from backport.prove.events import AnyEvent, Begun, End, Fault, Missing, Reported, read_events
 from backport.prove.options import ProveOptions
 from backport.prove.process import Finished, last_lines, run_command
 from backport.prove.scratch import copy_tree, scratch_folder, split_overlay, write_files
@@ -128,6 +128,8 @@ class Stage:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder / "lib"), inherited]))
         finished, findings = self.execute([self.python, "-m", "backport_harness", "--job", str(order)], cwd, env)
         events = read_events(report)
+        if self.options.device == "cuda" and not finished.timed_out and events and isinstance(events[-1], Begun):
+            events += _died_in(events[-1], describe_ending(finished, "the test process", self.options))
         return Session(events, finished.output, self._fault(events, finished, findings), findings)
 
     def execute(
@@ -150,6 +152,12 @@ class Stage:
         if finished.timed_out or not isinstance(last, End):
             return describe_ending(finished, "the test process", self.options)
         return findings.fault if findings else None
+
+
+def _died_in(case: Begun, ending: str) -> list[AnyEvent]:
+    """What the harness would have reported, had a CUDA fault not taken the process with it."""
+    died = Reported(id=case.id, outcome="failed", declared=case.declared, device_fault=ending)
+    return [died, End(loaded={}, substitutions=[], not_tested=[])]
 
 
 def inherited_python_path() -> str:

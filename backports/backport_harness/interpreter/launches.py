@@ -1,4 +1,4 @@
-"""Makes an interpreted launch take its grid, arguments and configuration as a compiled one does."""
+"""Makes an interpreted launch take its grid and arguments as a compiled one does."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 from triton.runtime import interpreter
-from triton.runtime.autotuner import Autotuner
 
 from backport_harness.interpreter.wrapping import Function, wrap
-from backport_harness.ledger import LEDGER
 
 _patched_languages: set[object] = set()
 
@@ -21,7 +19,6 @@ def install() -> None:
     wrap(interpreter, "_implicit_cvt", _convert_scalar)
     wrap(interpreter, "_patch_lang", _patch_language_once)
     wrap(interpreter, "_patch_lang_tensor", _allow_loop_bounds)
-    wrap(Autotuner, "run", _first_configuration)
 
 
 def bind_arguments(executor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -63,10 +60,3 @@ def _allow_loop_bounds(original: Function, tensor: Any, scope: Any) -> None:
     """Triton 3.6 calls int() on an array of one element, which NumPy 2.4 refuses."""
     original(tensor, scope)
     scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
-
-
-def _first_configuration(original: Function, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if len(tuner.configs) > 1:
-        LEDGER.substitutions.add("triton.autotune: only the first configuration runs, since timing needs a GPU")
-        tuner.configs = tuner.configs[:1]
-    return original(tuner, *args, **kwargs)

@@ -158,7 +158,11 @@ class _Builtins(dict[str, Any]):
         self.namespace = namespace
 
     def __missing__(self, name: str) -> Any:
-        found = self.namespace.value(name)
+        # Code that a top-level statement calls must not see, or set off, what the file does to the name further down.
+        running = min((statement.position for statement in self.namespace.running), default=math.inf)
+        found = self.namespace.value(name, running)
+        if found is MISSING:
+            found = self.namespace.value(name)
         return vars(builtins)[name] if found is MISSING else found
 
 
