@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.imports import ImportMerge
 from backport.merge.modules import in_fork_modules
-from backport.merge.needs import with_needed_imports
-from backport.merge.outcome import TextMerge
 from backport.merge.passages import carry_passage
 from backport.merge.presence import Presence
 from backport.merge.renames import in_fork_names
@@ -21,17 +18,15 @@ from backport.syntax.source import Source
 
 _FAR = 40
 
-Completion = Callable[[str, TextMerge], TextMerge]
-
 
 def merge_code(
     base: Source, upstream: Source, fork: Source, by_lines: list[Verdict], is_gone: Callable[[bytes], bool]
-) -> tuple[list[Stretch], Completion]:
-    """The verdicts, and what adds the imports that the merged text turns out to need."""
+) -> tuple[Sides, list[Stretch]]:
+    """The sides in the fork's names, and the verdicts."""
     sides = in_fork_names(Sides(*in_fork_modules(base, upstream, fork), fork), is_gone)
     imports = [one for one in sides.passages if only_imports(sides.base, sides.upstream, one.span)]
     settled = dict(zip(imports, ImportMerge(sides, imports).verdicts(), strict=True))
-    presence = Presence(sides, is_gone)
+    presence = Presence(sides)
     verdicts = []
     for passage in sides.passages:
         verdict = settled.get(passage) or presence.reviewed(passage, carry_passage(sides, passage))
@@ -44,7 +39,7 @@ def merge_code(
             verdict = replace(verdict, rule="renamed")
         verdicts.append(verdict)
     stretches = [Stretch(group[0], _choose(sides, *group)) for group in _groups(by_lines, verdicts)]
-    return stretches, functools.partial(with_needed_imports, sides)
+    return sides, stretches
 
 
 def _groups(by_lines: list[Verdict], by_structure: list[Verdict]) -> Iterator[tuple[list[Verdict], list[Verdict]]]:
@@ -63,7 +58,7 @@ def _groups(by_lines: list[Verdict], by_structure: list[Verdict]) -> Iterator[tu
 
 
 def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) -> list[Verdict]:
-    if not by_structure:
+    if not by_structure or not by_lines:
         return by_lines
     stuck = [verdict.obstacle for verdict in by_structure if verdict.obstacle]
     if any(_is_in_twin(sides, verdict) for verdict in by_lines):
@@ -73,13 +68,9 @@ def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) 
     is_code = any(verdict.is_code for verdict in by_structure)
     by_lines = [replace(verdict, is_code=is_code) for verdict in by_lines]
     if not any(verdict.splices for verdict in by_lines):
-        # Lines that the fork seems to have deleted too may have moved, with the fault in them.
-        removes = any(verdict.lines.new_start == verdict.lines.new_end for verdict in by_lines)
-        return (
-            by_structure
-            if removes and any(one.is_code and (one.splices or one.obstacle) for one in by_structure)
-            else by_lines
-        )
+        # Equal lines may belong to other code, and lines that the fork seems to have deleted may have moved.
+        doubted = any(one.is_code and (one.splices or one.obstacle) for one in by_structure)
+        return by_structure if doubted else by_lines
     if any(obstacle.kind == DUPLICATE for obstacle in stuck):
         return by_structure
     if not stuck and any(_overrules(sides, verdict) for verdict in by_structure):

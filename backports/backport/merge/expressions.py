@@ -110,7 +110,9 @@ class ExpressionMerge:
                 wanted.remove(phrase)
                 if match in arrived:
                     arrived.remove(match)
-                    position = max(position, kept.index(own.phrases.index(match)) + 1)
+                    if (found := own.phrases.index(match)) not in kept:
+                        raise Unsettled
+                    position = max(position, kept.index(found) + 1)
         if wanted and arrived and edit.start == edit.end:
             position += self._past(
                 arrived,
@@ -238,6 +240,10 @@ class ExpressionMerge:
         else:
             first = last = ours[edit.start - 1] + 1 if edit.start - 1 in ours else ours.get(edit.start, 0)
         start, end = edit.new_start, edit.new_end
+        if start < end < len(new) - 1 and last < len(own) - 1 and first and start and new[start].key == b":":
+            if new[end].key == own[last].key == b"=":  # An annotation changes the spacing of the default too.
+                self._replace(own[first - 1].end, own[last + 1].start, new[start - 1].end, new[end + 1].start)
+                return
         if (
             first
             and start

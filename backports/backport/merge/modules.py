@@ -14,7 +14,7 @@ _FROM = re.compile(rb"\s*from\s+")
 def in_fork_modules(base: Source, upstream: Source, fork: Source) -> tuple[Source, Source]:
     """The base and upstream, importing from the fork's packages. No line moves.
 
-    It takes two modules that moved alike, a fork that never imports from the old package, and an upstream that
+    It takes a module that kept its name inside the package, a fork that never imports from the old package, and an upstream that
     never imports from the new one.
     """
     if not base.lexicon.indented:
@@ -27,7 +27,7 @@ def in_fork_modules(base: Source, upstream: Source, fork: Source) -> tuple[Sourc
             witnesses.setdefault(_prefixes(one.module, homes[one.name]), set()).add(one.module)
     for (theirs, ours), modules in sorted(witnesses.items()):
         if (
-            len(modules) > 1
+            modules != {theirs}
             and theirs.strip(b".")
             and not _imports_from(own, theirs)
             and not _imports_from(old | new, ours)

@@ -97,7 +97,9 @@ def _edit(sides: Sides, step: Step) -> Carried:
         merged, rule = merge_statement(base.lexicon, old_text, new_text, own_text)
     if merged == text:
         return None, PRESENT if rule == PRESENT or new_text == text else SKIPPED
-    return Splice(statement.first, statement.last, merged), "adjacent" if rule == PRESENT else rule
+    return Splice(statement.first, statement.last, merged), "adjacent" if rule == PRESENT or (
+        shifts and rule == "comments"
+    ) else rule
 
 
 def _has_shifted(sides: Sides, index: int, new: int, own: int) -> bool:

@@ -75,7 +75,7 @@ def insertion_point(sides: Sides, span: Edit) -> int:
     new = range(span.new_start, span.new_end)
     block = sides.partner(base.block_at(span.start))
     if block is None:
-        raise absent(sides, base.block_at(span.start))
+        return _before_sibling(sides, span)
     if _only_defines(upstream, new):
         return _among_definitions(sides, span, block)
     if before is None and after is None:
@@ -93,6 +93,25 @@ def insertion_point(sides: Sides, span: Edit) -> int:
     if _follows_exit(fork, index) and not _follows_exit(base, span.start):
         raise Unsettled("the fork leaves the block before this place")
     return index
+
+
+def _before_sibling(sides: Sides, span: Edit) -> int:
+    """The fork lacks the block, and has the very statement that the new ones precede. They go where that stands."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    after = sides.partner(span.end)
+    is_sibling = (
+        span.end in sides.kept and upstream.block_at(span.new_start) == upstream.statements[span.new_end].parent
+    )
+    if (
+        after is None
+        or not is_sibling
+        or base.statements[span.end].opener >= 0
+        or base.key(span.end) != fork.key(after)
+    ):
+        raise absent(sides, base.block_at(span.start))
+    if len(base.sketches[span.end]) <= _TELLING or fork.counts[fork.sketches[after]] > 1:
+        raise absent(sides, base.block_at(span.start))
+    return after
 
 
 def _require_anchor(sides: Sides, index: int, contested: bool) -> None:

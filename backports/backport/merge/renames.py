@@ -5,6 +5,7 @@ A name is `x`, an attribute with its owner as in `self.x`, or a keyword argument
 
 from __future__ import annotations
 
+import bisect
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ _FIELD = re.compile(rb"""(?<!\{)\{[^{}"'\n]*""")
 _F_STRING = re.compile(rb"""(?i)(?<!\w)(?:fr?|rf)"["\\\n]*""")
 _SELVES = (b"self.", b"cls.", b"this.")
 _SAMPLE = 30
+_WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
 
 
 class Use(NamedTuple):
@@ -60,8 +62,6 @@ class _Index:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._uses: dict[int, list[Use]] = {}
-        self._holders: dict[bytes, list[int]] | None = None
-        self._lookups = 0
 
     def at(self, index: int) -> list[Use]:
         if index not in self._uses:
@@ -78,17 +78,17 @@ class _Index:
 
     def _with_word(self, word: bytes, scope: Scope | None) -> Iterator[int]:
         source = self.source
+        start, end = 0, len(source.data)
         if scope:
-            return (index for index in range(scope.start, scope.end) if word in source.sketches[index])
-        self._lookups += 1
-        if self._lookups < 40:
-            return (index for index, sketch in enumerate(source.sketches) if word in sketch)
-        if self._holders is None:
-            self._holders = {}
-            for index in range(len(source)):
-                for one in set(re.findall(rb"[\w\x80-\xff]+", source.code[source.span(index)])):
-                    self._holders.setdefault(one, []).append(index)
-        return iter(self._holders.get(word, ()))
+            start, end = source.span(scope.start).start, source.span(scope.end - 1).stop
+        while (start := source.code.find(word, start, end)) >= 0:
+            stop = start + len(word)
+            if _WORD_BYTE.match(source.code, stop) or (start and _WORD_BYTE.match(source.code, start - 1)):
+                start = stop
+                continue
+            index = source.at_line(bisect.bisect_right(source.offsets, start) - 1)
+            yield index
+            start = max(source.span(index).stop, stop)
 
 
 def _function(source: Source, index: int) -> Scope | None:
@@ -109,21 +109,24 @@ class _Renames:
     def consider(self, name: bytes, function: Scope | None) -> None:
         """`function` is the one in the base whose change uses the name."""
         own = self.sides.counterparts.scope(function) if function else None
-        if (name, function) in self._tried or (own and self.fork.has(name, own)):
+        if (name, function) in self._tried:
             return
         self._tried.add((name, function))
-        if not self.fork.has(name, None):
-            if (name, None) not in self._tried or function is None:
-                self._tried.add((name, None))
-                self._rename(name, None, None, None)
+        if own and self.fork.has(name, own):
+            return
+        if (function is None or (name, None) not in self._tried) and not self.fork.has(name, None):
+            self._tried.add((name, None))
+            self._rename(name, None, None)
         if function and own and (head := self.sides.kept.get(function.head)) is not None:
-            self._rename(name, function, self.sides.upstream.scope_of(head, head + 1), own)
+            self._rename(name, function, self.sides.upstream.scope_of(head, head + 1))
 
-    def _rename(self, name: bytes, scope: Scope | None, new_scope: Scope | None, own_scope: Scope | None) -> None:
+    def _rename(self, name: bytes, scope: Scope | None, new_scope: Scope | None) -> None:
         old = list(self.base.find(name, scope))
         # A method is defined by a plain name and called as an attribute.
         proof = old or (list(self.base.find(_word(name), None)) if name.startswith(_SELVES) and not scope else [])
         new = list(self.upstream.find(name, new_scope))
+        if not new and any(index in self.sides.kept for index, _ in old):
+            return  # Upstream replaces the name too.
         if not proof or (not old and self.fork.has(_word(name), None)):
             return
         votes = Counter(word for index, use in proof[:_SAMPLE] if (word := self._replacement(index, use)))
@@ -133,11 +136,15 @@ class _Renames:
         target = name[: name.rfind(b".") + 1] + word + b"=" * name.endswith(b"=")
         if self.base.has(target, scope) or self.upstream.has(target, new_scope):
             return
-        if not any(self._binds(index, use) for index, use in proof):
+        only_removed = not new and not any(_setting(self.sides.base, use)[1] for _, use in old)
+        if not only_removed and not any(self._binds(index, use) for index, use in proof):
             # The fork may merely have chosen another function here, unless the old name is nowhere in it.
             unproven = votes.total() < 2 or len(new) > len(old)
             if unproven and (scope or (votes.total() < 2 and len(new) > len(old)) or not self.is_gone(_word(name))):
                 return
+        if scope and b"." in name and not self.fork.has(name, None):
+            # An attribute is not local, and upstream may have moved its use to a new function.
+            old, new = list(self.base.find(name, None)), list(self.upstream.find(name, None))
         for splices, uses in zip(self.splices, (old, new), strict=True):
             splices.update({use.start: Splice(use.start, use.end, word) for _, use in uses})
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 from backport.merge.expressions import ExpressionMerge
 from backport.merge.layout import indent_of
 from backport.merge.lines import merge_lines
-from backport.merge.splices import Unsettled
+from backport.merge.sequences import diff
+from backport.merge.splices import PRESENT, Unsettled
+from backport.syntax.lines import split_lines
 from backport.syntax.phrases import code_key
 from backport.syntax.source import Source
 from backport.syntax.tokens import Lexicon
 
 _FEW_SPLICES = 3
+_ROW = re.compile(rb"\s*(?:(?:&&|\|\|)\s.*|[A-Z][A-Z0-9_]*\(.*\))\s*")
 
 
 def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> tuple[bytes, str]:
@@ -19,17 +24,22 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
         return upstream, "adjacent"
     old, new, own = (code_key(lexicon, text) for text in (base, upstream, fork))
     if new == own != old:
-        return fork, "present"
+        return fork, PRESENT
     if old == new:
         text, rule = fork, "comments"
     elif old == own:
         text, rule = _reformatted(lexicon, base, upstream, fork), "formatting"
     else:
-        merge = ExpressionMerge(lexicon, base, upstream, fork)
-        text, rule = merge.text, "lists" if merge.changed_a_list else "tokens"
-        if text == fork:
-            return fork, "present"
-        _verify(lexicon, base, upstream, fork, text)
+        try:
+            merge = ExpressionMerge(lexicon, base, upstream, fork)
+            text, rule = merge.text, "lists" if merge.changed_a_list else "tokens"
+            if text == fork:
+                return fork, PRESENT
+            _verify(lexicon, base, upstream, fork, text)
+        except Unsettled:
+            if (rows := _by_rows(lexicon, base, upstream, fork)) is None:
+                raise
+            return rows, "lists"
     # Whole lines bring upstream's layout and comments along, so they are better where they give the same code.
     by_lines = merge_lines(base, upstream, fork) if old != new else None
     if (
@@ -39,6 +49,23 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
     ):
         return by_lines, rule
     return _with_comments(lexicon, base, upstream, fork, text), rule
+
+
+def _by_rows(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes | None:
+    """A C statement with a macro or a condition on each line is a list without commas. Its rows may be adjacent."""
+    old, new, own = map(split_lines, (base, upstream, fork))
+    theirs, ours = diff(old, new), diff(old, own)
+    for edit in reversed(theirs):
+        rows = old[edit.start : edit.end] + new[edit.new_start : edit.new_end]
+        if lexicon.indented or not all(_ROW.fullmatch(row) and row.count(b"(") == row.count(b")") for row in rows):
+            return None
+        if edit.start == edit.end or any(one.start < edit.end and edit.start < one.end for one in ours):
+            return None
+        if any(row in own and row not in old for row in rows):
+            return None
+        shift = next((one.new_end - one.end for one in reversed(ours) if one.end <= edit.start), 0)
+        own[edit.start + shift : edit.end + shift] = new[edit.new_start : edit.new_end]
+    return b"".join(own)
 
 
 def _reformatted(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes:

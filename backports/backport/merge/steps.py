@@ -40,7 +40,12 @@ class Passage:
 
 def pair_statements(base: Source, upstream: Source) -> dict[int, int]:
     """The statements that upstream keeps, edited or not, in order."""
-    pairing = Pairing(base.sketches, upstream.sketches, lambda i, j: likeness(base, i, upstream, j))
+    old, new = _owners(base, upstream), _owners(upstream, base)
+    pairing = Pairing(
+        list(zip(old, base.sketches, strict=True)),
+        list(zip(new, upstream.sketches, strict=True)),
+        lambda i, j: likeness(base, i, upstream, j) if old[i] == new[j] else 0,
+    )
     found = [None if base.is_closer(index) else pairing.partner(index) for index in range(len(base))]
     ceilings = [len(upstream)] * (len(base) + 1)
     for index in reversed(range(len(base))):
@@ -53,6 +58,15 @@ def pair_statements(base: Source, upstream: Source) -> dict[int, int]:
         if partner is not None and floor < partner < ceilings[index + 1]:
             pairs[index] = floor = partner
     return pairs
+
+
+def _owners(source: Source, other: Source) -> list[str]:
+    """For each statement, the innermost function around it that both files have. Code never pairs across those."""
+    owners = [""] * len(source)
+    for scope in source.scopes:
+        if scope.is_function and scope.name in other.named:
+            owners[scope.start : scope.end] = [scope.name] * (scope.end - scope.start)
+    return owners
 
 
 def find_passages(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Passage]:

@@ -7,14 +7,17 @@ from dataclasses import replace
 
 from backport.merge.code import merge_code
 from backport.merge.lines import line_verdicts
+from backport.merge.needs import with_needed_imports
 from backport.merge.outcome import Conflict, TextMerge
 from backport.merge.regions import Layout
+from backport.merge.sides import Sides
 from backport.merge.splices import Stretch
 from backport.syntax.lines import split_lines
 from backport.syntax.source import read_source
 from backport.syntax.tokens import lexicon_of
 
 IsGone = Callable[[bytes], bool]
+_TELLING = 16
 
 
 def merge_text(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: IsGone | None = None) -> TextMerge:
@@ -47,14 +50,26 @@ def _merge(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: IsGone
         return Layout(path, old, new, own, lambda line: None).merged([Stretch([one], [one]) for one in by_lines])
     sources = [read_source(lexicon, text) for text in (base, upstream, fork)]
     layout = Layout(path, old, new, own, sources[0].definition_at)
-    stretches, complete = merge_code(sources[0], sources[1], sources[2], by_lines, is_gone)
+    sides, stretches = merge_code(sources[0], sources[1], sources[2], by_lines, is_gone)
     merged = layout.merged(stretches)
     if merged.data is None or merged.data == fork:
         return merged
-    judged = any(hunk.method == "resolved" for hunk in merged.hunks)
-    if judged and sources[1].is_sound and sources[2].is_sound and not read_source(lexicon, merged.data).is_sound:
-        return layout.merged([one.without_judgement("the merged blocks would not fit together") for one in stretches])
-    return complete(path, merged)
+    if any(hunk.method == "resolved" for hunk in merged.hunks) and (flaw := _flaw(sides, merged.data)):
+        return layout.merged([stretch.without_judgement(flaw) for stretch in stretches])
+    return with_needed_imports(sides, path, merged)
+
+
+def _flaw(sides: Sides, data: bytes) -> str | None:
+    """What no true merge does, whichever rules made it."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    result = read_source(fork.lexicon, data)
+    if upstream.is_sound and fork.is_sound and not result.is_sound:
+        return "the merged blocks would not fit together"
+    for sketch, count in upstream.counts.items():
+        most = max(count, fork.counts[sketch] + max(count - base.counts[sketch], 0))
+        if result.counts[sketch] > most and len(sketch) > _TELLING and b"\0" not in sketch:
+            return "the merge would repeat lines that the fork has"
+    return None
 
 
 def _restored(merged: TextMerge, ending: bytes, open_ended: list[bool]) -> TextMerge:
