@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from support.shop import Shop
+
 IDENTITY = {
     "GIT_AUTHOR_NAME": "Maintainer",
     "GIT_AUTHOR_EMAIL": "maintainer@example.com",
@@ -24,3 +26,8 @@ def sealed(tmp_path_factory):
         patch.setenv("BACKPORT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("BACKPORT_DEBUG", "1")
         yield
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop.create(tmp_path)

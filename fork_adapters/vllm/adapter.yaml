@@ -34,3 +34,34 @@ conventions:
       when:
         - files: [vllm/models/qwen4_exp/common/qsa_cache.py, vllm/models/qwen4_exp/common/qsa_indexer.py]
           text: build_qsa_metadata_triton
+
+rules:
+  paths:
+    - upstream: vllm/models/qwen4_exp/common/qsa_indexer.py
+      fork: vllm/models/qwen4_exp/common/qsa_cache.py
+      when:
+        - files: [vllm/models/qwen4_exp/common/qsa_cache.py]
+          text: build_qsa_metadata_triton
+    - upstream: vllm/third_party/flash_linear_attention/ops
+      fork: vllm/model_executor/layers/fla/ops
+      when:
+        - files: [vllm/model_executor/layers/fla/ops/fused_recurrent.py]
+  # Only the GDN path: forks that pad it with -1 follow upstream in Mamba's own builder and kernels.
+  padding:
+    - conventions: {state-padding: "-1"}
+      files:
+        - vllm/v1/attention/backends/gdn_attn.py
+        - vllm/model_executor/layers/mamba/ops/causal_conv1d.py
+        - vllm/model_executor/layers/fla/ops
+        - vllm/third_party/flash_linear_attention/ops
+      upstream: {value: 0, constant: NULL_BLOCK_ID, keyword: null_block_id}
+      fork: {value: -1, constant: PAD_SLOT_ID, keyword: pad_slot_id}
+      indices: ["*state_idx", "*state_indices*"]
+  outputs:
+    - conventions: {qsa-outputs: "3"}
+      files: [vllm/models/qwen4_exp/common]
+      functions: [build_qsa_metadata, build_qsa_metadata_triton, _build_qsa_metadata_torch]
+      outputs: {upstream: 4, missing: 3}
+      arguments: {upstream: 5, missing: 4}
+      names: [visible_blocks, visible_blocks_buffer, visible_blocks_ptr]
+      passed_to: [_build_qsa_metadata_kernel, QSAForwardMetadata]

@@ -31,6 +31,7 @@ def engine_config(fork: Fork, *, speculation: bool = False, full_graph: bool = F
         num_speculative_tokens=DRAFT_TOKENS,
         num_speculative_state_tokens=lambda: DRAFT_TOKENS,
         max_num_new_slots_for_drafting=0,
+        use_eagle_block_drop=lambda: False,
     )
     return Section(
         fork,

@@ -4,11 +4,11 @@ import inspect
 import sys
 
 import pytest
-from support.git import snapshot, write_files
-from support.toy import dedented
 
 from backport_harness import Absent, Fork, HarnessFault, LoadError, Settings
 from backport_harness.ledger import LEDGER
+from support.git import snapshot, write_files
+from support.toy import dedented
 
 OURS = ("toy", "backport_bridge", "not_installed")
 
@@ -107,7 +107,9 @@ def test_overlay_replaces_adds_and_deletes_without_touching_the_tree(load, tmp_p
     assert fork.search("patched") == ["toy.added.m", "toy.m"]
     with pytest.raises(ModuleNotFoundError):
         __import__("toy.gone")
-    assert LEDGER.loaded == dict.fromkeys(["toy/m.py", "toy/added/m.py"], hashlib.sha256(patched.read_bytes()).hexdigest())
+    assert LEDGER.loaded == dict.fromkeys(
+        ["toy/m.py", "toy/added/m.py"], hashlib.sha256(patched.read_bytes()).hexdigest()
+    )
     assert snapshot(tmp_path / "tree") == before
 
 
@@ -147,3 +149,21 @@ def test_nearest_bridge_wins_and_reaches_its_parent(load, tmp_path):
     assert fork.bridge("op").run(fork) == 3
     with pytest.raises(Absent, match=r"no bridge other\.py"):
         fork.bridge("other")
+
+
+def test_a_class_body_does_not_see_what_the_file_does_later(load):
+    source = """
+        class Field:
+            is_open = True
+
+            def __set_name__(self, owner, name):
+                assert Field.is_open
+
+        class Settings:
+            size = Field()
+
+        Field.is_open = False
+    """
+    fork = load({"toy/settings.py": source})
+    assert type(fork.get("toy.settings:Settings").size).__name__ == "Field"
+    assert fork.get("toy.settings:Field").is_open is False

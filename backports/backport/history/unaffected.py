@@ -20,6 +20,7 @@ from backport.roles import is_product
 
 _IMPORT = re.compile(rb"\s*(import\s|from\s+\S+\s+import\s|#\s*include)")
 _DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()((\w+)\s*(?::[^=]+)?=\s)")
+_GRAFT = re.compile(rb"^\s*(?!self\b)\w+(?:\.\w+)+\s*=\s*(\w+)\s*$", re.MULTILINE)
 _ALIKE = 75
 _DISTINCTIVE = 20
 _MOST_LINES = 400
@@ -91,6 +92,9 @@ def _sites(edits: Sequence[Edit]) -> list[_Site]:
     """Empty if some part of the fix cannot be tied to a line. Imports and new helpers serve the other parts."""
     edits = [edit for edit in edits if is_product(edit.path)]
     added = b"\n".join(line for edit in edits for block in edit.blocks for line in block.added)
+    # A function that the fix writes and grafts onto another object repairs that object, wherever the graft is placed.
+    if any(re.search(rb"\bdef\s+%b\b" % name, added) for name in _GRAFT.findall(added)):
+        return []
     sites = []
     for edit in edits:
         if edit.old_path is None:

@@ -17,7 +17,7 @@ from backport.record.statements import RECORD, open_envelope, unpack
 from backport.result import Result
 from backport.tree import STATE_FOLDER, Overlay, Tree
 
-RECORDS = f"{STATE_FOLDER}/records"
+RECORDS = STATE_FOLDER
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*\.(?:applied|verified|upgraded|reverted)\.[0-9a-f]{32}\.json")
 
 

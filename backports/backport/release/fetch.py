@@ -11,11 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from backport.errors import BackportError, EnvironmentFault, InputError
+from backport.read import yamlfile
 from backport.release.archive import keep_sources, unpack
 from backport.release.download import check_digest, download
 from backport.release.index import Link, Offer, find_offer
@@ -24,7 +24,7 @@ from backport.release.store import Release, Store
 from backport.release.transport import Transport, without_secrets
 from backport.tree import STATE_FOLDER
 
-RELEASE_RECORD = f"{STATE_FOLDER}/release.json"
+RELEASE_RECORD = f"{STATE_FOLDER}/release.yaml"
 Progress = Callable[[str], None]
 
 
@@ -78,7 +78,7 @@ def _install(release: Release, sources: Path, folder: Path) -> None:
         record = tree / RELEASE_RECORD
         record.parent.mkdir(exist_ok=True)
         record.unlink(missing_ok=True)
-        record.write_bytes(msgspec.json.format(msgspec.json.encode({"format": 1, "release": release})) + b"\n")
+        record.write_text(yamlfile.dump({"format": 1, "release": release}), encoding="utf-8")
         for made in list(tree.iterdir()) if existed else [tree]:
             made.rename(folder / made.relative_to(tree))
     finally:

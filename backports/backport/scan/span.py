@@ -49,7 +49,7 @@ def find_span(workspace: Workspace, reader: Reader, since: str | None, until: st
     if isinstance(start, str):
         wanted = set(stretch(reader, tip, [start]).commits)
     elif start:
-        wanted = set(reader.lines("rev-list", f"--max-age={int(start.timestamp())}", tip))
+        wanted = set(reader.lines("rev-list", f"--since={start.isoformat()}", tip))
     if not wanted.issubset(lacking.commits) and found_by != "shared history":
         # The user knows of an earlier start than the files suggest.
         older = [commit for commit in reader.lines("rev-list", "--topo-order", tip) if commit in wanted]
