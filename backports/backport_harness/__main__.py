@@ -27,6 +27,7 @@ def main(words: list[str]) -> int:
     parser.add_argument("--root", default="", help="the sub-folder in which the packages lie")
     parser.add_argument("--bridge", action="append", default=[], type=Path, help="an adapter's folder, nearest first")
     parser.add_argument("--convention", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--moved", action="append", default=[], metavar="UPSTREAM=FORK", help="a renamed module")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     given, arguments = parser.parse_known_args(words)
     settings = {
@@ -35,6 +36,7 @@ def main(words: list[str]) -> int:
         "root": given.root,
         "bridges": [str(folder.resolve()) for folder in given.bridge],
         "conventions": dict(item.partition("=")[::2] for item in given.convention),
+        "moved": dict(item.partition("=")[::2] for item in given.moved),
         "device": given.device,
     }
     return regression(Report(None), settings, arguments, [])

@@ -47,6 +47,7 @@ class Fork:
 
     def _find(self, name: str) -> Any:
         module, _, attributes = name.partition(":")
+        module = self._in_fork(module)
         if find_source(self.settings, module) is None:
             return MISSING
         found = importlib.import_module(module)
@@ -54,6 +55,13 @@ class Fork:
             if (found := getattr(found, attribute, MISSING)) is MISSING:
                 break
         return found
+
+    def _in_fork(self, module: str) -> str:
+        """Bridges use upstream's names. Where the tree has no such module, the adapter may know another name."""
+        for upstream in sorted(self.settings.moved, key=len, reverse=True):
+            if f"{module}.".startswith(f"{upstream}.") and find_source(self.settings, module) is None:
+                return self.settings.moved[upstream] + module.removeprefix(upstream)
+        return module
 
     def search(self, word: str, pattern: str = "*.py") -> list[str]:
         """The modules whose file's name fits the pattern and whose text has the word: for code that a fork moved."""
@@ -64,6 +72,11 @@ class Fork:
         if importlib.util.find_spec(f"{BRIDGE}.{operation}") is None:
             raise Absent(f"the adapter has no bridge {operation}.py")
         return importlib.import_module(f"{BRIDGE}.{operation}")
+
+    def bridges_named(self, operation: str) -> list[Any]:
+        """The module of this name in every adapter that has one, nearest first."""
+        files = (Path(folder, f"{operation}.py") for folder in self.settings.bridges)
+        return [_load_bridge(file, level) for level, file in enumerate(files) if file.is_file()]
 
     def inherited(self, file: str) -> Any:
         """The bridge that the one in `file` overrides."""
@@ -80,6 +93,7 @@ class Fork:
     def preset_lazily(self, name: str, make: Callable[[], object], *, because: str) -> None:
         """As `preset`, for a value that is made on first use."""
         module, _, attribute = name.partition(":")
+        module = self._in_fork(module)
         if not attribute.isidentifier():
             raise HarnessFault(f"a preset is named package.module:name, which {name!r} is not")
         if attribute in getattr(sys.modules.get(module), "__dict__", ()):
@@ -146,9 +160,8 @@ def open_fork(settings: Settings) -> Fork:
 
         keep_first_configuration()
     fork = Fork(settings)
-    for level, folder in reversed(list(enumerate(settings.bridges))):
-        if (file := Path(folder, "presets.py")).is_file():
-            _load_bridge(file, level).prepare(fork)
+    for presets in reversed(fork.bridges_named("presets")):
+        presets.prepare(fork)
     return fork
 
 

@@ -10,8 +10,8 @@ class Settings:
     """`folder` holds the tree, and its `packages` lie in the sub-folder `root`.
 
     `overlay` maps paths in the tree to files that take their place, or to None where the file is deleted.
-    `bridges` are the folders of the adapter and of those that it extends, nearest first. `autotune` leaves
-    Triton's autotuner on, for benchmarks on a GPU.
+    `bridges` are the folders of the adapter and of those that it extends, nearest first. `moved` gives the fork's
+    names for upstream's modules and packages. `autotune` leaves Triton's autotuner on, for benchmarks on a GPU.
     """
 
     folder: str
@@ -20,6 +20,7 @@ class Settings:
     overlay: dict[str, str | None] = field(default_factory=dict)
     bridges: list[str] = field(default_factory=list)
     conventions: dict[str, str] = field(default_factory=dict)
+    moved: dict[str, str] = field(default_factory=dict)
     device: str = "cpu"
     sanitize: bool = False
     autotune: bool = False

@@ -9,3 +9,8 @@ recognise:
     when:
       - files: [sglang/srt/model_executor/forward_batch_info.py]
         text: ForwardBatch
+
+conventions:
+  # The state index that the recurrent kernels skip.
+  state-padding:
+    - value: "-1"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 
 import torch
 from torch import Tensor
 
 from backport_harness import Fork
+
+from .presets import with_a_card
 
 _MODULES = ("vllm.v1.attention.ops.triton_reshape_and_cache_flash", "vllm.attention.ops.triton_reshape_and_cache_flash")
 
@@ -26,15 +27,10 @@ def store_fp8(
 ) -> None:
     """The fork gets the caches as raw bytes, as it does in an engine."""
     store = fork.get(*(f"{module}:triton_reshape_and_cache_flash" for module in _MODULES))
+    fork.not_tested("the native FP8 store, which a backend may call in place of the Triton one")
     caches = (cache.view(torch.uint8) for cache in (key_cache, value_cache))
     scales = (torch.tensor(scale, dtype=torch.float32, device=key.device) for scale in (k_scale, v_scale))
-    with contextlib.ExitStack() as stack:
-        if fork.device != "cuda":
-            capability = tuple(fork.get("vllm.platforms:current_platform").get_device_capability())
-            because = "the store sizes its tiles by the card"
-            stack.enter_context(
-                fork.substitute(torch.cuda, "get_device_capability", lambda _: capability, because=because)
-            )
+    with with_a_card(fork):
         store(key, value, *caches, slot_mapping, cache_dtype, *scales)
 
 

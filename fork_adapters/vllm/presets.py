@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any
 
@@ -25,6 +26,14 @@ def prepare(fork: Fork) -> None:
         for package in ("vllm.third_party.flash_linear_attention.ops", "vllm.model_executor.layers.fla.ops"):
             for name in ("exp", "exp2", "log", "log2"):
                 fork.preset(f"{package}.op:{name}", _late(name), because=f"tl.{name}, looked up when it is called")
+
+
+def with_a_card(fork: Fork) -> contextlib.AbstractContextManager[None]:
+    """For launchers that ask torch about the card."""
+    if fork.device == "cuda":
+        return contextlib.nullcontext()
+    because = "launchers size their tiles by the card"
+    return fork.substitute(torch.cuda, "get_device_capability", lambda *_: INTERPRETED_CAPABILITY, because=because)
 
 
 def _late(name: str) -> Any:

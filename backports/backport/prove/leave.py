@@ -12,7 +12,7 @@ from pathlib import Path
 from backport.adapter import Adapter
 from backport.errors import InputError
 from backport.fix import Fix
-from backport.prove.stage import STAGED_PACKAGES, package_folder
+from backport.prove.stage import STAGED_PACKAGES, moved_modules, package_folder
 from backport.prove.upstream import upstream_tests
 from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, File, Files, Tree
 
@@ -69,6 +69,7 @@ def _harness_files(fix: Fix, adapter: Adapter, tree: Tree) -> dict[str, File]:
         f"--root={adapter.root}",
         *(f"--bridge=../bridges/{name}" for name in adapter.lineage),
         *(f"--convention={name}={value}" for name, value in sorted(adapter.conventions.items())),
+        *(f"--moved={old}={new}" for old, new in sorted(moved_modules(adapter).items())),
         *fix.spec.regression.tests,
     ]
     files["arguments.json"] = File(f"{json.dumps(arguments, indent=2)}\n".encode())

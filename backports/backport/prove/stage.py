@@ -63,6 +63,11 @@ def package_folder(name: str) -> Path:
     return Path(spec.origin).parent
 
 
+def moved_modules(adapter: Adapter) -> dict[str, str]:
+    """The adapter's import rules that rename a whole module. The harness follows one only for want of upstream's."""
+    return {rule.upstream: rule.fork for rule in reversed(adapter.rules.imports) if not rule.names}
+
+
 def missing_extra(modules: Sequence[str]) -> str:
     return (
         f"Python lacks {', '.join(modules)}: install the verify extra (pip install 'backport-toolkit[verify]'), "
@@ -115,6 +120,7 @@ class Stage:
             "overlay": {path: str(overlay / path) if file else None for path, file in changed.items()},
             "bridges": [str(self.copy(folder)) for folder in adapter.folders],
             "conventions": adapter.conventions,
+            "moved": moved_modules(adapter),
             "device": self.options.device,
             "sanitize": self.options.sanitize,
         }
