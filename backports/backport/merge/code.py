@@ -70,7 +70,8 @@ def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) 
     if not any(verdict.splices for verdict in by_lines):
         # Equal lines may belong to other code, and lines that the fork seems to have deleted may have moved.
         doubted = any(one.is_code and (one.splices or one.obstacle) for one in by_structure)
-        return by_structure if doubted else by_lines
+        replaces = all(one.lines.start < one.lines.end and one.lines.new_start < one.lines.new_end for one in by_lines)
+        return by_structure if doubted and not replaces else by_lines
     if any(obstacle.kind == DUPLICATE for obstacle in stuck):
         return by_structure
     if not stuck and any(_overrules(sides, verdict) for verdict in by_structure):

@@ -79,15 +79,26 @@ class Counterparts:
         other = self.scope(scope) if scope else None
         if scope and (other is None or index == scope.head):
             # The heading of a function that took in this one's body is not this one's heading.
-            is_borrowed = other and other.name != scope.name and other.name in self.old.named
+            is_borrowed = (
+                other and other.name != scope.name and (other.name in self.old.named or scope.name in self.new.named)
+            )
             return other.head if other and not is_borrowed else None
         found = self._within(scope, other, index)
         return found if found is not None and self.new.scope_of(found, found + 1) is other else None
 
     def scope(self, scope: Scope) -> Scope | None:
         if scope.head not in self._scopes:
-            self._scopes[scope.head] = self._by_name(scope) or self._by_body(scope) or self._by_statements(scope)
+            self._scopes[scope.head] = self._find(scope)
         return self._scopes[scope.head]
+
+    def _find(self, scope: Scope) -> Scope | None:
+        named = self._by_name(scope)
+        if named and named.end - named.start > (scope.end - scope.start) / 2:
+            return named
+        # A much shorter namesake may be a wrapper around the function that has the code.
+        if named:
+            return self._by_statements(scope) or named
+        return self._by_body(scope) or self._by_statements(scope) or self._by_place(scope)
 
     def _within(self, scope: Scope | None, other: Scope | None, index: int) -> int | None:
         window = scope.head if scope else -1
@@ -128,7 +139,7 @@ class Counterparts:
     def _by_statements(self, scope: Scope) -> Scope | None:
         """The function that has most of those statements which occur once in each file, as after a split."""
         old, new = self.old, self.new
-        if not scope.is_function or scope.name in new.named:
+        if not scope.is_function:
             return None
         telling = [one for one in body(old, scope) if len(one) > _TELLING and old.counts[one] == 1]
         found = [self._places[one] for one in telling if new.counts[one] == 1]
@@ -137,6 +148,19 @@ class Counterparts:
             if other and other.is_function and count >= max(_FEWEST_VOTES, 0.8 * len(found), 0.3 * len(telling)):
                 return other
         return None
+
+    def _by_place(self, scope: Scope) -> Scope | None:
+        """A function of a new name, in the same place among its neighbours, with much the same heading and words."""
+        outer = self.scope(scope.outer) if scope.outer else None
+        if not scope.is_function or scope.name in self.new.named or (scope.outer and not outer):
+            return None
+        head = self._within(scope.outer, outer, scope.head)
+        other = None if head is None else self.new.scope_of(head, head + 1)
+        if other is None or other.head != head or other.name in self.old.named:
+            return None
+        old, new = body(self.old, scope), body(self.new, other)
+        words = (_WORDS.findall(b" ".join(sketches)) for sketches in (old, new))
+        return other if len(old) >= _FEWEST_VOTES and similarity(*words) >= _SAME_DEFINITION else None
 
     @functools.cached_property
     def _places(self) -> dict[bytes, int]:

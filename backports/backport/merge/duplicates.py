@@ -14,6 +14,7 @@ from backport.syntax.tokens import WORD
 
 DUPLICATE = "duplicate"
 _TELLING = 10
+_UNMISTAKABLE = 40
 _EVERYWHERE = frozenset((b"self", b"cls", b"std"))
 
 
@@ -28,6 +29,8 @@ def in_place(sides: Sides, span: Edit) -> bool:
     room = sides.room(span.start, span.end)
     new = code_of(upstream, range(span.new_start, span.new_end))
     if not new or len(room) < len(new):
+        return False
+    if not _is_anchored(sides, span) and sum(len(upstream.sketches[index]) for index in new) < _UNMISTAKABLE:
         return False
     own = code_of(fork, room)
     wanted = [upstream.sketches[index] for index in new]
@@ -44,6 +47,20 @@ def in_place(sides: Sides, span: Edit) -> bool:
     return all(upstream.key(j) == fork.key(k) for j, k in zip(new, found, strict=True)) and _nested_alike(
         sides, new, found
     )
+
+
+def _is_anchored(sides: Sides, span: Edit) -> bool:
+    """Whether the fork has a neighbour, other than the end of a block that it words differently."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    for index, new in ((span.start - 1, span.new_start - 1), (span.end, span.new_end)):
+        own = sides.partner(index)
+        if own is None:
+            continue
+        if not 0 <= index < len(base) or fork.sketches[own] in (base.sketches[index], upstream.sketches[new]):
+            return True
+        if not base.is_closer(index) or _defines(base, base.statements[index].opener):
+            return True
+    return False
 
 
 def _nested_alike(sides: Sides, new: list[int], found: list[int]) -> bool:

@@ -34,12 +34,12 @@ class _Run:
         self.vacated = {file.old_path for file in change.files if file.old_path != file.new_path and not file.is_copy}
         self.moves = Moves(change, tree)
         self.moved: dict[str, str] = {}
-        self.strays: list[FileChange] = []
+        self.strays: list[tuple[FileChange, TextMerge | None]] = []
         self.evidence: list[Evidence] = []
 
     def finish(self) -> Merged:
-        for file in self.strays:
-            self._edit_elsewhere(file)
+        for file, text in self.strays:
+            self._edit_elsewhere(file, text)
         merged = self.merged
         merged.files = {path: file for path, file in merged.files.items() if file != self.tree.read(path)}
         if merged.conflicts or any(one.lacked_code for one in self.evidence):
@@ -63,7 +63,7 @@ class _Run:
             self.moved[file.path] = path
             self._edit(file, path, current, "moved-file")
         else:
-            self.strays.append(file)
+            self.strays.append((file, None))
 
     def _create(self, file: FileChange) -> None:
         new = File(_image(file, "+"), file.new_mode)
@@ -104,13 +104,13 @@ class _Run:
     def _edit_in_place(self, file: FileChange, current: File) -> None:
         text = self._content(file, file.path, current)
         if file.has_images and any(conflict.kind == ABSENT for conflict in text.conflicts):
-            self.strays.append(file)
+            self.strays.append((file, text))
         else:
             self._take(file, file.path, current, text)
 
-    def _edit_elsewhere(self, file: FileChange) -> None:
+    def _edit_elsewhere(self, file: FileChange, text: TextMerge | None) -> None:
         """For a file that the fork lacks, or that lacks some of the code. Its definitions may be in other files."""
-        current = self._current(file.path)
+        current = self._current(file.path) if text else None
         parts = self.moves.definitions(file, current.data if current else None)
         if parts and not any(path in self.merged.regions for path in parts):
             for path, new in parts.items():
@@ -118,8 +118,8 @@ class _Run:
                     self._edit(
                         replace(file, new=new, new_mode=file.old_mode), path, there, "moved" * (path != file.path)
                     )
-        elif current:
-            self._edit(file, file.path, current)
+        elif current and text:
+            self._take(file, file.path, current, text)
         else:
             self._stop(file, "the fork has no such file", "missing-file")
 

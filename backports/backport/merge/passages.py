@@ -112,10 +112,8 @@ def _has_shifted(sides: Sides, index: int, new: int, own: int) -> bool:
     if partner is None:
         return False
     margin = sides.margin(outer, partner) if outer >= 0 else Margin(b"", b"", base.indent_unit, fork.indent_unit)
-    return (
-        width(margin.convert(upstream.indent(new))) == width(fork.indent(own))
-        and fork.sketches[fork.statements[own].parent] != base.sketches[base.statements[index].parent]
-    )
+    before, after = (width(margin.convert(indent)) for indent in (base.indent(index), upstream.indent(new)))
+    return width(fork.indent(own)) == after != before
 
 
 def _replace(sides: Sides, step: Step) -> Carried:

@@ -29,7 +29,9 @@ class Presence:
         if not verdict.is_code or not (verdict.splices or verdict.obstacle):
             return verdict
         span = passage.span
-        found = self._stands(span) or (verdict.obstacle is not None and self._comes_out(span))
+        found = self._stands(span) or (
+            verdict.obstacle is not None and (self._is_closed(span) or self._comes_out(span))
+        )
         if found and not duplicates.lingers(self.sides, range(span.start, span.end)):
             return Verdict(verdict.lines, PRESENT)
         return verdict
@@ -37,6 +39,8 @@ class Presence:
     def _stands(self, span: Edit) -> bool:
         """Whether upstream's statements and their neighbours stand word for word in the fork's same definition."""
         base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
+        if self._is_in_fixed_function(span):
+            return True
         if not all(fork.counts[sketch] for sketch in upstream.sketches[span.new_start : span.new_end]):
             return False
         scope = upstream.scope_of(max(span.new_start - 1, 0), span.new_end + 1)
@@ -47,6 +51,26 @@ class Presence:
         if _occurrences(upstream, fixed, fork, own) < _occurrences(upstream, fixed, upstream, scope):
             return False
         return _occurrences(base, faulty, fork, own) <= _occurrences(base, faulty, upstream, scope)
+
+    def _is_in_fixed_function(self, span: Edit) -> bool:
+        upstream, fork = self.sides.upstream, self.sides.fork
+        scope = upstream.scope_of(span.new_start, span.new_end)
+        namesakes = fork.named.get(scope.name, []) if scope and scope.head < span.new_start else []
+        if scope is None or len(namesakes) != 1 or len(upstream.named[scope.name]) != 1:
+            return False
+        return _occurrences(upstream, range(scope.head + 1, scope.end - 1), fork, namesakes[0]) == 1 and (
+            scope.end - scope.head == namesakes[0].end - namesakes[0].head
+        )
+
+    def _is_closed(self, span: Edit) -> bool:
+        """Whether upstream only removes, and the very statements on either side follow each other in the fork."""
+        upstream, fork = self.sides.upstream, self.sides.fork
+        if span.new_start < span.new_end or not 0 < span.new_start < len(upstream):
+            return False
+        before, after = map(self._backwards.partner, (span.new_start - 1, span.new_start))
+        if before is None or after != before + 1:
+            return False
+        return upstream.sketches[span.new_start - 1 : span.new_start + 1] == fork.sketches[before : before + 2]
 
     def _comes_out(self, span: Edit) -> bool:
         """Whether every step of the hunk can be undone in the fork, which takes finding what it wrote."""
