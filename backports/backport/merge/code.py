@@ -8,7 +8,7 @@ from dataclasses import replace
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.imports import ImportMerge
 from backport.merge.modules import in_fork_modules
-from backport.merge.passages import carry_passage
+from backport.merge.passages import carry_passage, changes_code
 from backport.merge.presence import Presence
 from backport.merge.renames import in_fork_names
 from backport.merge.sides import Sides
@@ -23,6 +23,10 @@ def merge_code(
     base: Source, upstream: Source, fork: Source, by_lines: list[Verdict], is_gone: Callable[[bytes], bool]
 ) -> tuple[Sides, list[Stretch]]:
     """The sides in the fork's names, and the verdicts."""
+    if fork.data in (base.data, upstream.data):
+        sides = Sides(base, upstream, fork)
+        is_code = any(changes_code(sides, passage) for passage in sides.passages)
+        return sides, [Stretch([one], [replace(one, is_code=is_code)]) for one in by_lines]
     sides = in_fork_names(Sides(*in_fork_modules(base, upstream, fork), fork), is_gone)
     imports = [one for one in sides.passages if only_imports(sides.base, sides.upstream, one.span)]
     settled = dict(zip(imports, ImportMerge(sides, imports).verdicts(), strict=True))

@@ -13,7 +13,8 @@ from backport.syntax.source import Scope, Source
 _WORDS = re.compile(rb"\w+")
 _SUBJECT = re.compile(
     rb"""\s*(?: (?:async\s+)?(?:def|class)\s+\w+ | from\s+\S+\s+import | return\b | raise\b | except\b
-    | \#\s*define\s+\w+ | (?!(?:if|elif|else|while|for|with|switch|assert)\b) [^=(\n]*?[\w.\]]+ (?=\s*(?::[^:]|=[^=]|\()))""",
+    | \#\s*define\s+\w+
+    | (?!(?:if|elif|else|while|for|with|switch|assert)\b) [^=(\n]*?[\w.\]]+ (?=\s*(?::[^:]|=[^=]|\()))""",
     re.X,
 )
 _SAME_DEFINITION = 0.6
@@ -158,9 +159,8 @@ class Counterparts:
         other = None if head is None else self.new.scope_of(head, head + 1)
         if other is None or other.head != head or other.name in self.old.named:
             return None
-        old, new = body(self.old, scope), body(self.new, other)
-        words = (_WORDS.findall(b" ".join(sketches)) for sketches in (old, new))
-        return other if len(old) >= _FEWEST_VOTES and similarity(*words) >= _SAME_DEFINITION else None
+        is_alike = similarity(_words(self.old, scope), _words(self.new, other)) >= _SAME_DEFINITION
+        return other if is_alike and len(body(self.old, scope)) >= _FEWEST_VOTES else None
 
     @functools.cached_property
     def _places(self) -> dict[bytes, int]:
@@ -219,3 +219,7 @@ def own_statements(source: Source, scope: Scope | None) -> list[int]:
 
 def _heading(source: Source, scope: Scope) -> list[bytes]:
     return source.sketches[scope.start : scope.head + 1]
+
+
+def _words(source: Source, scope: Scope) -> list[bytes]:
+    return _WORDS.findall(source.code, source.span(scope.head).stop, source.span(scope.end - 1).stop)

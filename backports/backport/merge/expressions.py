@@ -240,10 +240,11 @@ class ExpressionMerge:
         else:
             first = last = ours[edit.start - 1] + 1 if edit.start - 1 in ours else ours.get(edit.start, 0)
         start, end = edit.new_start, edit.new_end
-        if start < end < len(new) - 1 and last < len(own) - 1 and first and start and new[start].key == b":":
-            if new[end].key == own[last].key == b"=":  # An annotation changes the spacing of the default too.
-                self._replace(own[first - 1].end, own[last + 1].start, new[start - 1].end, new[end + 1].start)
-                return
+        is_inside = first and start and start < end < len(new) - 1 and last < len(own) - 1
+        if is_inside and new[start].key == b":" and new[end].key == own[last].key == b"=":
+            # An annotation changes the spacing of the default too.
+            self._replace(own[first - 1].end, own[last + 1].start, new[start - 1].end, new[end + 1].start)
+            return
         if (
             first
             and start

@@ -133,9 +133,9 @@ class ImportMerge:
                 added = [entry for entry in imported(sides.upstream, new) if entry not in had]
                 if added and block is None:
                     raise absent(sides, old_block)
-                if block is not None and (added := [one for one in added if self._lacks(passage, one)]):
-                    if not self._extend(passage, step, new, added, block):
-                        whole.append((new, added))
+                added = [one for one in added if self._lacks(passage, one)]
+                if added and block is not None and not self._extend(passage, step, new, added, block):
+                    whole.append((new, added))
             if whole and block is not None:
                 self._insert(passage, step, whole, block)
 
@@ -144,10 +144,11 @@ class ImportMerge:
         old_block, _, block = self._blocks(passage)
         assert block is not None
         own = [one for entries in self._own(block).values() for one in entries]
-        if entry in own:
-            self.found.add(passage)
-            return False
         known = _all(sides.base, old_block)
+        if entry in own:
+            if entry not in known:
+                self.found.add(passage)
+            return False
         if entry in known:
             return entry in _all(sides.fork, block)
         rivals = [

@@ -67,7 +67,8 @@ class Moves:
         lexicon = lexicon_of(file.path)
         if lexicon is None or not file.old or not file.new:
             return {}
-        sides = Sides(*(read_source(lexicon, data) for data in (file.old, file.new, fork or b"")))  # type: ignore[arg-type]
+        base, upstream, own = (read_source(lexicon, data) for data in (file.old, file.new, fork or b""))
+        sides = Sides(base, upstream, own)
         home = functools.cache(lambda scope: self._home(file.path, sides, scope))
         parts: dict[str, list[Passage]] = {}
         imports, rest = [], []
@@ -100,9 +101,9 @@ class Moves:
             source = read_source(sides.base.lexicon, file.data if file else b"")
             own = Counterparts(sides.base, source).scope(scope)
             alike = own and max(similarity(version, body(source, own)) for version in versions) >= self.alike
-            if own and alike and (own.name == scope.name or len(versions[0]) >= _FEWEST_SHARED):
-                if not self._is_twin(one, source, own):
-                    homes.append(one)
+            is_telling = own is not None and (own.name == scope.name or len(versions[0]) >= _FEWEST_SHARED)
+            if own and alike and is_telling and not self._is_twin(one, source, own):
+                homes.append(one)
         return homes[0] if len(homes) == 1 else None
 
     def _is_twin(self, path: str, source: Source, scope: Scope) -> bool:
@@ -113,13 +114,9 @@ class Moves:
     def _upstream_path(self, path: str) -> str | None:
         """Upstream's file at a path of the fork. One tree may have its packages under a further folder."""
         for theirs in self._upstream_names.get(posixpath.basename(path), ()):
-            if (
-                theirs == path
-                or ("/" in path and theirs.endswith(f"/{path}"))
-                or ("/" in theirs and path.endswith(f"/{theirs}"))
-            ):
-                if theirs not in self.named:
-                    return theirs
+            shorter, longer = sorted((theirs, path), key=len)
+            if theirs not in self.named and (theirs == path or ("/" in shorter and longer.endswith(f"/{shorter}"))):
+                return theirs
         return None
 
     @functools.cached_property

@@ -64,9 +64,9 @@ def _require_same_nesting(sides: Sides, passage: Passage) -> None:
     """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
     for step in passage.steps if sides.base.lexicon.indented else ():
         index = step.span.start
-        if _changes_block(sides, step) and sides.partner(index) is not None:
-            if sides.room(index, index) or sides.room(index + 1, index + 1):
-                raise Unsettled("upstream moves code to another block, and the fork has added to that code")
+        is_moved = _changes_block(sides, step) and sides.partner(index) is not None
+        if is_moved and (sides.room(index, index) or sides.room(index + 1, index + 1)):
+            raise Unsettled("upstream moves code to another block, and the fork has added to that code")
 
 
 def _edit(sides: Sides, step: Step) -> Carried:

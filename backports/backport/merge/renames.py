@@ -14,6 +14,7 @@ from typing import NamedTuple
 from backport.merge.sequences import diff
 from backport.merge.sides import Sides
 from backport.merge.splices import Splice, spliced
+from backport.syntax.imports import is_import
 from backport.syntax.source import Scope, Source, read_source
 
 _OWNER = re.compile(rb"\w*$")
@@ -137,7 +138,11 @@ class _Renames:
         if self.base.has(target, scope) or self.upstream.has(target, new_scope):
             return
         only_removed = not new and not any(_setting(self.sides.base, use)[1] for _, use in old)
-        if not only_removed and not any(self._binds(index, use) for index, use in proof):
+        is_bound = any(self._binds(index, use) for index, use in proof)
+        if b"." in word:
+            if any(self._binds(index, use) and not is_import(self.sides.base, index) for index, use in proof):
+                return  # What the base defines here is not the fork's attribute.
+        elif not only_removed and not is_bound:
             # The fork may merely have chosen another function here, unless the old name is nowhere in it.
             unproven = votes.total() < 2 or len(new) > len(old)
             if unproven and (scope or (votes.total() < 2 and len(new) > len(old)) or not self.is_gone(_word(name))):
@@ -145,6 +150,9 @@ class _Renames:
         if scope and b"." in name and not self.fork.has(name, None):
             # An attribute is not local, and upstream may have moved its use to a new function.
             old, new = list(self.base.find(name, None)), list(self.upstream.find(name, None))
+        if b"." in word:
+            old = [(index, use) for index, use in old if not is_import(self.sides.base, index)]
+            new = [(index, use) for index, use in new if not is_import(self.sides.upstream, index)]
         for splices, uses in zip(self.splices, (old, new), strict=True):
             splices.update({use.start: Splice(use.start, use.end, word) for _, use in uses})
 
@@ -160,12 +168,20 @@ class _Renames:
             own = room[index - start]
         uses, others = self.base.at(index), self.fork.at(own)
         position = uses.index(use)
+        owned = {one.name for one in others if _word(one.name) == use.name}
+        if len(owned) == 1 and (name := owned.pop()).partition(b".")[0] not in (b"", use.name):
+            # The fork reaches the same name through an object or a module.
+            return name if self._is_plain_owner(own, name) else None
         for edit in diff([_word(one.name) for one in uses], [_word(one.name) for one in others]):
             if edit.start <= position < edit.end and edit.end - edit.start == edit.new_end - edit.new_start:
                 other = others[position - edit.start + edit.new_start]
                 same_setting = _setting(sides.base, use) == _setting(sides.fork, other)
                 return _word(other.name) if same_setting else None
         return None
+
+    def _is_plain_owner(self, own: int, name: bytes) -> bool:
+        fork = self.sides.fork
+        return b"." in name and re.search(rb"(?<![\w.])" + re.escape(name), fork.shape[fork.span(own)]) is not None
 
     def _binds(self, index: int, use: Use) -> bool:
         """Whether a use declares the name: a definition, a parameter, an assignment or an import."""
