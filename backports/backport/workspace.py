@@ -184,7 +184,7 @@ class Workspace:
         if self.target.git or any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):
             return False
         recognised = isinstance(self._adapters, Ambiguous) or (self.adapter.lineage and not self.adapter.root)
-        return bool(recognised) or any(folder.glob("*.dist-info"))
+        return bool(recognised) or folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
 
     def plan_options(self, fix: Fix) -> PlanOptions:
         versions = self.library.versions(fix.spec.name) if fix.source == "patch-set" else []

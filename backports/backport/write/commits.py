@@ -20,6 +20,7 @@ _SETTINGS = (
     "core.splitIndex=false",
     "gc.auto=0",
     "i18n.commitEncoding=UTF-8",
+    "index.sparse=false",  # Git 2.39 duplicates a sparse folder when `update-index` sets a file in it.
     "maintenance.auto=false",
 )
 _TRAILERS = re.compile(r"\n\n(([\w-]+: |\(cherry picked from |[ \t]).*\n)+\Z")

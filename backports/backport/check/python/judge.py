@@ -154,6 +154,7 @@ class Judge:
             return (
                 location is not None
                 and upstream.project.source_of(location) is not None
+                and not self.after.project.exists(location)
                 and not _anywhere(self.context.before, top, rb"^\s*(import|from)\s+WORD\b")
             )
         if "_" not in word.strip("_") or _has(old, word, _KNOWS) or _has(module.data, word, _DEFINES):
