@@ -8,16 +8,18 @@ from backport_harness import Fork
 from backport_harness.conform.conventions import describe_writers, slot_zero_writers
 from backport_kernels.qsa.inputs import Layout
 
+_RUNNERS_OWN = 5
+
 
 def state_padding(fork: Fork) -> tuple[str, str]:
     gdn = fork.bridge("gdn")
-    # No runner would put 5 in a padded row, so what comes out is the builder's own choice.
-    rows = [gdn.Row(1, 9, 1, False), gdn.Row(0, 0, 5, False)]
-    builder = gdn.Builder(fork, full_graph=True)
-    padded = builder.split(rows, num_tokens=2).state_indices[-1]
+    # The builder pads an empty row, or the batch up to its token count. Some leave both to the runner.
+    rows = [gdn.Row(1, 9, 1, False), gdn.Row(0, 0, _RUNNERS_OWN, False)]
+    fillers = set(gdn.Builder(fork, full_graph=True).split(rows, num_tokens=4).state_indices[1:]) - {_RUNNERS_OWN}
     writers = slot_zero_writers(fork)
-    consistent = (padded == 0 and not any(writers.values())) or (padded == -1 and all(writers.values()))
-    return str(padded) if consistent else "mixed", f"the builder pads with {padded}, {describe_writers(writers)}"
+    values = fillers | {-1 if writes else 0 for writes in writers.values()}
+    padding = f"pads with {' and '.join(map(str, sorted(fillers)))}" if fillers else "leaves padding to the runner"
+    return str(values.pop()) if len(values) == 1 else "mixed", f"the builder {padding}, {describe_writers(writers)}"
 
 
 def qsa_outputs(fork: Fork) -> tuple[str, str]:
