@@ -98,11 +98,17 @@ def _overrules(sides: Sides, verdict: Verdict) -> bool:
 
 
 def _is_in_twin(sides: Sides, verdict: Verdict) -> bool:
-    """Whether the lines matched in another definition than upstream's, which the base has too."""
+    """Whether the lines matched in a definition that is not upstream's, or in one of several that could be."""
     if verdict.obstacle or not verdict.splices:
         return False
     base, fork = sides.base, sides.fork
-    theirs, ours = base.definition_at(verdict.lines.start), fork.definition_at(verdict.place[0])
-    if theirs is None or ours is None or theirs == ours:
+    theirs, ours = base.scope_at(verdict.lines.start), fork.scope_at(verdict.place[0])
+    if theirs is None or ours is None:
         return False
-    return ours in base.named or (theirs in fork.named and len(fork.named[theirs]) == len(base.named[theirs]))
+    counterpart = sides.counterparts.scope(theirs)
+    if theirs.name == ours.name:
+        return counterpart is not None and counterpart is not ours and counterpart.name == ours.name
+    if ours.name in base.named or len(fork.named.get(theirs.name, ())) == len(base.named[theirs.name]):
+        return True
+    lines = b"".join(base.lines[max(verdict.lines.start - 1, 0) : verdict.lines.end + 1])
+    return counterpart is None and fork.data.count(lines) > base.data.count(lines)

@@ -104,6 +104,8 @@ def elsewhere(sides: Sides, span: Edit) -> bool:
     found = {index: own[upstream.sketches[index]] for index in telling if upstream.sketches[index] in own}
     found = {j: k for j, k in found.items() if _defines(upstream, j) or _overlap(sides, j, k) > 0.5}
     if not found:
+        if telling and all(_is_nested_elsewhere(sides, span, index) for index in telling):
+            raise Unsettled("the fork has these lines already, in another block", DUPLICATE)
         return False
     if len(found) == len(telling) and all(_same_block(sides, j, k) for j, k in found.items()):
         rest = all(upstream.sketches[index] in own for index in tops)
@@ -112,6 +114,21 @@ def elsewhere(sides: Sides, span: Edit) -> bool:
     if any(_defines(upstream, j) for j in found) or 2 * len(found) >= len(telling):
         raise Unsettled("the fork has these lines already, in another place or form", DUPLICATE)
     return False
+
+
+def _is_nested_elsewhere(sides: Sides, span: Edit, new: int) -> bool:
+    """Whether the fork's function has a new statement and its block as often as upstream's, and the base's has not."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    old_scope, scope = base.scope_of(span.start, span.end), upstream.scope_of(new, new + 1)
+    own = sides.counterparts.scope(old_scope) if old_scope and old_scope.is_function else None
+    if old_scope is None or scope is None or own is None:
+        return False
+    before, after, there = (
+        Counter(source.sketches[one.start : one.end])
+        for source, one in ((base, old_scope), (upstream, scope), (fork, own))
+    )
+    sketches = [upstream.sketches[index] for index in _extent(upstream, new)]
+    return before[sketches[0]] < after[sketches[0]] and all(there[sketch] >= after[sketch] for sketch in sketches)
 
 
 @functools.lru_cache(maxsize=8)

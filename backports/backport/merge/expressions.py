@@ -187,19 +187,20 @@ class ExpressionMerge:
             self._merge_atoms(old.atoms, new.atoms, own.atoms)
         except Unsettled:
             del self.splices[mark:]
-            self._merge_wrapped(old, new, own)
+            if not self._merge_wrapped(old, new, own):
+                raise
 
-    def _merge_wrapped(self, old: Phrase, new: Phrase, own: Phrase) -> None:
+    def _merge_wrapped(self, old: Phrase, new: Phrase, own: Phrase) -> bool:
         """The fork put an expression inside a call, and upstream edits what is between the expression's brackets."""
         edited = [(one, other) for one, other in zip(old.atoms, new.atoms, strict=False) if one.key != other.key]
         if len(old.atoms) != len(new.atoms) or len(edited) != 1 or not edited[0][0].bracket:
-            raise Unsettled
+            return False
         one, other = edited[0]
         callee = old.atoms[old.atoms.index(one) - 1].key
         found = [atom for before, atom in _nested(own) if before == callee and atom.key in (one.key, other.key)]
-        if len(found) != 1:
-            raise Unsettled
-        self._merge_atom(one, other, found[0])
+        if len(found) == 1:
+            self._merge_atom(one, other, found[0])
+        return len(found) == 1
 
     def _merge_atoms(self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom]) -> None:
         theirs, ours = _pair_atoms(old, new), _pair_atoms(old, own)

@@ -14,8 +14,8 @@ _FROM = re.compile(rb"\s*from\s+")
 def in_fork_modules(base: Source, upstream: Source, fork: Source) -> tuple[Source, Source]:
     """The base and upstream, importing from the fork's packages. No line moves.
 
-    It takes a module that kept its name inside the package, a fork that never imports from the old package, and an upstream that
-    never imports from the new one.
+    It takes a module that kept its name inside the package, a fork that never imports from the old package, and an
+    upstream that never imports from the new one.
     """
     if not base.lexicon.indented:
         return base, upstream

@@ -26,7 +26,10 @@ class Presence:
 
     def reviewed(self, passage: Passage, verdict: Verdict) -> Verdict:
         """The verdict, or else that the hunk is present after all."""
-        if not verdict.is_code or not (verdict.splices or verdict.obstacle):
+        if not verdict.is_code:
+            is_there = not verdict.splices and _has_remarks(self.sides, passage)
+            return Verdict(verdict.lines, PRESENT, is_code=False) if is_there else verdict
+        if not (verdict.splices or verdict.obstacle):
             return verdict
         span = passage.span
         found = self._stands(span) or (
@@ -80,6 +83,27 @@ class Presence:
         passage = next((one for one in self._backwards.passages if one.span == mirrored), None)
         verdict = carry_passage(self._backwards, passage) if passage else None
         return verdict is not None and bool(verdict.splices) and verdict.is_whole
+
+
+def _has_remarks(sides: Sides, passage: Passage) -> bool:
+    """Whether the fork has the comments and docstring lines that a hunk writes, and not those that it removes."""
+    old, new = _remarks(sides.base, *passage.lines[:2]), _remarks(sides.upstream, *passage.lines[2:])
+    own, theirs = sides.fork.data, sides.upstream.data
+    return (
+        old != new
+        and all(one in own for one in new - old)
+        and all(own.count(one) <= theirs.count(one) for one in old - new)
+    )
+
+
+def _remarks(source: Source, first: int, last: int) -> set[bytes]:
+    found = [comment.text for comment in source.lexicon.comments(b"".join(source.lines[first:last]))]
+    found += [
+        source.lines[at]
+        for at in range(first, last)
+        if not source.is_trivia(at) and source.is_docstring(source.at_line(at))
+    ]
+    return {line.strip() for text in found for line in text.splitlines()} - {b""}
 
 
 def _occurrences(source: Source, window: range, other: Source, scope: Scope | None) -> int:

@@ -126,7 +126,7 @@ class _Renames:
         # A method is defined by a plain name and called as an attribute.
         proof = old or (list(self.base.find(_word(name), None)) if name.startswith(_SELVES) and not scope else [])
         new = list(self.upstream.find(name, new_scope))
-        if not new and any(index in self.sides.kept for index, _ in old):
+        if not new and any(index in self.sides.kept or is_import(self.sides.base, index) for index, _ in old):
             return  # Upstream replaces the name too.
         if not proof or (not old and self.fork.has(_word(name), None)):
             return

@@ -98,9 +98,9 @@ def _is_whole(lexicon: Lexicon, text: bytes, like: bytes) -> bool:
 def _with_comments(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, text: bytes) -> bytes:
     """Add the comments that either side wrote and the merged text lacks, and drop one that upstream replaced."""
     old, new, own = ([comment.text for comment in lexicon.comments(side)] for side in (base, upstream, fork))
-    for comment in reversed(lexicon.comments(text)):
-        if comment.text in old and comment.text not in new:
-            before, after = text[: comment.start].rstrip(b" \t"), text[comment.end :]
+    for found in reversed(lexicon.comments(text)):
+        if found.text in old and found.text not in new:
+            before, after = text[: found.start].rstrip(b" \t"), text[found.end :]
             text = before + after[1:] if before.endswith(b"\n") and after.startswith(b"\n") else before + after
     kept = [comment.text for comment in lexicon.comments(text)]
     for comment in dict.fromkeys([*own, *new]):

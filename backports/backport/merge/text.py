@@ -31,6 +31,8 @@ def merge_text(path: str, base: bytes, upstream: bytes, fork: bytes, is_gone: Is
     if own and None not in (old, new) and (old == new or not old):
         texts, ending = [text.replace(b"\r\n", b"\n") for text in texts], own
     open_ended = [bool(text) and not text.endswith(b"\n") for text in texts]
+    if open_ended[0] != open_ended[1]:
+        open_ended = [False] * 3  # The final line break is part of upstream's change.
     closed = [text + b"\n" * is_open for text, is_open in zip(texts, open_ended, strict=True)]
     merged = _merge(path, closed[0], closed[1], closed[2], is_gone or (lambda word: word not in fork))
     return _restored(merged, ending, open_ended)
@@ -73,7 +75,7 @@ def _flaw(sides: Sides, data: bytes) -> str | None:
 
 
 def _restored(merged: TextMerge, ending: bytes, open_ended: list[bool]) -> TextMerge:
-    """With the fork's line endings, and with a final one unless a side took it away."""
+    """With the fork's line endings, and without a final one if the fork had none."""
 
     def restore(text: bytes, is_open: bool) -> bytes:
         return (text.removesuffix(b"\n") if is_open else text).replace(b"\n", ending)
@@ -90,5 +92,5 @@ def _restored(merged: TextMerge, ending: bytes, open_ended: list[bool]) -> TextM
                 fork=restore(region.fork, last and own),
             )
         else:
-            regions[index] = restore(region, last and (own if old == new else new))
+            regions[index] = restore(region, last and own)
     return replace(merged, regions=tuple(regions))

@@ -177,10 +177,13 @@ class Source:
             scope = scope.outer
         return scope
 
-    def definition_at(self, line: int) -> str | None:
-        """The name of the innermost definition at a line, counted from 0."""
+    def scope_at(self, line: int) -> Scope | None:
+        """The innermost definition at a line, counted from 0."""
         index = self.at_line(line)
-        scope = self.scope_of(index, index + (index < len(self) and self.statements[index].first <= line))
+        return self.scope_of(index, index + (index < len(self) and self.statements[index].first <= line))
+
+    def definition_at(self, line: int) -> str | None:
+        scope = self.scope_at(line)
         return scope.name if scope else None
 
     @functools.cached_property
