@@ -108,7 +108,10 @@ class _Writer:
                 continue
             text += template[position : piece.start()].encode()
             position = piece.end()
-            binding = self.match.bindings[hole_name(piece[0])]
+            binding = self.match.bindings.get(hole_name(piece[0]))
+            if binding is None:
+                hint = "A hole stands for a whole name or expression, not for a part of one."
+                raise Undecidable(f"`{piece[0]}` took no code in `match`", where=self.site.path, hint=hint)
             if binding.text:
                 alone = _OPENS_OPERAND.search(template, 0, piece.start()) and _CLOSES_OPERAND.match(template, position)
                 code = _moved(binding, indent_at(indent + text, len(indent + text)))

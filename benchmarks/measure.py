@@ -1,0 +1,58 @@
+"""What the benchmarks share: running a command, and its time and memory."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+BACKPORT = str(Path(sys.executable).with_name("backport"))
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def measure(*command: object, cwd: Path | None = None, whole_tree: bool = False) -> Cost:
+    """Memory is the largest process's peak or, with `whole_tree`, the sampled peak of all the processes together."""
+    started, together = time.perf_counter(), 0
+    process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while not (ended := os.wait4(process.pid, os.WNOHANG if whole_tree else 0))[0]:
+        together = max(together, _shared_out_kilobytes(process.pid))
+        time.sleep(0.1)
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    if process.returncode:
+        raise SystemExit(f"exit {process.returncode}: {' '.join(map(str, command))[:300]}")
+    return Cost(time.perf_counter() - started, max(together, ended[2].ru_maxrss) / 1024)
+
+
+def _shared_out_kilobytes(pid: int) -> int:
+    """Linux's proportional set size, which counts a page that processes share once among them."""
+    total = 0
+    with suppress(OSError, IndexError):
+        total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(_shared_out_kilobytes(int(child)) for child in children.read_text().split())
+    return total
+
+
+def git(folder: Path, *arguments: object) -> str:
+    identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
+    command = ["git", *identity, *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def borrow(clone: Path, folder: Path, *options: str) -> Path:
+    """A new repository that reads the clone's objects and has none of its refs."""
+    objects = git(clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+    git(clone, "init", "-q", *options, folder)
+    Path(folder, git(folder, "rev-parse", "--git-path", "objects/info/alternates")).write_text(f"{objects}\n")
+    git(folder, "config", "user.name", "Benchmark")
+    git(folder, "config", "user.email", "benchmark@example.com")
+    return folder
