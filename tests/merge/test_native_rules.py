@@ -61,7 +61,7 @@ def test_the_right_overload_is_edited():
     fixed = edited(narrow, "255", "127")
     ours = "  trace(x);\n", "  trace(x, 1);\n"
     assert_lands(
-        narrow + wide, fixed + wide, wide + edited(narrow, *ours), wide + edited(fixed, *ours), "adjacent", "ops.cpp"
+        narrow + wide, fixed + wide, wide + edited(narrow, *ours), wide + edited(fixed, *ours), "moved", "ops.cpp"
     )
 
 
@@ -74,3 +74,10 @@ def test_a_check_is_not_put_after_the_forks_return():
     base = "int get(Item* item) {\n  if (item) {\n    item = canonical(item);\n  }\n  return use(item);\n}\n"
     upstream = edited(base, "canonical(item);\n", "canonical(item);\n    retain(item);\n")
     assert_stops(base, upstream, edited(base, "item = canonical(item);", "return 0;"), "leaves the block", "ops.c")
+
+
+@pytest.mark.parametrize(("opens", "closes"), [("#ifdef DEBUG\n", "#endif\n"), ("  if (debug) {\n", "  }\n")])
+def test_a_check_that_the_fork_makes_only_at_times_is_not_present(opens, closes):
+    check = "  require(count >= 0, count);\n"
+    fork = edited(BASE, SPARE, opens + check + closes + SPARE)
+    assert_stops(BASE, edited(BASE, SPARE, check + SPARE), fork, "", "ops.cpp")

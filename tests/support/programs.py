@@ -66,7 +66,7 @@ def program(seed):
     return result
 
 
-def _pick(rng, base):
+def pick(rng, base):
     return rng.choice([line.number for block in base.blocks() for line in block if not line.body])
 
 
@@ -87,7 +87,7 @@ def fix(seed, base):
         model.imports = sorted([*model.imports, "gamma"])
         model.functions["stage_check"] = [Line(2002, "total", "verify", ["rows", "width", "5"])]
 
-    number = _pick(rng, base)
+    number = pick(rng, base)
     kinds = [
         _at(number, lambda block, at: block[at].arguments.__setitem__(2, "4096")),
         _at(number, lambda block, at: block[at].arguments.append("limit + 1")),
@@ -108,8 +108,8 @@ def drift(seed, base):
     renamed, moved, edited, followed = (
         rng.choice([*LOCALS, *base.functions]),
         rng.choice(list(base.functions)),
-        _pick(rng, base),
-        _pick(rng, base),
+        pick(rng, base),
+        pick(rng, base),
     )
 
     def reformat(model):

@@ -42,11 +42,24 @@ def in_place(sides: Sides, span: Edit) -> bool:
     removed = {base.sketches[index] for index in code_of(base, range(span.start, span.end))}
     if any(fork.sketches[index] in removed for index in extra):
         return False
+    if _opens_condition(fork, sorted(index for index in extra if index < found[-1])):
+        return False
     if extra and sum(map(len, wanted)) < _TELLING and len(extra) > 2:
         return False
     return all(upstream.key(j) == fork.key(k) for j, k in zip(new, found, strict=True)) and _nested_alike(
         sides, new, found
     )
+
+
+def _opens_condition(source: Source, indices: Iterable[int]) -> bool:
+    """Whether the preprocessor may compile what follows these statements without what precedes them, or the reverse."""
+    depth = 0
+    for index in () if source.lexicon.indented else indices:
+        sketch = source.sketches[index]
+        if not depth and sketch.startswith((b"#el", b"#endif")):
+            return True
+        depth += sketch.startswith(b"#if") - sketch.startswith(b"#endif")
+    return depth > 0
 
 
 def _is_anchored(sides: Sides, span: Edit) -> bool:
@@ -108,7 +121,10 @@ def elsewhere(sides: Sides, span: Edit) -> bool:
             raise Unsettled("the fork has these lines already, in another block", DUPLICATE)
         return False
     if len(found) == len(telling) and all(_same_block(sides, j, k) for j, k in found.items()):
+        start = sides.room(span.start, span.end).start
+        between = (range(min(start, index), max(start, index)) for index in found.values())
         rest = all(upstream.sketches[index] in own for index in tops)
+        rest = rest and not any(_opens_condition(fork, indices) for indices in between)
         if rest and all(_defines(upstream, j) or _commutes(sides, span, k, found) for j, k in found.items()):
             return True
     if any(_defines(upstream, j) for j in found) or 2 * len(found) >= len(telling):

@@ -64,7 +64,8 @@ def _require_same_nesting(sides: Sides, passage: Passage) -> None:
     """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
     for step in passage.steps if sides.base.lexicon.indented else ():
         index = step.span.start
-        is_moved = _changes_block(sides, step) and sides.partner(index) is not None
+        own = sides.partner(index) if _changes_block(sides, step) else None
+        is_moved = own is not None and not _has_shifted(sides, index, step.span.new_start, own)
         if is_moved and (sides.room(index, index) or sides.room(index + 1, index + 1)):
             raise Unsettled("upstream moves code to another block, and the fork has added to that code")
 

@@ -8,7 +8,7 @@ from backport.merge import duplicates
 from backport.merge.passages import carry_passage
 from backport.merge.sequences import Edit
 from backport.merge.sides import Sides
-from backport.merge.splices import PRESENT, Verdict
+from backport.merge.splices import PRESENT, Splice, Unsettled, Verdict, spliced
 from backport.merge.steps import Passage
 from backport.syntax.source import Scope, Source
 
@@ -33,7 +33,7 @@ class Presence:
             return verdict
         span = passage.span
         found = self._stands(span) or (
-            verdict.obstacle is not None and (self._is_closed(span) or self._comes_out(span))
+            verdict.obstacle is not None and (self._is_closed(span) or self._comes_out(passage))
         )
         if found and not duplicates.lingers(self.sides, range(span.start, span.end)):
             return Verdict(verdict.lines, PRESENT)
@@ -75,14 +75,28 @@ class Presence:
             return False
         return upstream.sketches[span.new_start - 1 : span.new_start + 1] == fork.sketches[before : before + 2]
 
-    def _comes_out(self, span: Edit) -> bool:
-        """Whether every step of the hunk can be undone in the fork, which takes finding what it wrote."""
-        if not duplicates.code_of(self.sides.upstream, range(span.new_start, span.new_end)):
+    def _comes_out(self, passage: Passage) -> bool:
+        """Whether the hunk can be undone in the fork, and carrying it again gives the same code."""
+        sides, span = self.sides, passage.span
+        if not duplicates.code_of(sides.upstream, range(span.new_start, span.new_end)):
             return False
         mirrored = Edit(span.new_start, span.new_end, span.start, span.end)
-        passage = next((one for one in self._backwards.passages if one.span == mirrored), None)
-        verdict = carry_passage(self._backwards, passage) if passage else None
-        return verdict is not None and bool(verdict.splices) and verdict.is_whole
+        undoing = next((one for one in self._backwards.passages if one.span == mirrored), None)
+        undone = _carried(self._backwards, undoing) if undoing else None
+        redone = _carried(Sides(sides.base, sides.upstream, undone, sides.kept), passage) if undone else None
+        return redone is not None and redone.sketches == sides.fork.sketches
+
+
+def _carried(sides: Sides, passage: Passage) -> Source | None:
+    """The fork with a hunk, if all of it had to be carried."""
+    verdict, fork = carry_passage(sides, passage), sides.fork
+    if not verdict.splices or not verdict.is_whole:
+        return None
+    splices = (Splice(fork.offsets[one.start], fork.offsets[one.end], one.text) for one in verdict.splices)
+    try:
+        return Source(fork.lexicon, spliced(fork.data, splices))
+    except Unsettled:
+        return None
 
 
 def _has_remarks(sides: Sides, passage: Passage) -> bool:

@@ -83,8 +83,7 @@ class _Braces:
     def in_block(self) -> bool:
         return not self.open or self.open[-1] is not None
 
-    def parent(self) -> int:
-        current = len(self.statements) - 1
+    def parent(self, current: int) -> int:
         return next((index for index in reversed(self.open) if index is not None and index != current), -1)
 
     def read(self, code: bytes, previous: bytes) -> None:
@@ -101,7 +100,7 @@ class _Braces:
             elif (opener := self.open.pop()) not in (None, current):
                 assert opener is not None
                 self.statements[opener].closer = current
-                self.statements[current].opener, self.statements[current].parent = opener, self.parent()
+                self.statements[current].opener, self.statements[current].parent = opener, self.parent(current)
 
     def branch(self, directive: bytes) -> None:
         """Each branch of an `#if` starts from the same brackets."""
@@ -123,7 +122,7 @@ def split_braced(shape: bytes) -> tuple[list[Statement], bool]:
         directive = _DIRECTIVE.match(code) if code[0] == 35 and not in_directive else None
         starts = ended or (directive is not None and braces.in_block)
         if starts:
-            statements.append(Statement(number, number, braces.parent()))
+            statements.append(Statement(number, number, braces.parent(len(statements))))
         statements[-1].last = number + 1
         if directive or in_directive:
             braces.branch(directive[1] if directive else b"")
