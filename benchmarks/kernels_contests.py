@@ -13,6 +13,7 @@ from torch import Tensor
 
 from backport_harness import Fork
 from backport_kernels.causal_conv import kernel as conv
+from backport_kernels.delta_rule import chunked
 from backport_kernels.delta_rule.inputs import Gates
 from backport_kernels.delta_rule.kernel import gated_delta_rule
 from backport_kernels.fp8.reference import encode
@@ -200,19 +201,22 @@ def delta_decode(fork: Fork) -> Iterator[Contest]:
 
 
 def delta_prefill(fork: Fork) -> Iterator[Contest]:
-    chunked = fork.get(f"{LINEAR_ATTENTION}.chunk:chunk_gated_delta_rule")
-    q, k, v, gates, states, starts, slots = arguments = _recurrence(16, 512)
-    y, initial = torch.zeros_like(v), states[slots]
+    theirs = fork.get(f"{LINEAR_ATTENTION}.chunk:chunk_gated_delta_rule")
+    q, k, v, gates, states, *batch = _recurrence(16, 512)
+    starts, slots = batch
     # The engine computes its gates and gathers its states in other kernels, which are left out of its time.
     decay = -gates.a_log.exp() * torch.nn.functional.softplus(gates.a.float() + gates.dt_bias)
-    inputs = [tensor[None] for tensor in (q, k, v, decay, gates.b.float().sigmoid())]
+    inputs, initial = [tensor[None] for tensor in (q, k, v, decay, gates.b.float().sigmoid())], states[slots]
     options = {"output_final_state": True, "cu_seqlens": starts, "use_qk_l2norm_in_kernel": True}
-    yield Contest(
-        "Delta rule prefill, 16 x 512",
-        _writing([y], gated_delta_rule, *arguments, padding=0, out=y),
-        {"chunked": lambda: [chunked(*inputs, initial_state=initial, **options)[0][0]]},
-        tolerance=1e-2,
-    )
+    for way, ours in (("chunked", chunked.gated_delta_rule), ("recurrent", gated_delta_rule)):
+        y = torch.zeros_like(v)
+        yield Contest(
+            f"Delta rule prefill, {way}, 16 x 512",
+            _writing([y], ours, q, k, v, gates, states.clone(), *batch, padding=0, out=y),
+            {"chunked": lambda: [theirs(*inputs, initial_state=initial, **options)[0][0]]},
+            tolerance=1e-2,
+            moved=_bytes(q, k, v, y, initial, initial),
+        )
 
 
 def checkpoints(fork: Fork) -> Iterator[Contest]:

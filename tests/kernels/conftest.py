@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 
+import numpy
 import pytest
 import torch
 
@@ -15,6 +16,13 @@ with pytest.MonkeyPatch.context() as patch:
     patch.setenv("TRITON_INTERPRET", INTERPRET)
     for module in pkgutil.walk_packages(backport_kernels.__path__, "backport_kernels."):
         importlib.import_module(module.name)
+
+
+@pytest.fixture(autouse=True)
+def quiet_overflow():
+    """Interpreted lanes that are masked off overflow freely, as they do on a GPU."""
+    with numpy.errstate(all="ignore"):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -42,8 +42,10 @@ def test_every_kernel_compiles(capability, seed, tmp_path):
 @pytest.mark.gpu
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer on PATH")
 def test_the_sanitizer_finds_nothing():
-    files = [str(TESTS / "kernels" / name) for name in ("test_agreement.py", "test_bad_indices.py")]
+    files = [str(TESTS / "kernels" / f"test_{name}.py") for name in ("agreement", "bad_indices", "chunked")]
+    # A graph cannot be captured without the caching allocator.
+    command = (sys.executable, "-m", "pytest", "-q", "-k", "not replay", *files)
     # Inside the caching allocator's large blocks, a stray access would look valid.
-    done = run("compute-sanitizer", sys.executable, "-m", "pytest", "-q", *files, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+    done = run("compute-sanitizer", *command, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
     assert done.returncode == 0, done.stdout
     assert "ERROR SUMMARY: 0 errors" in done.stdout

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from support.kernel_cases import OPERATIONS, Draw
+from support.kernel_cases import OPERATIONS, Draw, gated_delta_rule
 from support.kernels import function
 
 
@@ -40,4 +40,6 @@ if __name__ == "__main__":
             for seed in seeds:
                 positional, named = operation(Draw(seed))
                 function(operation, "kernel")(*positional, **named)
+                if operation is gated_delta_rule:
+                    function(operation, "chunked")(*positional, **named)
             print(operation.__name__, sum(len(kernel.asm["cubin"]) for kernel in kernels), flush=True)

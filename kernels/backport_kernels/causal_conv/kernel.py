@@ -9,7 +9,7 @@ from backport_kernels.causal_conv.inputs import prepare
 from backport_kernels.launch import ceil_div, count_tiles, find_tile, jit, launch, only_if, power_of_two, scan_width
 
 # Tokens, channels and warps of a program.
-_PREFILL = (16, 512, 2)
+_PREFILL = (16, 256, 4)
 _UPDATE = (1, 256, 4)
 
 

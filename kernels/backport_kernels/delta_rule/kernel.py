@@ -8,9 +8,10 @@ from torch import Tensor
 from backport_kernels.delta_rule.inputs import NORM_EPSILON, SOFTPLUS_THRESHOLD, Gates, prepare
 from backport_kernels.launch import ceil_div, jit, launch, only_if, power_of_two
 
-# The rows of the state that a program keeps in registers, and its warps.
-_DECODE = (16, 32, 1, 1)
-_PREFILL = (16, 32, 1, 3)
+# The rows of the state that a program keeps in registers, the keys that are summed across threads at a time, its
+# warps, and the stages of its loads.
+_DECODE = (8, 128, 1, 1)
+_PREFILL = (32, 16, 1, 3)
 
 
 def gated_delta_rule(

@@ -11,7 +11,7 @@ from backport_kernels.kv_store.inputs import INT8_LARGEST, INT8_SMALLEST_SCALE, 
 from backport_kernels.launch import ceil_div, jit, launch, power_of_two
 
 # The values of K, and as many of V, that a program takes, and its warps.
-_FP8 = (2048, 4)
+_FP8 = (1024, 2)
 _INT8 = (2048, 4)
 
 
@@ -118,11 +118,14 @@ def _store(
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     lane = tl.arange(0, LANES)[None, :]
     token, head = (row // HEADS).to(tl.int64), (row % HEADS).to(tl.int64)
-    # Padding tokens are read too, so that the loads need not wait for the slots.
+    # Padding tokens are read too, so that the loads need not wait for the slots. Each value is read once,
+    # and should not push anything else out of the L2 cache.
     inside = (token < tokens) & (lane < SIZE)
     slot = tl.load(slot_mapping + token, mask=token < tokens, other=-1).to(tl.int64)
-    k = tl.load(key + token * key_strides[0] + head * key_strides[1] + lane, mask=inside, other=0)
-    v = tl.load(value + token * value_strides[0] + head * value_strides[1] + lane, mask=inside, other=0)
+    k = tl.load(key + token * key_strides[0] + head * key_strides[1] + lane, inside, 0, eviction_policy="evict_first")
+    v = tl.load(
+        value + token * value_strides[0] + head * value_strides[1] + lane, inside, 0, eviction_policy="evict_first"
+    )
     live = (slot >= 0) & (slot < slots)
     block, offset = slot // BLOCK, slot % BLOCK
     if scale_strides is None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from backport_kernels.cache_dtype import FP8
 from backport_kernels.fp8.kernel import codec, pair_to_half, to_half
-from backport_kernels.launch import capability, ceil_div, count_tiles, find_tile, jit, launch, power_of_two, scan_width
+from backport_kernels.launch import capability, count_tiles, find_tile, jit, launch, power_of_two, scan_width
 from backport_kernels.paged_attention.inputs import prepare
 
 
@@ -22,10 +22,9 @@ class _Tuning(NamedTuple):
     stages: int
     # Sequences are split until there are this many programs.
     programs: int
-    pairs: bool = True
 
 
-_DECODE = _Tuning(rows=16, positions=64, warps=4, stages=3, programs=512)
+_DECODE = _Tuning(rows=16, positions=32, warps=2, stages=5, programs=512)
 _PREFILL = _Tuning(rows=64, positions=64, warps=4, stages=3, programs=128)
 _MOST_SPLITS = 32
 # The smallest side of a matrix product.
@@ -67,7 +66,7 @@ def paged_attention(
     weights = q.new_empty(tokens, heads, splits, dtype=torch.float32) if splits > 1 else None
     keys, values = key_cache, value_cache
     if key_cache.dtype in FP8:
-        words = torch.uint16 if tuning.pairs and _pairs_up(key_cache) and _pairs_up(value_cache) else torch.uint8
+        words = torch.uint16 if _pairs_up(key_cache) and _pairs_up(value_cache) else torch.uint8
         keys, values = key_cache.view(words), value_cache.view(words)
     batch = (query_start_loc, seq_lens, requests, out, out.stride()[:2], parts, weights)
     shape = {"HEADS": heads, "SIZE": size, "LANES": lanes, "SCAN": scan_width(requests)}

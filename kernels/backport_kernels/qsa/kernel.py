@@ -131,8 +131,8 @@ def _find_requests(query_start_loc: tl.tensor, requests: tl.tensor, token: tl.te
     request = tl.zeros_like(token)
     for level in tl.static_range((BITS + _RADIX_BITS - 1) // _RADIX_BITS - 1, -1, -1):
         base = request
-        for digit in tl.static_range(1, 1 << min(_RADIX_BITS, BITS - level * _RADIX_BITS)):
-            row = base + (digit << level * _RADIX_BITS)
+        for digit in tl.static_range(1, 1 << min(_RADIX_BITS.value, BITS - level * _RADIX_BITS.value)):
+            row = base + (digit << level * _RADIX_BITS.value)
             start = tl.load(query_start_loc + row, mask=row < requests, other=_NEVER)
             request = tl.where(start <= token, row, request)
     return request

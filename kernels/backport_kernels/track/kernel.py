@@ -10,7 +10,7 @@ from backport_kernels.track.inputs import Rows, check_load, check_restore, check
 
 _ROWS = 128
 # The channels that a copying program takes, and its warps.
-_COPY = (1024, 4)
+_COPY = (2048, 4)
 
 
 def load_batch(static: Rows, live: Rows, *, zero_track_rows: bool = True) -> None:
