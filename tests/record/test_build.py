@@ -5,7 +5,7 @@ import pytest
 from backport.errors import InputError
 from backport.formats.patchset import Origin
 from backport.read.target import open_target
-from backport.record.build import MOST_LINKS
+from backport.record.chain import MOST_LINKS
 from backport.record.statements import RECORD, unpack
 from backport.record.store import RECORDS, carried, load_records, parse_record
 from backport.result import CheckResult, FileDigests, Problem

@@ -50,7 +50,7 @@ def command(**given: Any) -> int:
     click.secho(plain(f"{fix.label}  {fix.spec.title}"), bold=True)
     for text in (fix.spec.description, *(commit.message for commit in fix.spec.commits)):
         if text.strip():
-            wrapped = (textwrap.fill(line, 110) for line in text.strip().split("\n"))
+            wrapped = (textwrap.fill(line, 110) if len(line) > 120 else line for line in text.strip().split("\n"))
             click.echo("\n" + plain(textwrap.indent("\n".join(wrapped), "  ")))
     click.echo()
     for key, value in _facts(fix):

@@ -193,7 +193,9 @@ class Run:
             return judged(plan, ApplyOptions(strict=self.options.strict))
         plan = proved(plan, self.proving) if self.options.verify else unproved(plan, "--no-verify was given")
         if unsearched := sorted(self.workspace.target.tree.unsearched):
-            note = f"the static checks did not see {len(unsearched)} files that the clone lacks, such as {unsearched[0]}"
+            note = (
+                f"the static checks did not see {len(unsearched)} files that the clone lacks, such as {unsearched[0]}"
+            )
             evidence = plan.result.evidence
             plan = plan.saying(evidence=structs.replace(evidence, not_tested=[*evidence.not_tested, note]))
         plan = judged(plan, self.options)

@@ -13,6 +13,7 @@ from backport.flows.planning import patch_of
 from backport.formats.record import Event
 from backport.plan import Plan
 from backport.record.build import build_record
+from backport.record.chain import Chain
 from backport.record.message import commit_request
 from backport.record.signing import load_signer
 from backport.record.store import RECORDS
@@ -42,7 +43,7 @@ class Landing:
         """`on_disk` is what the work tree holds of the plan's files already, and `extra` goes outside the fork."""
         workspace, result = self.workspace, plan.result
         if not self.results:
-            self._records = workspace.records()
+            self._chain = Chain(workspace.records())
         if event != "verified":
             result = structs.replace(result, status="reverted" if event == "reverted" else "applied")
         record = build_record(
@@ -52,11 +53,11 @@ class Landing:
             plan.adapter,
             workspace.target,
             patch=patch_of(plan),
-            previous=self._records,
+            previous=self._chain,
             signer=self._signer,
             command=self.options.command,
         )
-        self._records.append(record)
+        self._chain.add(record)
         files, outside = dict(plan.files), dict(extra or {})
         if workspace.records_folder:
             outside[workspace.records_folder.absolute() / record.name] = record.data

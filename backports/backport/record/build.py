@@ -29,17 +29,17 @@ from backport.formats.record import (
     RecordedFork,
 )
 from backport.git import Git
+from backport.record.chain import Chain
 from backport.record.origin import origin_of, public_url
 from backport.record.scrub import Scrubber
 from backport.record.signing import Signer
 from backport.record.statements import pack
-from backport.record.store import Record, record_name, standing
+from backport.record.store import Record, record_name
 from backport.result import Result
 
 if TYPE_CHECKING:
     from backport.read.target import Target
 
-MOST_LINKS = 16
 LONGEST_TEXT = 4000
 # These hold paths in the fork, and digests. Audit needs them exact.
 _EXACT = frozenset({"path", "before", "after", "left_out", "loaded", "digest", "output_sha256", "commits"})
@@ -57,7 +57,7 @@ def build_record(
     target: Target,
     *,
     patch: bytes = b"",
-    previous: Sequence[Record] = (),
+    previous: Sequence[Record] | Chain = (),
     signer: Signer | None = None,
     command: Sequence[str] = (),
     parity: Parity | None = None,
@@ -65,7 +65,8 @@ def build_record(
     """`previous` is every record that the fork has, oldest first. `patch` is the exact diff, and is kept as it is."""
     scrubber = Scrubber(target.folder, [fix.folder, *adapter.folders])
     described, origin = _clean(_describe(fix), scrubber), _clean(origin_of(fix), scrubber)
-    live = _applications(event, described, previous)
+    chain = previous if isinstance(previous, Chain) else Chain(previous)
+    live = chain.applications(event, described)
     if live and (event == "reverted" or fix.in_fork_terms):  # A fix that is rebuilt from a record knows less than it.
         described, origin = live[-1].facts.fix, live[-1].origin
     try:
@@ -76,7 +77,7 @@ def build_record(
     facts = Facts(
         format=RECORD_FORMAT,
         event=event,
-        sequence=1 + max((record.facts.sequence for record in previous), default=0),
+        sequence=chain.sequence + 1,
         time=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         tool=__version__,
         actor=_actor(target, signer),
@@ -88,7 +89,7 @@ def build_record(
         fork=RecordedFork(repository=_remote(target.git) if target.git else None, commit=target.head),
         result=_clean(msgspec.structs.replace(result, diff="", commit=None, record=None), scrubber),
         command=tuple(map(_valid, scrubber.command(command))),
-        previous=_unnamed(previous),
+        previous=chain.unnamed(),
         supersedes=() if event == "verified" else tuple(record.name for record in live),
         patch=text,
         patch_base64=binary,
@@ -111,26 +112,6 @@ def _describe(fix: Fix) -> RecordedFix:
         description=spec.description,
         advisories=spec.advisories,
     )
-
-
-def _applications(event: Event, fix: RecordedFix, previous: Sequence[Record]) -> list[Record]:
-    live = standing(previous)
-    same = [
-        record
-        for record in live
-        if record.facts.fix.source == fix.source
-        and (record.facts.fix.name == fix.name if fix.source == "patch-set" else record.facts.fix.digest == fix.digest)
-    ]
-    if same or event != "reverted":
-        return same
-    namesakes = [record for record in live if record.fix == fix.label]
-    return [record for record in live if record.identity == namesakes[-1].identity] if namesakes else []
-
-
-def _unnamed(previous: Sequence[Record]) -> tuple[str, ...]:
-    """Usually one, and one per branch after a merge. Any beyond the limit are left for the next record to name."""
-    named = {name for record in previous for name in (*record.facts.previous, *record.facts.supersedes)}
-    return tuple(record.name for record in previous if record.name not in named)[:MOST_LINKS]
 
 
 def _clean(part: _Part, scrubber: Scrubber) -> _Part:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from backport.errors import InputError
-from backport.formats.record import RECORD_FORMAT, Event, Facts, RecordedOrigin
+from backport.formats.record import RECORD_FORMAT, Event, Facts, RecordedFix, RecordedOrigin
 from backport.record.statements import RECORD, open_envelope, unpack
 from backport.result import Result
 from backport.tree import STATE_FOLDER, Overlay, Tree
@@ -49,13 +49,16 @@ class Record:
 
     @property
     def identity(self) -> str:
-        """What all events of one fix share. A patch file's name says nothing of its content, so its digest is used."""
-        fix = self.facts.fix
-        return f"{fix.source}:{fix.name if fix.source == 'patch-set' else fix.digest}"
+        return identity_of(self.facts.fix)
 
     @property
     def is_intact(self) -> bool:
         return self.name == record_name(self.facts, self.data)
+
+
+def identity_of(fix: RecordedFix) -> str:
+    """What all events of one fix share. A patch file's name says nothing of its content, so its digest is used."""
+    return f"{fix.source}:{fix.name if fix.source == 'patch-set' else fix.digest}"
 
 
 def record_name(facts: Facts, data: bytes) -> str:

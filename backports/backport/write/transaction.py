@@ -79,6 +79,7 @@ class _Transaction:
         self.writes = [self._disk_writes(step) for step in steps]
         sources = (target.top / path for files in self.writes for path in files if not path.startswith("/"))
         self.writes[0] |= {str(path.relative_to(target.top)): None for path in disk.stale_bytecode(sources)}
+        self.first_steps = {path: step for step in reversed(steps) for path in step.files}
         self.on_disk = {path: self._first_seen(path) for files in self.writes for path in files}
         self.written: set[str] = set()
         self.in_hooks = False
@@ -99,7 +100,7 @@ class _Transaction:
 
     def _first_seen(self, path: str) -> File | None:
         inner = path.removeprefix(self.target.prefix)
-        step = next((step for step in self.steps if inner in step.files), None)
+        step = self.first_steps.get(inner)
         return step.expected[inner] if step and inner in step.expected else self._read(path)
 
     def _read(self, path: str) -> File | None:
