@@ -36,7 +36,7 @@ Run = Callable[[], list[Tensor]]
 
 @dataclass(frozen=True)
 class Contest:
-    """`theirs` holds each way to call the engine. `moved` is the bytes that must cross memory, where that is the limit."""
+    """`theirs` holds each way to call the engine. `moved` is the bytes that must cross memory, if they count."""
 
     name: str
     ours: Run

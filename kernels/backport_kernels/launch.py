@@ -21,7 +21,7 @@ INTERPRETED: bool = triton.knobs.runtime.interpret
 _WIDEST_SCAN = 256
 
 
-def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *arguments: object, **options: object) -> None:
+def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, /, *arguments: object, **options: object) -> None:
     """Runs a kernel on the device of its first argument. An empty grid does nothing."""
     validate.require(
         first.is_cuda or INTERPRETED,
@@ -61,7 +61,7 @@ def count_tiles(tokens: int, requests: int, size: int) -> int:
 def find_tile(
     query_start_loc: tl.tensor, requests: tl.tensor, tile: tl.tensor, SIZE: tl.constexpr, SCAN: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
-    """The request of a tile of SIZE tokens, its span, and the tile's first token, which is past the span if it is spare.
+    """The request of a tile of SIZE tokens, its span, and the tile's first token: past the span if it is spare.
 
     Request r owns the tiles from `count_tiles(query_start_loc[r], r, SIZE)` on. That needs no table from the host, so a
     captured graph stays right when the lengths change.

@@ -1,9 +1,8 @@
-from support.git import Repo, snapshot, write_files
-
 from backport.formats.config import Check
 from backport.prove.checks import TIMED_OUT, run_checks
 from backport.read.target import open_target
 from backport.tree import File, Overlay
+from support.git import Repo, snapshot, write_files
 
 
 def check(folder, files, *checks):

@@ -3,13 +3,13 @@
 import shutil
 
 import pytest
-from support.git import snapshot
-from support.toy import folder_tree, make_fix, outcomes
 
 from backport.adapter import NO_ADAPTER
 from backport.prove.options import ProveOptions
 from backport.prove.proof import prove
 from backport.tree import File
+from support.git import snapshot
+from support.toy import folder_tree, make_fix, outcomes
 
 BUGGY = "inline int blocks(int tokens, int size) { return tokens / size; }\n"
 FIXED = "inline int blocks(int tokens, int size) { return (tokens + size - 1) / size; }\n"
@@ -51,7 +51,9 @@ def run(tmp_path, before=BUGGY, after=FIXED, extra=None, **fields):
 
 @needs_compiler
 def test_junit_gives_each_case(tmp_path):
-    proof = run(tmp_path, build=BUILD, run=("./test",), junit="report.xml", shows_bug=("partial",), fails_with="too few")
+    proof = run(
+        tmp_path, build=BUILD, run=("./test",), junit="report.xml", shows_bug=("partial",), fails_with="too few"
+    )
     assert proof.verdict == "proven", proof.reason
     assert outcomes(proof.red) == {"blocks.full": "passed", "blocks.partial": "failed"}
 

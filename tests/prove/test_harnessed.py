@@ -8,8 +8,6 @@ import sysconfig
 import venv
 
 import pytest
-from support.git import Repo, snapshot, write_files
-from support.toy import ADAPTER, ENGINE, FIX, folder_tree, make_fix, outcomes
 
 from backport.adapter import NO_ADAPTER
 from backport.errors import EnvironmentFault, InputError
@@ -21,6 +19,8 @@ from backport.prove.proof import confirm, prove, require_device
 from backport.prove.scratch import write_files as write_tree
 from backport.read.trees import GitTree
 from backport.tree import Overlay
+from support.git import Repo, snapshot, write_files
+from support.toy import ADAPTER, ENGINE, FIX, folder_tree, make_fix, outcomes
 
 TESTS = """
     import pytest

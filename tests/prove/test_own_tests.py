@@ -3,8 +3,6 @@
 import textwrap
 
 import pytest
-from support.git import Repo, snapshot, write_files
-from support.toy import ADAPTER, BUGGY, ENGINE, FIX, FIXED, folder_tree, make_fix, outcomes
 
 from backport.adapter import NO_ADAPTER
 from backport.change import Change, FileChange
@@ -13,6 +11,8 @@ from backport.prove.options import ProveOptions
 from backport.prove.proof import confirm, prove
 from backport.read.target import open_target
 from backport.tree import File, Overlay
+from support.git import Repo, snapshot, write_files
+from support.toy import ADAPTER, BUGGY, ENGINE, FIX, FIXED, folder_tree, make_fix, outcomes
 
 PATH = "tests/test_stats.py"
 CONTROL = "import pytest\nfrom toy.stats import mean\n\ndef test_zeros():\n    assert mean([0]) == 0\n"

@@ -1,12 +1,12 @@
 import os
 
 import pytest
-from support.git import Repo, snapshot, write_files
 
 from backport.errors import EnvironmentFault
 from backport.prove.scratch import scratch_copy
 from backport.read.target import open_target
 from backport.tree import EXECUTABLE, File, Overlay
+from support.git import Repo, snapshot, write_files
 
 
 @pytest.mark.parametrize("onto", [None, "HEAD"])

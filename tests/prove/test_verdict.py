@@ -49,7 +49,14 @@ def test_judge(red, green, expected):
 
 @pytest.mark.parametrize(
     ("green", "expected"),
-    [("Pp", "passes"), ("PS", "passes"), ("Fp", "still-red"), ("Pf", "still-red"), ("Pe", "error"), ("Sp", "unverified")],
+    [
+        ("Pp", "passes"),
+        ("PS", "passes"),
+        ("Fp", "still-red"),
+        ("Pf", "still-red"),
+        ("Pe", "error"),
+        ("Sp", "unverified"),
+    ],
 )
 def test_judge_a_fix_that_is_there(green, expected):
     assert verdict.judge_green(attempt(green))[0] == expected

@@ -3,7 +3,6 @@
 import textwrap
 
 import pytest
-from support.git import write_files
 
 from backport.adapter import Adapter
 from backport.fix import Fix
@@ -11,6 +10,7 @@ from backport.formats.patchset import PatchSet
 from backport.formats.regression import Regression
 from backport.read.trees import FolderTree
 from backport.tree import File
+from support.git import write_files
 
 BUGGY = "def mean(values):\n    return sum(values) / (len(values) + 1)\n"
 FIXED = "def mean(values):\n    return sum(values) / len(values)\n"
@@ -27,8 +27,8 @@ def folder_tree(folder, files):
     return FolderTree(write_files(folder, dedented(files)))
 
 
-def make_fix(folder, files=None, changes=(), **regression):
-    write_files(folder, dedented(files or {}))
+def make_fix(folder, contents=None, changes=(), **regression):
+    write_files(folder, dedented(contents or {}))
     spec = PatchSet(
         format=1, name="mean", version=1, title="Mean", diffs=("change.patch",), regression=Regression(**regression)
     )

@@ -49,7 +49,7 @@ def find_nearest(tree: Tree, named: str | None = None, folders: Sequence[Path] =
     chosen = choose_adapter(tree, named, folders)
     names = [name for name in chosen.lineage if name in known] or list(known)
     votes: Counter[tuple[str, str, str]] = Counter()
-    landmarks = {}
+    landmarks: dict[tuple[str, str, str], str] = {}
     for name in names:
         for package, inner in dict.fromkeys(_landmarks(name, known)):
             for path in (path for path in tree.paths() if path.endswith(f"/{inner}")):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -12,6 +13,8 @@ from pathlib import Path
 from backport.errors import EnvironmentFault
 from backport.read.trees import StoredTree
 from backport.tree import EXECUTABLE, STATE_FOLDER, SYMLINK, File, Files, Overlay, Tree
+
+_SUBMODULE = re.compile(r'^\s*path\s*=\s*"?([^"/\s][^"\n]*?)"?\s*$', re.MULTILINE)
 
 
 @contextlib.contextmanager
@@ -99,8 +102,12 @@ def _unlisted(source: Path, paths: list[str]) -> Iterator[str]:
             if not entry.is_dir(follow_symlinks=False):
                 if is_package and entry.name != ".git":
                     yield (parent / entry.name).as_posix()
-            elif parent / entry.name not in parents and (is_package or Path(entry, ".git").is_file()):
+            elif parent / entry.name not in parents and is_package:
                 yield from _below(source, Path(entry))
+    listing = source / ".gitmodules"
+    for name in _SUBMODULE.findall(listing.read_text(errors="replace")) if listing.is_file() else ():
+        if (source / name).resolve().is_relative_to(source.resolve()) and ".." not in Path(name).parts:
+            yield from _below(source, source / name)
 
 
 def _below(source: Path, folder: Path) -> Iterator[str]:

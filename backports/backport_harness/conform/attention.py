@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from random import Random
+from typing import Any
 
 import torch
 
@@ -39,7 +40,8 @@ def _check(fp8_cache: bool, fp8_query: bool, fork: Fork, case: Case) -> None:
     # An engine's table has room for the longest sequence, and kernels look up whole tiles of it.
     table = torch.nn.functional.pad(table, (0, _SPARE_COLUMNS))
     q = uniform(13, int(starts[-1]), case["kv_heads"] * case["group"], size).half()
-    name, scales = "auto", {}
+    name = "auto"
+    scales: dict[str, Any] = {}
     if fp8_cache:
         name, scales = "fp8_e4m3", {"k_scale": _K_SCALE, "v_scale": _V_SCALE}
         keys, values = encode(keys, name, _K_SCALE), encode(values, name, _V_SCALE)

@@ -26,7 +26,7 @@ def _square(source: Any, target: Any) -> None:
 
 def prove_hooks() -> None:
     # The two halves touch, so each stray access lands inside the other argument.
-    first, second = torch.arange(6).split(3)
+    first, second = torch.arange(6).view(2, 3)
     _copy[(1,)](first, second, 3, 3)
     _require(second.tolist() == [0, 1, 2], "a copy within bounds went wrong")
     _require_stray("1 invalid 8-byte read", first, second, 4, 3)

@@ -144,7 +144,7 @@ def _convolve(
     row = x + first.to(tl.int64) * x_stride + channel
 
     # Every load comes before the first store, which lets them all be in flight together.
-    taps = ()
+    taps = ()  # type: tuple[tl.tensor, ...]
     for tap in tl.static_range(HISTORY + 1):
         place = weight + channel * weight_channel_stride + tap * weight_tap_stride
         taps += (tl.load(place, mask=inside, other=0).to(tl.float32),)
@@ -188,7 +188,7 @@ def _history(
     HISTORY: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
     """The HISTORY values before `row`, of which `seen` are tokens of this step and the rest are in the state."""
-    values = ()
+    values = ()  # type: tuple[tl.tensor, ...]
     for column in tl.static_range(HISTORY):
         in_state = seen + column < HISTORY
         old = tl.load(state + (seen + column) * column_stride, mask=only_if(in_state, remembered), other=0)

@@ -114,7 +114,7 @@ def _store(
     E5M2: tl.constexpr,
     NATIVE: tl.constexpr,
 ) -> None:
-    """A row is one head of one token. With `scale_strides` the scales are INT8's outputs, and otherwise FP8's inputs."""
+    """A row is one head of one token. The scales are INT8's outputs with `scale_strides`, or else FP8's inputs."""
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
     lane = tl.arange(0, LANES)[None, :]
     token, head = (row // HEADS).to(tl.int64), (row % HEADS).to(tl.int64)
