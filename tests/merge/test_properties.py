@@ -56,26 +56,23 @@ def test_twice_equals_once_and_the_reverse_undoes_it(path):
     assert present > 0.9 * SEEDS
 
 
+def guard(number, how):
+    def operation(model):
+        block, at = model.find(number)
+        line = Line(2000, block[at].arguments[0], "sanitize", ["rows", "width", "7" if how == "value" else "0"])
+        block.insert(at + (how == "late"), Line(2001, "", "debugging", ["rows"], [line]) if how == "nested" else line)
+
+    return operation
+
+
 @pytest.mark.parametrize("path", PATHS)
 def test_a_guard_that_does_not_guard_is_never_present(path):
     """The fork has upstream's new line after the use, in another block, or with another value."""
     for seed in range(SEEDS):
         rng, base = random.Random(seed), program(seed)
         number = pick(rng, base)
-        block, at = base.find(number)
-        used = block[at].arguments[0]
-
-        def guarded(how, used=used, number=number):
-            def operation(model):
-                block, at = model.find(number)
-                guard = Line(2000, used, "sanitize", ["rows", "width", "7" if how == "value" else "0"])
-                nested = Line(2001, "", "debugging", ["rows"], [guard])
-                block.insert(at + (how == "late"), nested if how == "nested" else guard)
-
-            return operation
-
-        fork = after(base, *drift(seed, base), guarded(rng.choice(["late", "nested", "value"])))
-        old, new, own = (render(model, path) for model in (base, after(base, guarded("right")), fork))
+        fork = after(base, *drift(seed, base), guard(number, rng.choice(["late", "nested", "value"])))
+        old, new, own = (render(model, path) for model in (base, after(base, guard(number, "right")), fork))
         assert carried(old, new, own, path) != own, seed
 
 
