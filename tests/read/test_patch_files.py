@@ -50,6 +50,8 @@ SAVED = {
     "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda data: ("\ufeff" + data.decode()).encode("utf-16-be"),
     "stripped": lambda data: re.sub(rb" +\n", b"\n", data),
+    "trailing spaces": lambda data: data.replace(b"\n", b" \n"),
+    "from a terminal": lambda data: b"".join(line.ljust(80) + b"\n" for line in data.splitlines()),
     "fenced": lambda data: b"Try this:\n\n```diff\n" + data + b"```\n\n- it works for me\n",
     "unterminated": lambda data: data.removesuffix(b"\n"),
     "blank lines": lambda data: b"\n\n" + data + b"\n\n",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -74,6 +75,8 @@ def group() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     as_json = "--json" in words[: words.index("--") if "--" in words else None]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale can spell every author's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(group.main(words, "backport", standalone_mode=False, obj=tuple(words)) or 0)
     except click.ClickException as error:

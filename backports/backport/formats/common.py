@@ -7,10 +7,22 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Format = Literal[1]
-Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)", max_length=100)]
-CommitId = Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}$(?!\n)")]
-Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)")]
-RelativePath = Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))[^\x00\n]+$")]
+# A pattern's description finishes the sentence "this is not ..." in an error.
+Name = Annotated[
+    str,
+    Meta(
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$(?!\n)",
+        max_length=100,
+        description="a name of letters, digits, dots, dashes and underscores",
+    ),
+]
+CommitId = Annotated[
+    str, Meta(pattern=r"^[0-9a-f]{7,64}$(?!\n)", description="a commit id of at least 7 lower-case hexadecimal digits")
+]
+Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$(?!\n)", description="a SHA-256 digest in lower case")]
+RelativePath = Annotated[
+    str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))[^\x00\n]+$", description="a relative path without `..`")
+]
 
 
 class Stored(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):

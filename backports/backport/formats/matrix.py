@@ -15,7 +15,8 @@ Expectation = Annotated[
     str,
     Meta(
         pattern=r"^(applies|applied|present|outdated|not-affected|conflict|needs-prerequisite|broken|rejected)"
-        r"(,? (proven|passes|not-red|still-red|error|unverified))?$"
+        r"(,? (proven|passes|not-red|still-red|error|unverified))?$",
+        description="a status with an optional proof, such as `applies proven`",
     ),
 ]
 
@@ -31,7 +32,7 @@ class MatrixFork(Stored, frozen=True, kw_only=True):
     git: str | None = None
     ref: str | None = None
     release: str | None = None
-    sha256: Annotated[str, Meta(pattern=r"^(sha256:)?[0-9a-fA-F]{64}$")] | None = None
+    sha256: Annotated[str, Meta(pattern=r"^(sha256:)?[0-9a-fA-F]{64}$", description="a SHA-256 digest")] | None = None
     adapter: Name | None = None
     python: str | None = None
     devices: tuple[Device, ...] = ()

@@ -8,9 +8,12 @@ from msgspec import Meta
 
 from backport.formats.common import Probe, RelativePath, Stored
 
-Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$(?!\n)")]
+Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$(?!\n)", description="an identifier")]
 Identifiers = Annotated[tuple[Identifier, ...], Meta(min_length=1)]
-Module = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*$(?!\n)")]
+Module = Annotated[
+    str,
+    Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*$(?!\n)", description="a module's dotted name"),
+]
 Position = Annotated[int, Meta(ge=1)]
 
 

@@ -19,6 +19,7 @@ from backport.tree import Tree
 
 SECONDS = 60.0
 MOST_SETS = 60
+MOST_FILES = 100
 _LANDS = ("applies", "present")
 _BRANCHES = 3
 
@@ -93,6 +94,9 @@ class _Search:
 
     def _plan(self, commit: str, tree: Tree) -> Plan | None:
         """A prerequisite's source goes in whole or not at all. Its tests and docs stay out if they do not merge."""
+        names = ("diff-tree", "-r", "--name-only", "--no-commit-id", "--no-renames", commit)
+        if len(self.past.ledger.reader.lines(*names)) > MOST_FILES:
+            return None
         try:
             plan = plan_fix(fix_from_git(self.upstream, commit), tree, self.plan.adapter, self.options)
             if plan.result.status in _LANDS or all(is_product(p.path or "") for p in plan.result.problems):

@@ -26,6 +26,7 @@ MAX_DEPTH = 40
 
 T = TypeVar("T")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_STRAY = {r"^ *\t": "it is indented with a tab", "^```": "it has a Markdown fence", "\xa0": "it has a no-break space"}
 _NULL = "tag:yaml.org,2002:null"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -103,7 +104,10 @@ def _compose(data: bytes, name: str) -> yaml.Node:
     except yaml.MarkedYAMLError as error:
         where = f"{name}:{error.problem_mark.line + 1}" if error.problem_mark else name
         hint = "Indent with spaces, and quote text that contains `: ` or starts with a bracket or *."
-        raise InputError(f"is not valid YAML: {error.problem}", where=where, hint=hint) from error
+        marks = [mark.line for mark in (error.context_mark, error.problem_mark) if mark] or [0]
+        near = "\n".join(text.split("\n")[max(min(marks) - 1, 0) : max(marks) + 1])
+        cause = next((cause for sign, cause in _STRAY.items() if re.search(sign, near, re.MULTILINE)), error.problem)
+        raise InputError(f"is not valid YAML: {cause}", where=where, hint=hint) from error
     except yaml.YAMLError as error:
         raise InputError(f"is not valid YAML: {' '.join(str(error).split())}", where=name) from error
     return root if root is not None and root.tag != _NULL else yaml.MappingNode("tag:yaml.org,2002:map", [])
@@ -142,6 +146,8 @@ class _Reader:
             return [self.read(node, collection.item_type, f"{field}[0]")]
         if any(isinstance(option, inspect.BoolType) for option in options):
             return _TRUTH.get(node.value.lower(), node.value)
+        if wanted := _unmet(expected, node.value):
+            raise InputError(f"{field}: `{node.value[:100]}` is not {wanted}", where=f"{self.name}:{self.lines[field]}")
         return node.value
 
     def _mapping(self, node: yaml.MappingNode, options: list[inspect.Type], field: str) -> dict[str, Any]:
@@ -165,7 +171,18 @@ class _Reader:
             seen[key] = line
             if child.tag != _NULL:
                 result[key] = self.read(child, known.get(key, values), inner)
+            elif not structs:  # A field has a default to fall back on, and an entry would just vanish.
+                raise InputError(f"{inner}: the value is missing", where=where)
         return result
+
+
+def _unmet(expected: inspect.Type | None, text: str) -> str | None:
+    """The description of a pattern that the text does not fit."""
+    if isinstance(expected, inspect.UnionType):
+        return next(filter(None, (_unmet(member, text) for member in expected.types)), None)
+    if isinstance(expected, inspect.Metadata) and not re.search(getattr(expected.type, "pattern", None) or "", text):
+        return (expected.extra_json_schema or {}).get("description")
+    return None
 
 
 def _options(expected: inspect.Type | None) -> list[inspect.Type]:

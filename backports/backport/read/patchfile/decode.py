@@ -31,6 +31,7 @@ _MARK_BEFORE_HEADER = re.compile(rb"^\xef\xbb\xbf(?=diff |From |--- |commit )", 
 _START = re.compile(
     rb"([ \t]*)(?:diff -|--- \S|Index: |From \S+ .*\d{4}|From: |Subject: |Description:|commit [0-9a-f]{7})"
 )
+_NEW_NAME = re.compile(rb"^\+\+\+ (?:[^\r\n]*[^ \r\n])( *)\r?\n@@ ", re.M)
 _FENCE = re.compile(rb"[ \t]*(?:```|~~~)")
 
 
@@ -51,7 +52,19 @@ def decode(data: bytes, name: str) -> Source:
         data = _COLOUR.sub(b"", data)
     if data.count(b"\n") > limits.MAX_PATCH_LINES:
         raise InputError(f"the patch is longer than the limit of {limits.MAX_PATCH_LINES:,} lines", where=name)
-    return _unwrap(Source(name, split_lines(data)))
+    return _unwrap(Source(name, split_lines(_unpadded(data))))
+
+
+def _unpadded(data: bytes) -> bytes:
+    """No diff program ends a `+++` line with spaces, so there they were added to every line, as a terminal does."""
+    paddings = {len(spaces) for spaces in _NEW_NAME.findall(data)}
+    if not paddings or 0 in paddings:
+        return data
+    # Where lines were filled up to one width, nothing tells the padding from the content's own spaces.
+    is_filled = len({len(line.decode(errors="replace")) for line in data.splitlines() if line.endswith(b" ")}) == 1
+    most = len(data) if is_filled else min(paddings)
+    lines = (line.rpartition(b"\r" if line.endswith(b"\r\n") else b"\n") for line in split_lines(data + b"\n"))
+    return b"".join(text[: max(len(text.rstrip(b" ")), len(text) - most)] + cr + lf for text, cr, lf in lines)
 
 
 def _narrow(data: bytes, name: str) -> bytes:
