@@ -21,8 +21,9 @@ _CLAUSE_ENDS = frozenset(b"and or && || if else for ? : ; =".split())
 class ExpressionMerge:
     """Finds the splices, in bytes, that bring upstream's edits into the fork's statement. Raises `Unsettled`."""
 
-    def __init__(self, lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> None:
-        self.lexicon = lexicon
+    def __init__(self, lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, *, merged: bool = False) -> None:
+        """With `merged`, `fork` is a result under review, whose further elements are the other side's additions."""
+        self.lexicon, self.merged = lexicon, merged
         self.base, self.upstream, self.fork = base, upstream, fork
         self.splices: list[Splice] = []
         self.changed_a_list = False
@@ -93,7 +94,8 @@ class ExpressionMerge:
                 moved = (k for k, one in enumerate(own.phrases) if k not in paired and _same_element(one, phrase))
                 found = next(moved, None)
             if found is None:
-                if {one.key for one in arrived} != {one.key for one in wanted}:
+                found_keys, wanted_keys = ({one.key for one in side} for side in (arrived, wanted))
+                if not (found_keys >= wanted_keys if self.merged else found_keys == wanted_keys):
                     raise Unsettled
             elif own.phrases[found].key != phrase.key or found not in kept:
                 raise Unsettled

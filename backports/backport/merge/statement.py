@@ -84,7 +84,7 @@ def _verify(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, merged:
     """A true merge has both sides' edits, so carrying either into it again changes nothing."""
     if not _is_whole(lexicon, merged, fork):
         raise Unsettled
-    if any(ExpressionMerge(lexicon, base, side, merged).splices for side in (upstream, fork)):
+    if any(ExpressionMerge(lexicon, base, side, merged, merged=True).splices for side in (upstream, fork)):
         raise Unsettled
 
 
