@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.toy import folder_tree
 
 CASES = Path(__file__).parent / "inside" / "interpreter_cases.py"

@@ -58,7 +58,7 @@ def harness_fix(tmp_path, tests=TESTS, **fields):
 
 
 def bare_python(folder, *site):
-    """An interpreter with nothing of ours installed: plain entries on the path do not run an editable install's hook."""
+    """An interpreter with nothing of ours installed: plain path entries do not run an editable install's hook."""
     venv.create(folder, symlinks=True)
     (next(folder.glob("lib/*/site-packages")) / "extra.pth").write_text("\n".join(site))
     return folder

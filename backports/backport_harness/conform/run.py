@@ -30,6 +30,8 @@ def conform(fork: Fork, names: Sequence[str], seed: int, generated: int, case: C
     """After a CUDA fault nothing more can run in this process, and the other operations are left `waiting`."""
     if unknown := [name for name in names if name not in OPERATIONS]:
         return {"refused": f"there is no operation `{unknown[0]}`; there are: {', '.join(OPERATIONS)}"}
+    if fork.device == "cuda":
+        fork.not_tested("whether a kernel reads outside its tensors, which only --device cpu checks")
     waiting, rows = list(names or OPERATIONS), []
     while waiting and not device_fault(fork.device):
         operation = OPERATIONS[waiting.pop(0)]

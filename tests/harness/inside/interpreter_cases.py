@@ -19,7 +19,9 @@ def copy(source, target, N: tl.constexpr, shift=0):
     tl.store(target + lanes, tl.load(source + lanes + shift))
 
 
-@pytest.mark.parametrize(("shift", "message"), [(1, "1 invalid 4-byte read in copy, from byte 16"), (-2, "2 .* byte -8")])
+@pytest.mark.parametrize(
+    ("shift", "message"), [(1, "1 invalid 4-byte read in copy, from byte 16"), (-2, "2 .* byte -8")]
+)
 def test_read_outside_a_view(shift, message):
     with pytest.raises(OutOfBounds, match=f"{message} of source, which has 16"):
         copy[(1,)](torch.zeros(12)[4:8], torch.zeros(4), 4, shift)
