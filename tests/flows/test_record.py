@@ -32,6 +32,12 @@ def test_a_patch_set_needs_no_upstream(shop, record, tmp_path):
     assert (folder / PRICES).read_text() == drifted.replace("[1:]", "")
 
 
+def test_the_origin_links_to_the_pull_request(shop, record, tmp_path):
+    shop.upstream.git("remote", "set-url", "origin", "git@github.com:acme/shop.git")
+    record(shop.fix)
+    assert load(tmp_path / "sets/first-item/1").spec.origin.url == "https://github.com/acme/shop/pull/12"
+
+
 def test_a_changed_fix_is_the_next_version_and_upgrades_the_first(shop, record, tmp_path):
     record(shop.fix)
     first = snapshot(tmp_path / "sets/first-item/1")

@@ -75,6 +75,11 @@ def test_a_fork_that_is_up_to_date_has_nothing_to_triage(shop):
     assert "0 upstream fixes" in backport("scan", *shop.where).out
 
 
+def test_a_path_chooses_commits_and_include_chooses_their_files(shop):
+    assert scan(shop, "--path", "shop")[shop.fix]["files"] == [PRICES, "tests/test_prices.py"]
+    assert scan(shop, "--include", "shop")[shop.fix]["files"] == [PRICES]
+
+
 def test_only_the_functions_that_the_fork_changed_are_flagged(shop, commits):
     shop.fork.commit({PRICES: REWRITTEN})
     entries = scan(shop)

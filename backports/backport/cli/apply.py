@@ -60,20 +60,22 @@ def command(**given: Any) -> int:
         key=given["key"],
         command=options.command_line(),
     )
-    results = apply(options.workspace_from(given), given["fixes"], wanted, options.proving_from(given))
+    workspace = options.workspace_from(given)
+    results = apply(workspace, given["fixes"], wanted, options.proving_from(given))
     code = exit_code(results)
-    print_results(results, given["as_json"], closing=_closing(given, code, [result.status for result in results]))
+    closing = _closing(given, code, [result.status for result in results], workspace.has_upstream)
+    print_results(results, given["as_json"], closing=closing)
     return code
 
 
-def _closing(given: dict[str, Any], code: int, statuses: list[str]) -> str:
+def _closing(given: dict[str, Any], code: int, statuses: list[str], has_upstream: bool) -> str:
     if given["dry_run"]:
         return "This was a dry run: nothing was written."
     if not code or given["markers"]:
         return ""
     ways = []
     if {"conflict", "needs-prerequisite", "broken"}.intersection(statuses) and not given["with_prerequisites"]:
-        ways.append("--with-prerequisites" if given["source"] else "--from REPO to look for the cause")
+        ways.append("--with-prerequisites" if has_upstream else "--from REPO to look for the cause")
     if "conflict" in statuses and not given["onto"]:
         ways.append("--markers to resolve it by hand")
     return "Nothing was written." + (f" Try {', or '.join(ways)}." if ways else "")

@@ -43,4 +43,6 @@ def command(**given: Any) -> int:
     click.echo(plain(f"  regression: {', '.join(tests) or 'none, since the fix changes no Python test'}"))
     if fix.spec.left_out:
         click.echo(plain(f"  left out: {', '.join(fix.spec.left_out)}"))
+    patches = f" --patches {given['into']}" if given["into"] else ""
+    click.echo(plain(f"Commit that folder to keep it. `backport apply {fix.spec.name}{patches}` carries it in."))
     return Exit.OK

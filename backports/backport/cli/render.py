@@ -167,7 +167,7 @@ def _counts(run: Run) -> str:
 
 
 def _print_run(label: str, run: Run | None) -> None:
-    if run is None:
+    if run is None or not run.cases:
         return
     faults = (case for case in run.cases if case.outcome in ("failed", "error"))
     reasons = Counter(case.message.strip().partition("\n")[0][:140] for case in faults)

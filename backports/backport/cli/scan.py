@@ -17,8 +17,8 @@ from backport.errors import Exit
 @click.option("--since", metavar="DATE|REV", help="Start at this day or after this commit. Default: the fork point.")
 @click.option("--to", "until", metavar="REV", help="End with this commit. Default: upstream's HEAD.")
 @click.option("--subject", metavar="TEXT", multiple=True, help="Take the commits whose subject has this text.")
-@click.option("--include", "--path", metavar="GLOB", multiple=True, help="Look only at these of upstream's paths.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these of upstream's paths out.")
+@click.option("--path", metavar="GLOB", multiple=True, help="Take the commits that touch these of upstream's paths.")
+@options.selection_options
 @click.option("--all", "everything", is_flag=True, help="Also list what is present, not-affected or declined.")
 @click.option("--format", "form", type=click.Choice(["table", "markdown", "json"]), default="table", help="The output.")
 @click.option("-j", "--workers", type=click.IntRange(1), metavar="N", help="Commits at a time. Default: one per core.")
@@ -34,7 +34,9 @@ def command(**given: Any) -> int:
     from backport.scan import tables
     from backport.scan.run import ScanOptions, scan
 
-    wanted = ScanOptions(given["since"], given["until"], given["subject"], given["workers"], not given["no_cache"])
+    wanted = ScanOptions(
+        given["since"], given["until"], given["subject"], given["path"], given["workers"], not given["no_cache"]
+    )
     scanned = scan(options.workspace_from(given), wanted, progress)
     if given["as_json"] or given["form"] == "json":
         fields = dict(vars(scanned))

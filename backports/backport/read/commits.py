@@ -68,9 +68,16 @@ def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: 
     label = f"{found.base[:12]}..{found.tip[:12]}" if found.base else found.tip[:12]
     change = Change(files, tip.message, tip.author, tip.date, found.tip, tree=GitTree(git, found.tip))
     fix = fix_from_changes([change], label, "commit", commits=commits, origin=origin, left_out=left_out)
-    if len(commits) > 2 and not found.base:
-        return dataclasses.replace(fix, spec=replace(fix.spec, title=subject_of(tip.message)))
-    return fix
+    title = subject_of(tip.message) if len(commits) > 2 and not found.base else fix.spec.title
+    return dataclasses.replace(fix, spec=replace(fix.spec, title=title, origin=_with_page(fix.spec.origin)))
+
+
+def _with_page(origin: Origin) -> Origin:
+    """The fix's own page in place of the repository's, on the one host whose addresses are known."""
+    if not (origin.url or "").startswith("https://github.com/"):
+        return origin
+    page = f"pull/{origin.pull_request}" if origin.pull_request else f"commit/{origin.commit}"
+    return replace(origin, url=f"{origin.url}/{page}")
 
 
 def _describe(git: Git, ids: Sequence[str]) -> list[tuple[Commit, list[str]]]:

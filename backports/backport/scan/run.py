@@ -27,7 +27,7 @@ from backport.read.folders import folder_digest
 from backport.result import AdapterChoice
 from backport.scan.entry import Entry, Scanned
 from backport.scan.reads import Content
-from backport.scan.span import Span, chosen, find_span
+from backport.scan.span import Span, chosen, find_span, touching
 from backport.scan.triage import Triage, Triaged
 from backport.selection import Selection
 from backport.tree import File
@@ -46,6 +46,7 @@ class ScanOptions:
     since: str | None = None
     until: str | None = None
     subjects: Sequence[str] = ()
+    paths: Sequence[str] = ()
     workers: int | None = None
     use_cache: bool = True
 
@@ -53,7 +54,8 @@ class ScanOptions:
 def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], None]) -> Scanned:
     reader = Reader(workspace.upstream, _SECONDS_FOR_HISTORY)
     span = find_span(workspace, reader, options.since, options.until)
-    commits = _on_selected_paths(chosen(span.commits, options.subjects), workspace, reader)
+    commits = touching(chosen(span.commits, options.subjects), Selection(tuple(options.paths)), reader)
+    commits = touching(commits, Selection(workspace.options.include, workspace.options.exclude), reader)
     content = Content(workspace.tree)
     store = cache_folder("scan") / _setting(workspace, span)
     known = _load(store) if options.use_cache else {}
@@ -78,21 +80,6 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
     entries = [_with_decision(known[keys[commit.id]].entry, workspace) for commit in commits]
     adapter = AdapterChoice(name=workspace.adapter.name, reason=workspace.adapter.reason)
     return Scanned(entries, adapter, span.fork_point, span.found_by, span.tip, reader.gaps)
-
-
-def _on_selected_paths(commits: list[Commit], workspace: Workspace, reader: Reader) -> list[Commit]:
-    selection = Selection(workspace.options.include, workspace.options.exclude)
-    if not commits or selection == Selection():
-        return commits
-    listing = ("diff-tree", "--stdin", "--always", "--root", "-r", "-z", "--raw", "--no-renames")
-    words = iter(reader.run(*listing, stdin=(commit.id for commit in commits)).out.decode(errors="replace").split("\0"))
-    touching, current = set(), ""
-    for word in words:
-        if not word.startswith(":"):
-            current = word
-        elif selection.takes(next(words)):
-            touching.add(current)
-    return [commit for commit in commits if commit.id in touching]
 
 
 def _setting(workspace: Workspace, span: Span) -> str:

@@ -13,6 +13,7 @@ from backport.history.edits import Commit
 from backport.history.lineage import Contents, Stretch, likeness, shared_commits, stretch, upstream_tip
 from backport.history.reader import Reader
 from backport.read.trees import GitTree
+from backport.selection import Selection
 from backport.workspace import Workspace
 
 # A fork is taken for a commit's descendant by content only if it has this share of that commit's source unchanged.
@@ -64,6 +65,20 @@ def chosen(commits: Sequence[Commit], subjects: Sequence[str]) -> list[Commit]:
     if not subjects:
         return [commit for commit in commits if commit.says_fix]
     return [commit for commit in commits if any(text.casefold() in commit.subject.casefold() for text in subjects)]
+
+
+def touching(commits: list[Commit], selection: Selection, reader: Reader) -> list[Commit]:
+    if not commits or selection == Selection():
+        return commits
+    listing = ("diff-tree", "--stdin", "--always", "--root", "-r", "-z", "--raw", "--no-renames")
+    words = iter(reader.run(*listing, stdin=(commit.id for commit in commits)).out.decode(errors="replace").split("\0"))
+    found, current = set(), ""
+    for word in words:
+        if not word.startswith(":"):
+            current = word
+        elif selection.takes(next(words)):
+            found.add(current)
+    return [commit for commit in commits if commit.id in found]
 
 
 def _commit(reader: Reader, name: str) -> str:
