@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
 from backport.errors import InputError
@@ -57,7 +56,9 @@ class CarriedFixes:
         changes = [change for link in chain if link.patch for change in read_patch(link.patch, link.name)]
         origin = Origin(**{name: getattr(record.origin, name) for name in Origin.__struct_fields__})
         fix, facts = fix_from_changes(changes, record.fix, origin=origin), record.facts.fix
-        spec = structs.replace(fix.spec, title=facts.title, regression=None, name=facts.name, version=facts.version)
+        spec = structs.replace(fix.spec, title=facts.title, name=facts.name, version=facts.version)
+        if facts.source == "patch-set":  # Its regression is in its folder, whatever tests it brought along.
+            spec = structs.replace(spec, regression=None)
         return replace(fix, spec=spec, source=facts.source, digest=facts.digest, in_fork_terms=True)
 
     def why_present(self, plan: Plan) -> str | None:

@@ -192,6 +192,8 @@ class Workspace:
 
     def plan(self, fix: Fix, tree: Tree | None = None) -> Plan:
         plan = plan_fix(fix, tree or self.tree, self.adapter_for(fix), self.plan_options(fix))
+        if plan.result.status == "present" and (record := self.carried.record_of(fix)):
+            return plan.saying(needs_review=record.facts.result.needs_review)
         if plan.result.status not in ("conflict", "broken") or not (reason := self.carried.why_present(plan)):
             return plan
         plan = plan.saying(status="present", reason=reason, problems=[], hunks=[], method=None, needs_review=True)

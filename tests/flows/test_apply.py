@@ -170,6 +170,16 @@ def test_verify_is_the_gate(shop):
     assert backport("verify", shop.fix, *shop.where).code == 3
 
 
+def test_a_carried_commit_is_known_from_its_record(shop):
+    shop.fork.commit({PRICES: BUGGY.replace("amount += item", "amount += abs(item)")})
+    backport("apply", shop.fix, *shop.where, "--no-verify")
+    repair = shop.upstream.commit({PRICES: FIXED.replace("in items:", "in items or ():")}, "Fix None")
+    result = backport("status", *shop.where, "--json").result
+    assert (result["status"], result["needs_review"], result["follow_ups"][0]["commit"]) == ("present", True, repair)
+    result = backport("verify", "-C", shop.fork, "--json").result
+    assert (result["proof"], result["needs_review"]) == ("passes", False)
+
+
 def test_status_runs_none_of_the_forks_code(shop, tmp_path):
     shop.fork.commit({"shop/__init__.py": f"open({str(tmp_path / 'ran')!r}, 'w')\n"})
     backport("record", shop.fix, *shop.where, "--name", "first-item")

@@ -17,11 +17,11 @@ SETTLED = ("present", "not-affected")
 
 def explained(workspace: Workspace, fix: Fix, tree: Tree) -> Plan:
     plan = workspace.plan(fix, tree)
-    if not workspace.has_upstream or fix.in_fork_terms:
+    if not workspace.has_upstream:
         return plan
     from backport.history.followups import follow_ups
 
-    if not plan.can_write:
+    if not plan.can_write and not fix.in_fork_terms:
         from backport.history.explain import explain
 
         plan = replace(plan, result=explain(plan, workspace.upstream, workspace.target))
