@@ -72,6 +72,12 @@ def test_new_lines_take_the_forks_indentation(unit):
     assert_lands(BASE, upstream, BASE.replace("    ", unit), upstream.replace("    ", unit), "adjacent")
 
 
+def test_a_parameter_is_added_after_one_that_the_fork_lacks():
+    base = "def pad(rows, fill=0, wrap=False):\n    return rows\n"
+    upstream = edited(base, "False)", "False, copy=True)")
+    assert_lands(base, upstream, edited(base, ", wrap=False", ""), edited(upstream, ", wrap=False", ""), "lists")
+
+
 def test_an_annotation_brings_its_spacing():
     base = "def pad(rows, fill=0):\n    return rows\n"
     upstream = edited(base, "fill=0", "fill: int = 0")
