@@ -151,6 +151,11 @@ def test_left_test_runs_in_the_forks_own_pytest(tmp_path, tree, adapter):
     assert run().splitlines()[-1].startswith("1 passed")
 
 
+def test_left_test_gets_every_bridge_if_it_computes_a_name(tmp_path, tree, adapter):
+    fix = harness_fix(tmp_path, "def test_any(fork, name): fork.bridge(name)")
+    assert any(path.endswith("unused.py") for path in leave.test_files(fix, adapter, tree))
+
+
 def test_gpu_that_is_not_there_is_a_fault(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     python = bare_python(tmp_path / "venv", sysconfig.get_path("purelib"))

@@ -17,6 +17,7 @@ from backport.prove.upstream import upstream_tests
 from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, File, Files, Tree
 
 _BRIDGE = "backport_bridge"
+_ANY_BRIDGE = f"{_BRIDGE}.*"
 _ENTRY_POINTS = ("backport_harness.__main__", f"{_BRIDGE}.presets")
 
 
@@ -88,6 +89,8 @@ def _support(adapter: Adapter, sources: Iterable[bytes]) -> dict[str, File]:
     files: dict[str, File] = {}
     while waiting:
         module = waiting.pop()
+        if module == _ANY_BRIDGE:
+            waiting += [f"{_BRIDGE}.{file.stem}" for folder in adapter.folders for file in folder.glob("*.py")]
         for path, location in _locations(module, adapter):
             if path not in files and location.is_file():
                 files[path] = File(location.read_bytes())
@@ -107,7 +110,7 @@ def _locations(module: str, adapter: Adapter) -> Iterator[tuple[str, Path]]:
 
 
 def _mentioned(source: bytes, package: str) -> Iterator[str]:
-    """The modules that are imported, or asked for with `fork.bridge("name")`."""
+    """The modules that are imported, or asked for with `fork.bridge("name")`. A computed name may be any."""
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -116,4 +119,4 @@ def _mentioned(source: bytes, package: str) -> Iterator[str]:
             origin = ".".join(filter(None, [parent, node.module]))
             yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "bridge":
-            yield from (f"{_BRIDGE}.{item.value!s}" for item in node.args if isinstance(item, ast.Constant))
+            yield from (f"{_BRIDGE}.{a.value!s}" if isinstance(a, ast.Constant) else _ANY_BRIDGE for a in node.args)

@@ -19,7 +19,7 @@ Case = dict[str, Any]
 """Plain JSON: sizes, flags, and lists of rows. The tensors' contents follow from them, the same on every machine."""
 
 
-class Differs(Exception):
+class Differs(AssertionError):
     """The fork's result is not the reference's."""
 
 
