@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
+import triton
 from torch import Tensor
 
 from backport_harness import Fork
@@ -66,7 +67,7 @@ class Layer:
             key_dim=key_dim,
             value_dim=value_heads * value_size,
             gdn_prefill_backend="triton",
-            chunk_gated_delta_rule=functools.partial(_prefill_rule, fork),
+            chunk_gated_delta_rule=_prefill_rule(fork, self._module),
         )
 
     def forward(self, metadata: Any, x: Tensor, a: Tensor, b: Tensor, out: Tensor) -> None:
@@ -80,8 +81,14 @@ class Layer:
             core(mixed_qkv=x.clone(), b=b, a=a, core_attn_out=out, **cache)
 
 
-def _prefill_rule(fork: Fork, *, initial_state: Tensor, cu_seqlens: Tensor, **arguments: Any) -> tuple[Tensor, Tensor]:
-    """The chunked kernel needs block pointers, which Triton 3.9 lacks. The recurrent one computes the same."""
+def _prefill_rule(fork: Fork, module: Any) -> Any:
+    """The chunked kernels need block pointers, which later versions of Triton lack, and are slow to interpret."""
+    if fork.device == "cuda" and tuple(map(int, triton.__version__.split(".")[:2])) <= (3, 6):
+        return without_constructor(fork, module.ChunkGatedDeltaRule).forward_native
+    return functools.partial(_recurrent, fork)
+
+
+def _recurrent(fork: Fork, *, initial_state: Tensor, cu_seqlens: Tensor, **arguments: Any) -> tuple[Tensor, Tensor]:
     fork.substituted("the chunked delta rule: the fork's own recurrent kernel, token by token")
     fork.not_tested("the chunked delta-rule kernel, in whose place the fork's recurrent one ran")
     # Slot 0 is left empty, because some trees skip it. The kernel wants a slot for each token of a row.
