@@ -69,6 +69,14 @@ def test_what_a_python_change_uses_must_exist(broken, kind, symbol, sound):
     assert problems("pkg/user.py", "pass", sound) == []
 
 
+def test_an_attribute_that_is_set_from_outside_counts_only_for_the_class_that_can_be_meant():
+    other = "class Other:\n    def __init__(self):\n        self.row_total = 0\n"
+    fork = FORK | {"pkg/other.py": other, "pkg/setter.py": "def reset(thing):\n    thing.row_total = 0\n"}
+    assert [one.symbol for one in problems("pkg/user.py", "pass", "print(other.row_total)", fork)] == ["row_total"]
+    fork["pkg/setter.py"] = "from pkg.library import Base\n\nthing = Base()\nthing.row_total = 0\n"
+    assert problems("pkg/user.py", "pass", "print(other.row_total)", fork) == []
+
+
 def test_an_optional_import_may_be_missing():
     guarded = "try:\n            import pkg.absent\n        except ImportError:\n            pass"
     assert problems("pkg/user.py", "pass", guarded) == []

@@ -176,3 +176,22 @@ def test_half_a_hunk_is_finished():
 def test_code_that_is_wrapped_keeps_the_forks_edit():
     upstream = edited(BASE, LAUNCH, "    if count:\n    " + LAUNCH)
     assert_lands(BASE, upstream, edited(BASE, "=4", "=2"), edited(upstream, "=4", "=2"), "adjacent")
+
+
+def test_a_name_goes_last_in_an_import_that_the_fork_does_not_sort():
+    sides = (edited(BASE, "Box, Grid", names) for names in ("Arc, Box, Grid", "Grid, Box", "Grid, Box, Arc"))
+    assert_lands(BASE, *sides, "imports")
+
+
+def test_a_replaced_import_line_takes_its_sorted_place():
+    def module(*names):
+        return "".join(f"from shapes import {name}\n" for name in names)
+
+    fork = module("arc", "box", "cone", "grid")
+    assert_lands(
+        module("arc", "box", "grid"),
+        module("arc", "disc", "grid"),
+        fork,
+        module("arc", "cone", "disc", "grid"),
+        "imports",
+    )

@@ -148,3 +148,19 @@ def test_nested_code_that_left_a_block_is_not_shifted_again():
     base = "def f(a):\n    if a.on:\n        start(a)\n        if a.big:\n            split(a)\n    return a\n"
     upstream = edited(base, "        if a.big:\n    ", "    if a.big:\n")
     assert_present(base, upstream, edited(upstream, "a.big", "a.big()"))
+
+
+def test_a_name_is_not_imported_from_a_module_that_the_fork_has_elsewhere():
+    assert_stops(
+        BASE,
+        edited(BASE, "import Grid", "import Grid, Ring"),
+        edited(BASE, "from shapes", "from figures"),
+        "another module",
+    )
+
+
+def test_a_constant_that_the_fork_never_names_is_gone_unless_it_was_renamed():
+    base = edited(BASE, "def tile", "MOST_ROWS = 64\n\n\ndef tile")
+    assert_present(base, BASE, edited(BASE, "def tile", "setup()\n\n\ndef tile"))
+    renamed = merge(base, BASE, edited(base, "MOST_ROWS", "ROW_LIMIT"))
+    assert renamed.files or renamed.conflicts

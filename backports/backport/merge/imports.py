@@ -134,6 +134,8 @@ class ImportMerge:
                 if added and block is None:
                     raise absent(sides, old_block)
                 added = [one for one in added if self._lacks(passage, one)]
+                if added and block is not None:
+                    self._require_same_home(new, added, block)
                 if added and block is not None and not self._extend(passage, step, new, added, block):
                     whole.append((new, added))
             if whole and block is not None:
@@ -164,6 +166,14 @@ class ImportMerge:
             return False
         return True
 
+    def _require_same_home(self, new: int, added: list[Imported], block: int) -> None:
+        """If the fork has the statement's other names from another module, the new ones may live there too."""
+        own = [one for entries in self._own(block).values() for one in entries]
+        module = added[0].module
+        siblings = {one.binding for one in imported(self.sides.upstream, new) if one not in added}
+        if module and all(one.module != module for one in own) and any(one.binding in siblings for one in own):
+            raise Unsettled(f"the fork imports the names of {module.decode(errors='replace')} from another module")
+
     def _extend(self, passage: Passage, step: Step, new: int, added: list[Imported], block: int) -> bool:
         """Add names to the fork's statement for the same module, if there is one."""
         module = added[0].module
@@ -178,6 +188,8 @@ class ImportMerge:
         if not found or separate or not (own[found[0]] or partner in found):
             return False
         index = partner if partner is not None and partner in found else found[0]
+        if not own[index] and len(found) > 1:
+            return False  # One name to a line, and upstream replaces this line's: the new one has its own place.
         entries, model = own[index][:], imported(self.sides.upstream, new)
         for entry in added:
             entries.insert(_position(entry, entries, model), entry)
@@ -254,7 +266,14 @@ def _position(entry: Imported, entries: list[Imported], model: list[Imported]) -
     at = model.index(entry)
     low = next((entries.index(one) + 1 for one in reversed(model[:at]) if one in entries), 0)
     high = next((entries.index(one) for one in model[at + 1 :] if one in entries), len(entries))
+    if _is_sorted(model) and not _is_sorted(entries):
+        return len(entries)  # Upstream's place only says where the alphabet puts it, which the fork does not follow.
     return low + sum(_name_order(one.name) < _name_order(entry.name) for one in entries[low:high])
+
+
+def _is_sorted(entries: list[Imported]) -> bool:
+    names = [entry.name for entry in entries]
+    return any(names == sorted(names, key=key) for key in (_name_order, bytes.lower, bytes))
 
 
 def _name_order(name: bytes) -> tuple[int, bytes]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from backport.merge import duplicates, trivia
 from backport.merge.layout import Margin, indent_of, width
 from backport.merge.lines import merge_lines
@@ -14,6 +16,8 @@ from backport.merge.steps import Passage, Step
 
 # From the least judgement to the most. A hunk is named after the last rule that it needs.
 _RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "lists", "tokens")
+
+_CONSTANT = re.compile(rb"(_*[A-Z][A-Z0-9_]+)\s*(?::[^=]+)?=(?!=)")
 
 Carried = tuple[Splice | None, str]
 
@@ -192,5 +196,11 @@ def _removed(sides: Sides, old: range) -> range:
 
 
 def _is_lost_definition(sides: Sides, index: int) -> bool:
-    scope = sides.base.scope_of(index, index + 1)
-    return scope is not None and sides.counterparts.scope(scope) is None
+    """Whether a statement belongs to a function, a class or a constant that the fork's file does not have."""
+    base = sides.base
+    if scope := base.scope_of(index, index + 1):
+        return sides.counterparts.scope(scope) is None
+    constant = _CONSTANT.match(base.shape[base.span(index)])
+    value = base.sketches[index].partition(b"=")[2]
+    is_renamed = any(sides.fork.sketches[own].endswith(b"=" + value) for own in sides.room(index, index + 1))
+    return constant is not None and constant[1] not in sides.fork.data and not is_renamed

@@ -18,6 +18,7 @@ SUFFIXES = (".py", ".pyi")
 _MOST_FILES = 30
 _DEFINES = rb"\b(?:def|class)\s+WORD\b|^\s*WORD\s*(?::|=\s|,?\s*$)|\.WORD\s*(?::[^=]+)?=(?!=)|\bdef\s.*[(,]\s*WORD\b"
 _SETS_FROM_OUTSIDE = rb"(?<!\bself)\.WORD\s*(?::[^=]+)?=(?!=)|[\"']WORD[\"']"
+_SETS_ON_SELF = rb"\bself\.WORD\s*(?::[^=]+)?=(?!=)"
 _SETS_ON_MODULE = rb"(?<!\bself)\.WORD\s*=(?!=)|(?:has|set)attr\(.*[\"']WORD[\"']"
 _KNOWS = _DEFINES + rb"|\.WORD\b|[\"']WORD[\"']|\bWORD="
 
@@ -75,7 +76,7 @@ class Judge:
             if _anywhere(after, word, _SETS_ON_MODULE) or self._was_imported(finding):
                 return False
             return finding.doubt is Doubt.NONE or None
-        if _anywhere(after, word, _SETS_FROM_OUTSIDE):
+        if self._is_set_from_outside(finding):
             return False
         definers = [path for path, data in holders(after, word, SUFFIXES) if _has(data, word, _DEFINES)]
         if definers and isinstance(finding.owner, Class) and self._relative_has(finding.owner, word):
@@ -83,6 +84,21 @@ class Judge:
         if finding.doubt is Doubt.OPEN or (definers and self.upstream):
             return None
         return True
+
+    def _is_set_from_outside(self, finding: Finding) -> bool:
+        """Where another class has an attribute of this name, only a file that knows this class can mean this one."""
+        after, word = self.context.after, finding.word
+        setters = [
+            (path, data) for path, data in holders(after, word, SUFFIXES) if _has(data, word, _SETS_FROM_OUTSIDE)
+        ]
+        if not setters or not isinstance(finding.owner, Class) or not _anywhere(after, word, _SETS_ON_SELF):
+            return bool(setters)
+        owner = finding.owner.node.name
+        snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner).lower().encode()
+        through_owner = rb"%b\.WORD\s*(?::[^=]+)?=(?!=)|setattr\(.*WORD" % re.escape(snake)
+        if self.upstream:  # It settles the rest, by whether its own class has the attribute.
+            return any(_has(data, word, through_owner) for _, data in setters)
+        return any(path == finding.scope.module.path or _has(data, owner, rb"\bWORD\b") for path, data in setters)
 
     def _in_upstream(self, findings: Sequence[Finding], path: str) -> Collection[Finding]:
         """The findings that upstream's own code has too. Without that to compare with, all are excused."""
