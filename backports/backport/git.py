@@ -77,10 +77,9 @@ class Git:
         unset = [f"-u{name}" for name in _DROPPED_VARIABLES if name in os.environ and name not in (env or {})]
         settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
         command = [*launcher, *(["env", *unset] if unset else []), "git", *settings, *args]
-        handle = Wrapper(self.folder).execute(  # type: ignore[call-overload]
-            command, as_process=True, istream=subprocess.PIPE, env=dict(env or {})
-        )
+        handle = Wrapper(self.folder).execute(command, as_process=True, istream=subprocess.PIPE, env=dict(env or {}))
         process = handle.proc
+        assert process
         try:
             yield process
         finally:

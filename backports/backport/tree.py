@@ -70,7 +70,8 @@ class Overlay(Tree):
 
     def __init__(self, base: Tree, files: Files) -> None:
         if isinstance(base, Overlay):
-            base, files = base.base, {**base.files, **files}
+            files = {**base.files, **files}
+            base = base.base
         self.base = base
         self.files = files
 

@@ -1,5 +1,7 @@
 """Where two results are plausible the merge stops, and it never calls a missing fix present."""
 
+import textwrap
+
 import pytest
 
 from support.merges import assert_present, assert_stops, edited, merge, text
@@ -151,12 +153,16 @@ def test_nested_code_that_left_a_block_is_not_shifted_again():
 
 
 def test_a_name_is_not_imported_from_a_module_that_the_fork_has_elsewhere():
-    assert_stops(
-        BASE,
-        edited(BASE, "import Grid", "import Grid, Ring"),
-        edited(BASE, "from shapes", "from figures"),
-        "another module",
-    )
+    fork = edited(BASE, "from shapes", "from figures.flat")
+    assert_stops(BASE, edited(BASE, "import Grid", "import Grid, Ring"), fork, "another module")
+
+
+def test_the_forks_own_code_is_not_wrapped_in_upstreams_new_block():
+    inner = "if (wide) {\n  align = min(align, limit_of(tile));\n}\n"
+    function = "void plan() {{\n  start(tile);\n{}  finish(tile);\n}}\n".format
+    base = function(textwrap.indent(inner, "  "))
+    upstream = function(f"  if (is_new) {{\n{textwrap.indent(inner, '    ')}  }}\n")
+    assert_stops(base, upstream, function("  align = max(align, limit_of(tile));\n"), "another block", "plan.cpp")
 
 
 def test_a_constant_that_the_fork_never_names_is_gone_unless_it_was_renamed():

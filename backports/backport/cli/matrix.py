@@ -97,7 +97,7 @@ def _report(grid: Grid, given: dict[str, Any]) -> int:
     _save(given["junit"], reports.junit(grid))
     _save(given["summary"], reports.step_summary(grid).encode(), "ab")
     click.echo(document if given["as_json"] else reports.terminal(grid))
-    for line in reports.annotations(grid) if os.environ.get("GITHUB_ACTIONS") == "true" else ():
+    for line in reports.workflow_commands(grid) if os.environ.get("GITHUB_ACTIONS") == "true" else ():
         click.echo(line, err=True)
     return grid.exit_code
 

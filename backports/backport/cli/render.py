@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -147,7 +148,9 @@ def _print_sides(problem: Problem) -> None:
 def print_diff(diff: str, whole: bool = False) -> None:
     if not diff:
         return
-    lines = [line for line in _rows(diff) if not line.startswith("index ")]
+    # A regression that is left in the fork sorts first, and would push the fix itself out of sight.
+    files = sorted(re.split(r"(?m)^(?=diff --git )", diff), key=lambda file: file.startswith("diff --git a/.backport/"))
+    lines = [line for line in _rows("".join(files)) if not line.startswith("index ")]
     shown = lines if whole else lines[:_DIFF_LINES]
     click.echo()
     for line in shown:

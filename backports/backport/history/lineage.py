@@ -46,7 +46,7 @@ class Contents:
                 return entry and entry[1]
         file = self.tree.read(path)
         algorithm = "sha1" if digits == 40 else "sha256"
-        return file and hashlib.new(algorithm, b"blob %d\0%b" % (len(file.data), file.data)).hexdigest()
+        return hashlib.new(algorithm, b"blob %d\0%b" % (len(file.data), file.data)).hexdigest() if file else None
 
 
 def upstream_tip(reader: Reader, target: Target) -> str | None:

@@ -57,8 +57,8 @@ def introducers(
                 return []
             births += found
     commits = sorted({birth.edit.commit for birth in births}, key=lambda found: -ledger.age[found.id])
-    for found in commits:
-        if not _is_original([birth for birth in births if birth.edit.commit == found], ledger.whole(found.id)):
+    for writer in commits:
+        if not _is_original([birth for birth in births if birth.edit.commit == writer], ledger.whole(writer.id)):
             return []
     if _has_traces(sites, births, plan) or not _left_before(commits[0], plan, ledger, stretch):
         return []

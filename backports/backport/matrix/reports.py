@@ -29,7 +29,7 @@ def step_summary(grid: Grid) -> str:
     return "\n".join([title, "", escape.markdown(_tally(grid)), "", *table, "", *complaints[:_MOST_COMPLAINTS], ""])
 
 
-def annotations(grid: Grid) -> list[str]:
+def workflow_commands(grid: Grid) -> list[str]:
     return [
         f"::error title={escape.workflow(where, is_property=True)}::{escape.workflow(what)}"
         for where, what in _complaints(grid)

@@ -127,8 +127,8 @@ class _Run:
         expected = expectation(fork, fix)
         if answer.result:
             fields, ok = msgspec.structs.asdict(answer.result), meets(answer.result, expected)
-            place = {"fork": fork.name, "device": device, "expected": expected}
-            return Cell(**fields | place, ok=ok, cached=cached, seconds=answer.seconds)
+            fields |= {"fork": fork.name, "device": device, "expected": expected}
+            return Cell(**fields, ok=ok, cached=cached, seconds=answer.seconds)
         if not answer.fault and not expected:
             return None
         clean = Scrubber(self.layout.home).text

@@ -66,8 +66,12 @@ def _changes_block(sides: Sides, step: Step) -> bool:
 
 def _require_same_nesting(sides: Sides, passage: Passage) -> None:
     """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
-    for step in passage.steps if sides.base.lexicon.indented else ():
+    for step in passage.steps:
         index = step.span.start
+        if not sides.base.lexicon.indented:
+            if _changes_block(sides, step) and sides.partner(index) is None and not sides.base.is_closer(index):
+                raise Unsettled("upstream moves code to another block, and the fork lacks part of that code")
+            continue
         own = sides.partner(index) if _changes_block(sides, step) else None
         is_moved = own is not None and not _has_shifted(sides, index, step.span.new_start, own)
         if is_moved and (sides.room(index, index) or sides.room(index + 1, index + 1)):

@@ -13,7 +13,7 @@ from backport.adapter import NO_ADAPTER, Adapter
 from backport.change import Change, FileChange
 from backport.fix import Fix
 from backport.merge.files import merge_change
-from backport.merge.outcome import Carried, Conflict, Merged
+from backport.merge.outcome import Carried, Conflict
 from backport.merge.reverse import reverse
 from backport.paths import check_path
 from backport.plan.model import PlanOptions

@@ -25,7 +25,7 @@ def matrix_page(path: Path, records: Path | None, patches: Sequence[Path]) -> st
 
 def _cells(grid: Grid, records: Path | None, library: Library) -> Iterator[Cell]:
     origins = {label: origin_of(fix) for label in grid.fixes if (fix := library.find(label))}
-    has_devices = len({cell.device for cell in (*grid.results, *grid.faults)}) > 1
+    has_devices = len({cell.device for cell in grid.results} | {fault.device for fault in grid.faults}) > 1
     for fork in grid.forks:
         kept = load_records(MemoryTree({}), records / fork.name) if records else []
         for result in (result for result in grid.results if result.fork == fork.name):

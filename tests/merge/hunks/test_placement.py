@@ -4,7 +4,13 @@ import pytest
 
 from support.patches import Stopped, carry
 
-BODY = "        rows = self.load()\n        rows.sort()\n        rows.reverse()\n{}        self.save(rows)\n        return rows\n"
+BODY = """\
+        rows = self.load()
+        rows.sort()
+        rows.reverse()
+{}        self.save(rows)
+        return rows
+"""
 FIX = "        rows.pop()\n"
 
 

@@ -28,7 +28,7 @@ class Judge:
         self.context = context
         self.before = self._inference(context.before, context.adapter.root)
         self.after = self._inference(context.after, context.adapter.root)
-        self.upstream = context.upstream and self._inference(context.upstream, context.adapter.upstream_root)
+        self.upstream = self._inference(context.upstream, context.adapter.upstream_root) if context.upstream else None
 
     def release(self) -> None:
         """Let go of parsed modules between files, so that memory does not grow with the size of a change."""

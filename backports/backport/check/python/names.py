@@ -40,7 +40,7 @@ def check_names(file: Touched, old: Module | None, new: Module) -> list[Problem]
 
 def _syntax_problem(path: str, error: SyntaxError | None) -> Problem:
     message = f"the result does not compile: {error and error.msg}"
-    return Problem(kind="syntax-error", message=message, path=path, line=error and error.lineno)
+    return Problem(kind="syntax-error", message=message, path=path, line=error.lineno if error else None)
 
 
 def _beyond(problems: Sequence[Problem], known: Sequence[Problem], written: set[int]) -> list[Problem]:

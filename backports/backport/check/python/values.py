@@ -202,7 +202,7 @@ class Inference:
     def lineage(self, owner: Class) -> Lineage:
         if owner not in self._lineages:
             self._lineages[owner] = Lineage((owner,), frozenset({""}))  # In case it is its own base.
-            classes, foreign = [owner], set()
+            classes, foreign = [owner], set[str]()
             for node in owner.node.bases:
                 base = self.value(node.value if isinstance(node, ast.Subscript) else node, owner.parent)
                 if isinstance(base, Class) and base is not owner:
