@@ -40,8 +40,8 @@ class _Run:
         self.tree = tree
         self.adapted = Adapted(change)
         self.drop, self.add = missing_prefix(change.files, adapter, tree)
-        self.rewriters = list(rewriters(adapter, tree))
-        self.holds = functools.cache(lambda index: holds_for(self.rewriters[index].rule, adapter, tree))
+        self.rewriters = rules = list(rewriters(adapter, tree))
+        self.holds = functools.cache(lambda index: holds_for(rules[index].rule, adapter, tree))
 
     def carry(self, upstream: FileChange) -> FileChange | None:
         file, names = self._move(upstream)

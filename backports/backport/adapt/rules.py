@@ -48,6 +48,8 @@ def rewriters(adapter: Adapter, tree: Tree) -> Iterator[Rewriter]:
     for keyword in rules.keywords:
         yield Rewriter("keyword-rename", keyword, keyword.upstream, bind(rewrite_keyword, keyword))
     for module in (*rules.imports, *moved_modules(adapter, tree)):
-        yield Rewriter("import-map", module, module.upstream.rpartition(".")[2], bind(rewrite_import, module))
+        package, _, last = map(re.escape, module.upstream.rpartition("."))
+        words_of = rf"{re.escape(module.upstream)}|from {package} +import (?:\([^)]*|.*)\b{last}\b"
+        yield Rewriter("import-map", module, words_of, bind(rewrite_import, module))
     for symbol in rules.symbols:
         yield Rewriter("symbol-map", symbol, symbol.upstream, bind(rewrite_symbol, symbol))

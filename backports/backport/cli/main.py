@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import os
@@ -46,6 +47,8 @@ SECTIONS = {
         "completion": "Print the completion script for bash, zsh or fish.",
     },
 }
+# Parsed files are many small objects that all stay alive, and at the default of 700 collecting is much of the work.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 COMMANDS = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
 
 
@@ -77,6 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     as_json = "--json" in words[: words.index("--") if "--" in words else None]
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale can spell every author's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         return int(group.main(words, "backport", standalone_mode=False, obj=tuple(words)) or 0)
     except click.ClickException as error:

@@ -5,6 +5,7 @@ A wrong yes hides a live bug, so every test here answers no when it cannot tell.
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from backport.adapt.paths import fork_path
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
+from backport.merge.moves import suffixes_like
 from backport.plan import Plan
 from backport.roles import is_product
 
@@ -213,7 +215,8 @@ def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) ->
                 words |= {found[2] + b"(", found[2] + b":"}
             elif found[3] and _depth(found[0]) <= outermost and squeeze(found[2]) + b"(" in code:
                 return True
-    suffixes = tuple({"." + site.path.rpartition(".")[2] if "." in site.path else "" for site in sites})
+    kinds = (suffixes_like(site.path) or (posixpath.splitext(site.path)[1],) for site in sites)
+    suffixes = tuple(sorted({suffix for kind in kinds for suffix in kind}))
     hits = plan.tree.search([word.decode(errors="replace") for word in words], suffixes)
     return any(map(is_product, hits))
 

@@ -32,6 +32,7 @@ class Moves:
         self.named = {path for file in change.files for path in (file.old_path, file.new_path)}
         # Without upstream's tree a twin cannot be ruled out, so the likeness has to be closer.
         self.alike = 0.5 if change.tree else 0.75
+        self._namesakes: dict[str, list[str]] = {}
 
     def file(self, file: FileChange) -> str | None:
         """The one file of the fork that is much like a file which it lacks: of the same name, or else of any."""
@@ -113,18 +114,15 @@ class Moves:
 
     def _upstream_path(self, path: str) -> str | None:
         """Upstream's file at a path of the fork. One tree may have its packages under a further folder."""
-        for theirs in self._upstream_names.get(posixpath.basename(path), ()):
+        name = posixpath.basename(path)
+        if name not in self._namesakes:
+            paths = self.upstream.paths() if self.upstream else ()
+            self._namesakes[name] = [one for one in paths if one.endswith(name) and posixpath.basename(one) == name]
+        for theirs in self._namesakes[name]:
             shorter, longer = sorted((theirs, path), key=len)
             if theirs not in self.named and (theirs == path or ("/" in shorter and longer.endswith(f"/{shorter}"))):
                 return theirs
         return None
-
-    @functools.cached_property
-    def _upstream_names(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for path in self.upstream.paths() if self.upstream else ():
-            names.setdefault(path.rpartition("/")[2], []).append(path)
-        return names
 
 
 def suffixes_like(path: str) -> tuple[str, ...]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import itertools
+import operator
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
@@ -29,23 +31,23 @@ Run = tuple[int, int, int]
 
 def diff(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
     """The edits in order. Items that occur once on each side anchor the rest, so braces and blanks do not mislead."""
-    numbers: dict[Hashable, int] = {}
-    left = [numbers.setdefault(item, len(numbers)) for item in old]
-    right = [numbers.setdefault(item, len(numbers)) for item in new]
-    return _slid_down(between(sorted(_equal_runs(left, right)), len(left), len(right)), left, right)
+    return _slid_down(between(sorted(_equal_runs(old, new)), len(old), len(new)), old, new)
 
 
-def _equal_runs(old: list[int], new: list[int]) -> list[Run]:
+def _agreeing(old: Iterable[Hashable], new: Iterable[Hashable], most: int) -> int:
+    """How many items are equal from the start. No Python code runs for each, since most of a file is equal."""
+    return next(itertools.compress(range(most), map(operator.ne, old, new)), most)
+
+
+def _equal_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Run]:
     runs: list[Run] = []
     pending = [(0, len(old), 0, len(new), 0)]
     while pending:
         start, end, new_start, new_end, depth = pending.pop()
-        head = tail = 0
-        room = min(end - start, new_end - new_start)
-        while head < room and old[start + head] == new[new_start + head]:
-            head += 1
-        while head + tail < room and old[end - tail - 1] == new[new_end - tail - 1]:
-            tail += 1
+        left, right = old[start:end], new[new_start:new_end]
+        room = min(len(left), len(right))
+        head = _agreeing(left, right, room)
+        tail = _agreeing(reversed(left), reversed(right), room - head)
         runs += [(start, new_start, head), (end - tail, new_end - tail, tail)]
         if head + tail == room:
             continue
@@ -53,7 +55,9 @@ def _equal_runs(old: list[int], new: list[int]) -> list[Run]:
         left, right = old[start:end], new[new_start:new_end]
         anchors = _anchors(left, right) if depth < 8 else []
         if not anchors:
-            runs += [(start + i, new_start + j, size) for i, j, size in _longest_common(left, right)]
+            numbers: dict[Hashable, int] = {}  # RapidFuzz would compare hashes, which can collide.
+            numbered = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (left, right))
+            runs += [(start + i, new_start + j, size) for i, j, size in _longest_common(*numbered)]
             continue
         i, j = start, new_start
         for x, y in anchors:
@@ -65,7 +69,7 @@ def _equal_runs(old: list[int], new: list[int]) -> list[Run]:
     return [run for run in runs if run[2]]
 
 
-def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
+def _anchors(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
     """The longest chain of items that are unique on both sides and keep their order."""
     old_counts, new_counts = Counter(old), Counter(new)
     places = {item: j for j, item in enumerate(new) if new_counts[item] == 1 == old_counts.get(item)}
@@ -74,6 +78,8 @@ def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
 
 def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The most pairs whose second numbers rise, as their first ones do."""
+    if all(map(operator.lt, (j for _, j in pairs), (j for _, j in pairs[1:]))):
+        return pairs
     tails: list[int] = []
     last: list[int] = []
     previous = []
@@ -119,7 +125,7 @@ def between(runs: list[Run], old_length: int, new_length: int) -> list[Edit]:
     return edits
 
 
-def _slid_down(edits: list[Edit], old: list[int], new: list[int]) -> list[Edit]:
+def _slid_down(edits: list[Edit], old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
     """Give each insertion and deletion one position: joined to a neighbour if it can reach one, else the last."""
     settled: list[Edit] = []
     for index, edit in enumerate(edits):

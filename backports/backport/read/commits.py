@@ -21,10 +21,8 @@ from backport.git import Git
 from backport.read.fixes import fix_from_changes, subject_of
 from backport.read.revisions import resolve
 from backport.read.trees import GitTree
-from backport.read.upstream import open_upstream, public_name, upstream_remote
+from backport.read.upstream import public_name, upstream_remote
 from backport.tree import EXECUTABLE, REGULAR, SYMLINK
-
-__all__ = ["fix_from_git", "open_upstream", "read_change"]
 
 Keep = Callable[[str], bool]
 _SUBMODULE = 0o160000
@@ -44,11 +42,12 @@ class _Entry(NamedTuple):
         return self.new_path or self.old_path or ""
 
 
-def read_change(git: Git, commit: str, keep: Keep | None = None) -> Change:
-    """What a commit, given by its full id, changed against its first parent."""
+def fix_of_commit(git: Git, commit: str, keep: Keep | None = None) -> Fix:
+    """What a commit, given by its full id, changed against its first parent. Its repository is not looked up."""
     described, parents = _describe(git, [commit])[0]
-    files, _ = _files(git, parents[0] if parents else None, commit, keep)
-    return Change(files, described.message, described.author, described.date, commit, tree=GitTree(git, commit))
+    files, left_out = _files(git, parents[0] if parents else None, commit, keep)
+    change = Change(files, described.message, described.author, described.date, commit, tree=GitTree(git, commit))
+    return fix_from_changes([change], commit[:12], "commit", left_out=left_out)
 
 
 def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: str | None = None) -> Fix:

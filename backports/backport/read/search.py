@@ -31,10 +31,10 @@ class Searcher:
 
     def _candidates(self, needle: bytes) -> Iterable[str]:
         word = max(_WORD.findall(needle), key=len, default=b"")
-        if len(word) < 4 or len(self._found) < _PASSES_BEFORE_INDEX:
+        if len(self._found) >= _PASSES_BEFORE_INDEX:
+            self.index()
+        if len(word) < 4 or not self._vocabulary:
             return self._contents
-        if not self._vocabulary:
-            self._build_vocabulary()
         paths: set[str] = set()
         end = 0
         while (position := self._vocabulary.find(word, end)) >= 0:
@@ -42,7 +42,9 @@ class Searcher:
             paths.update(self._holders[self._vocabulary[start:end]])
         return paths
 
-    def _build_vocabulary(self) -> None:
+    def index(self) -> None:
+        if self._vocabulary:
+            return
         for path, data in self._contents.items():
             for word in set(data.translate(_SPACE_OUT).split()):
                 self._holders[word].append(path)

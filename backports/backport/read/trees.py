@@ -78,11 +78,12 @@ class StoredTree(Tree):
 
     def search(self, words: Iterable[str], suffixes: tuple[str, ...] = ("",)) -> list[str]:
         needles = [word.encode(errors="surrogateescape") for word in words]
-        if not needles:
-            return []
+        return self.searcher(suffixes).search(needles) if needles else []
+
+    def searcher(self, suffixes: tuple[str, ...]) -> Searcher:
         if suffixes not in self._searchers:
             self._searchers[suffixes] = Searcher(self._contents([p for p in self.paths() if p.endswith(suffixes)]))
-        return self._searchers[suffixes].search(needles)
+        return self._searchers[suffixes]
 
     def _contents(self, paths: list[str]) -> dict[str, bytes]:
         self.unsearched |= self.prefetch(path for path in paths if path not in self._files)

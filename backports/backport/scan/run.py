@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from backport.cache import cache_folder, digest_of
 from backport.errors import EnvironmentFault
 from backport.history.edits import Commit
-from backport.history.reader import Reader
+from backport.history.reader import SLOW, Reader
 from backport.limits import cores
 from backport.read.folders import folder_digest
 from backport.result import AdapterChoice
@@ -30,12 +30,15 @@ from backport.scan.reads import Content
 from backport.scan.span import Span, chosen, find_span, touching
 from backport.scan.triage import Triage, Triaged
 from backport.selection import Selection
+from backport.syntax.languages import PYTHON
 from backport.tree import File
 from backport.workspace import Workspace
 from backport.write.disk import put
 
 _SECONDS_FOR_HISTORY = 3600
 _SECONDS_BETWEEN_NOTES = 2
+_CHUNK = 3
+_JOBS_PER_WORKER = 64
 _LIBRARIES = ("pyflakes", "rapidfuzz", "tree-sitter", "tree-sitter-cpp", "tree-sitter-cuda", "tree-sitter-python")
 _Job = tuple[Commit, Triaged | None]
 _triage: Triage
@@ -58,7 +61,8 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
     commits = touching(commits, Selection(workspace.options.include, workspace.options.exclude), reader)
     content = Content(workspace.tree)
     store = cache_folder("scan") / _setting(workspace, span)
-    known = _load(store) if options.use_cache else {}
+    kept = _load(store, reader) if options.use_cache else _Kept()
+    known = kept.answers
     keys = {commit.id: _key(commit, workspace) for commit in commits}
     jobs: list[_Job] = []
     for commit in commits:
@@ -71,12 +75,12 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
         workers = min(options.workers or cores(), len(jobs))
         progress(f"reading {len(span.lacking.commits):,} upstream commits, to triage {len(jobs):,} of them")
         triage = Triage(workspace, reader, span, content, workers)
+        jobs.sort(key=lambda job: triage.main_file(job[0]))
         try:
             for answer in _reported(_decide_all(triage, jobs, workers), len(jobs), progress):
                 known[keys[answer.entry.upstream]] = answer
         finally:
-            if not reader.gaps:  # Fetching what is missing would change the answers.
-                _save(store, known)
+            _save(store, known, reader)
     entries = [_with_decision(known[keys[commit.id]].entry, workspace) for commit in commits]
     adapter = AdapterChoice(name=workspace.adapter.name, reason=workspace.adapter.reason)
     return Scanned(entries, adapter, span.fork_point, span.found_by, span.tip, reader.gaps)
@@ -101,39 +105,68 @@ def _key(commit: Commit, workspace: Workspace) -> str:
     return digest_of(commit.id, [record.name for record in carried.values()]) if is_named else commit.id
 
 
-def _load(store: Path) -> dict[str, Triaged]:
+class _Kept(msgspec.Struct):
+    """Answers from a clone with `gaps` hold only until its `objects` change, since a fetch may have filled them."""
+
+    answers: dict[str, Triaged] = {}
+    gaps: list[str] = []
+    objects: bytes = b""
+
+
+def _load(store: Path, reader: Reader) -> _Kept:
     with suppress(OSError, msgspec.MsgspecError):
-        return msgspec.msgpack.decode(store.read_bytes(), type=dict[str, Triaged])
-    return {}
+        kept = msgspec.msgpack.decode(store.read_bytes(), type=_Kept)
+        if not kept.gaps or kept.objects == _objects(reader):
+            for gap in kept.gaps:
+                reader.note(gap)
+            return kept
+    return _Kept()
 
 
-def _save(store: Path, known: dict[str, Triaged]) -> None:
+def _save(store: Path, known: dict[str, Triaged], reader: Reader) -> None:
+    """An answer that ran out of time is not among those that are kept."""
+    answers = {key: answer for key, answer in known.items() if answer.reads}
+    kept = _Kept(answers, [gap for gap in reader.gaps if gap != SLOW], _objects(reader))
     with suppress(OSError, UnicodeError):  # A cache that cannot be written only costs time.
-        put(store, File(msgspec.msgpack.encode({key: answer for key, answer in known.items() if answer.reads})))
+        put(store, File(msgspec.msgpack.encode(kept)))
+
+
+def _objects(reader: Reader) -> bytes:
+    return reader.git.attempt("count-objects", "-v").out
 
 
 def _decide_all(triage: Triage, jobs: list[_Job], workers: int) -> Iterator[Triaged]:
-    if workers == 1:
+    """Workers are replaced after a while, since a process never hands back the memory of what it has parsed."""
+    if workers == 1 and len(jobs) <= _JOBS_PER_WORKER:
         yield from (triage.decide(*job) for job in jobs)
         return
-    # Forked workers share the history with this process, as long as no garbage collection writes to its pages.
+    # Forked workers share what is read here, as long as no garbage collection writes to its pages.
     global _triage
     _triage = triage
     _ = triage.content.whole
+    if len(jobs) > _JOBS_PER_WORKER:
+        triage.workspace.target.tree.searcher(PYTHON.suffixes).index()
     gc.freeze()
+    try:
+        for start in range(0, len(jobs), workers * _JOBS_PER_WORKER):
+            for answer, gaps in _in_workers(jobs[start : start + workers * _JOBS_PER_WORKER], workers):
+                for gap in gaps:
+                    triage.reader.note(gap)
+                yield answer
+    finally:
+        gc.unfreeze()
+        del _triage
+
+
+def _in_workers(jobs: list[_Job], workers: int) -> Iterator[tuple[Triaged, list[str]]]:
     ignore = (signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), signal.signal, ignore)
     try:
-        for answer, gaps in pool.map(_decide, jobs):
-            for gap in gaps:
-                triage.reader.note(gap)
-            yield answer
+        yield from pool.map(_decide, jobs, chunksize=_CHUNK)
     except BrokenProcessPool as error:
         raise EnvironmentFault("a worker was killed", hint="If memory ran out, use fewer with -j.") from error
     finally:
         pool.shutdown(cancel_futures=True)
-        gc.unfreeze()
-        del _triage
 
 
 def _decide(job: _Job) -> tuple[Triaged, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,10 +15,10 @@ from backport.history.edits import Commit
 from backport.history.followups import Mentions, find_follow_ups
 from backport.history.ledger import Ledger
 from backport.history.reader import Reader
-from backport.read.commits import fix_from_git
+from backport.read.commits import fix_of_commit
 from backport.read.trees import GitTree
 from backport.result import Problem
-from backport.roles import is_test
+from backport.roles import is_product, is_test
 from backport.scan.entry import Entry
 from backport.scan.overlap import fork_changed
 from backport.scan.reads import Content, Reads, WatchedTree
@@ -53,10 +54,16 @@ class Triage:
             self.ledger.fill(edit for batch in batches for edit in batch)
         self.mentions = Mentions(reader.commits("--no-walk=unsorted", revisions=commits))
 
+    def main_file(self, commit: Commit) -> str:
+        """Commits that are decided in this order find the fork's files still parsed."""
+        edits = [edit for edit in self.ledger.whole(commit.id) if is_product(edit.path)]
+        return max(edits, key=lambda edit: len(edit.text)).path if edits else ""
+
     def decide(self, commit: Commit, earlier: Triaged | None) -> Triaged:
         """Of an earlier answer that still holds, only the follow-ups are renewed."""
         self.reader.allow(explain.SECONDS)
         found = earlier or self._plan(commit)
+        gc.collect(1)  # What the plan left behind can hold all of upstream's tree.
         follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
         entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
         return Triaged(entry, None if self.reader.expired else found.reads, self.span.tip)
@@ -66,7 +73,7 @@ class Triage:
         entry = Entry(fix=commit.id[:12], status="conflict", upstream=commit.id, title=commit.title)
         try:
             takes = Selection(workspace.options.include, workspace.options.exclude).takes
-            fix = fix_from_git(self.reader.git, commit.id, takes, "upstream")
+            fix = fix_of_commit(self.reader.git, commit.id, takes)
             plan = workspace.plan(fix, tree)
             result = explain.explain_from(plan, explain.Past(self.ledger, self.span.lacking, commit.id))
             changed = fork_changed(plan, self.original) if self.original else []
