@@ -94,6 +94,12 @@ def test_prerequisites_and_follow_ups(shop, commits):
     assert [later["commit"] for later in entries[commits[1]]["follow_ups"]] == [repair]
 
 
+def test_a_missing_name_is_traced_to_its_commit(shop):
+    helper = shop.upstream.commit({"shop/__init__.py": "def rounded(amount):\n    return amount\n"}, "Add rounding")
+    fix = shop.upstream.commit({PRICES: f"from shop import rounded\n{FIXED}"}, "Fix the cents")
+    assert (scan(shop)[fix]["status"], scan(shop)[fix]["prerequisites"]) == ("broken", [helper])
+
+
 def test_answers_are_reused_while_what_they_read_stays_the_same(shop, commits, monkeypatch):
     first, planned, plan = scan(shop), [], Triage._plan
     monkeypatch.setattr(Triage, "_plan", lambda self, commit: planned.append(commit.id) or plan(self, commit))

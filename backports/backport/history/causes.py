@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze, telling
 from backport.history.ledger import Ledger
 from backport.merge.outcome import Conflict
-from backport.syntax.languages import PYTHON, language_of
+from backport.syntax.languages import CPP, CUDA, PYTHON, language_of
 
 MOST_CAUSES = 5
 _MOST_LINES = 200
@@ -85,20 +85,32 @@ def symbol_causes(symbol: str, homes: Iterable[str], ledger: Ledger, commit: str
 
 def symbol_homes(symbol: str, path: str, revision: str, ledger: Ledger) -> list[str]:
     """The files in which upstream defines a name that `path` uses."""
-    reader = ledger.reader
-    if "/" in symbol or "." in symbol:
-        listed = reader.run("ls-tree", "-r", "-z", "--full-tree", "--name-only", revision).out.split(b"\0")
-        if named := [name for name in map(os.fsdecode, listed) if is_named(name, symbol)]:
-            return named[:_MOST_FILES]
     word = last_word(symbol)
-    kinds = ["*.py"] if language_of(path) is PYTHON else ["*.h", "*.hpp", "*.cuh", "*.c", "*.cc", "*.cpp", "*.cu"]
-    options = ("-z", "-w", "-F", "-I", "--full-name", "--no-line-number", "--no-column")
-    out = reader.run("grep", *options, "-e", word, revision, "--", *(f":(top){kind}" for kind in kinds)).out
     defining = re.compile(definition_pattern(word).encode())
+    suffixes = PYTHON.suffixes if language_of(path) is PYTHON else (*CPP.suffixes, *CUDA.suffixes)
+    edits = ledger.holding(word.encode())
+    if "/" in symbol or "." in symbol:
+        listed = _paths(revision, ledger) if edits is None else sorted({edit.path for edit in edits})
+        if named := [name for name in listed if is_named(name, symbol)]:
+            return named[:_MOST_FILES]
+    if edits is None:
+        lines = _lines_with(word, suffixes, revision, ledger)
+    else:
+        blocks = ((edit.path, block) for edit in edits if edit.path.endswith(suffixes) for block in edit.blocks)
+        lines = [(home, line) for home, block in blocks for line in block.added if word.encode() in line]
+    homes = {home for home, line in lines if defining.search(line)}
+    return sorted(homes, key=lambda home: (-len(os.path.commonpath([home, path])), home))[:_MOST_FILES]
+
+
+def _paths(revision: str, ledger: Ledger) -> list[str]:
+    return os.fsdecode(ledger.reader.run("ls-tree", "-r", "-z", "--full-tree", "--name-only", revision).out).split("\0")
+
+
+def _lines_with(word: str, suffixes: Sequence[str], revision: str, ledger: Ledger) -> list[tuple[str, bytes]]:
+    options = ("-z", "-w", "-F", "-I", "--full-name", "--no-line-number", "--no-column")
+    out = ledger.reader.run("grep", *options, "-e", word, revision, "--", *(f":(top)*{end}" for end in suffixes)).out
     rows = (row.partition(b"\0") for row in out.split(b"\n"))
-    homes = [os.fsdecode(name).removeprefix(f"{revision}:") for name, _, text in rows if defining.search(text)]
-    nearest = sorted(set(homes), key=lambda home: (-len(os.path.commonpath([home, path])), home))
-    return nearest[:_MOST_FILES]
+    return [(os.fsdecode(name).removeprefix(f"{revision}:"), text) for name, _, text in rows]
 
 
 def last_word(symbol: str) -> str:

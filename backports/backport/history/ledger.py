@@ -5,6 +5,7 @@ Lines are followed by content rather than by number. That needs no shared histor
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -42,6 +43,13 @@ class Ledger:
             for path in {edit.old_path, edit.new_path}:
                 if path in wanted:
                     self._by_path[path].append(edit)
+
+    def holding(self, word: bytes) -> list[Edit] | None:
+        """The edits that have this word or are to a file of its name. None unless the ledger was filled."""
+        if not self._complete:
+            return None
+        edits = (edit for edits in self._by_commit.values() for edit in edits)
+        return [edit for edit in edits if word in edit.text or word in os.fsencode(edit.path)]
 
     def whole(self, commit: str) -> list[Edit]:
         """Everything that one commit did."""

@@ -73,6 +73,14 @@ class Blobs:
         )
 
 
+_open: weakref.WeakValueDictionary[Git, Blobs] = weakref.WeakValueDictionary()
+
+
+def blobs_of(git: Git) -> Blobs:
+    """Readers of one repository share a process, which has the bases of similar files unpacked already."""
+    return _open.get(git) or _open.setdefault(git, Blobs(git))
+
+
 def _close(running: ExitStack, owner: int) -> None:
     if os.getpid() == owner:
         running.close()

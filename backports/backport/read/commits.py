@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backport import limits
 from backport.change import Change, FileChange
-from backport.errors import InputError
+from backport.errors import EnvironmentFault, InputError
 from backport.fix import Fix
 from backport.formats.patchset import Commit, Origin
 from backport.git import Git
+from backport.read.blobs import blobs_of
 from backport.read.fixes import fix_from_changes, subject_of
 from backport.read.revisions import resolve
 from backport.read.trees import GitTree
@@ -139,19 +139,17 @@ def _files(git: Git, base: str | None, tip: str, keep: Keep | None) -> tuple[tup
             raise InputError(f"{tip[:12]} changes a submodule, which cannot be carried", where=entry.path, hint=hint)
         else:
             kept.append(entry)
-    blobs = git.objects(blob for entry in kept for blob in (entry.old_blob, entry.new_blob) if blob.strip("0"))
+    blobs = blobs_of(git)
 
     def content(blob: str, path: str) -> bytes:
-        data = blobs.get(blob, b"")
-        if data is None:
+        try:
+            return blobs.read(blob, path) if blob.strip("0") else b""
+        except InputError as error:
+            raise InputError(error.message, where=path, hint="Leave it out with --exclude.") from error
+        except EnvironmentFault as error:
             hint = f"Fetch it (git -C {git.folder} fetch origin {blob}), or leave the file out with --exclude."
-            raise InputError(f"upstream's clone lacks this file's content at {tip[:12]}", where=path, hint=hint)
-        if len(data) > limits.MAX_FILE_BYTES:
-            limit = limits.MAX_FILE_BYTES >> 20
-            raise InputError(
-                f"is larger than the limit of {limit} MiB", where=path, hint="Leave it out with --exclude."
-            )
-        return data
+            message = f"upstream's clone lacks this file's content at {tip[:12]}"
+            raise InputError(message, where=path, hint=hint) from error
 
     files = tuple(
         FileChange(

@@ -12,7 +12,7 @@ from pathlib import Path
 from backport import limits
 from backport.errors import BackportError
 from backport.git import Git
-from backport.read.blobs import Blobs
+from backport.read.blobs import Blobs, blobs_of
 from backport.read.entries import SUBMODULE, Entry, Index, read_index, tree_entries
 from backport.read.search import Searcher
 from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, SYMLINK, File, Tree
@@ -197,7 +197,7 @@ class GitTree(StoredTree):
         self.git = git
         self.commit = commit
         self.prefix = prefix
-        self._blobs = Blobs(git)
+        self._blobs = blobs_of(git)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
