@@ -25,7 +25,7 @@ def measure(*command: object, cwd: Path | None = None, whole_tree: bool = False)
     process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while not (ended := os.wait4(process.pid, os.WNOHANG if whole_tree else 0))[0]:
         together = max(together, _shared_out_kilobytes(process.pid))
-        time.sleep(0.1)
+        time.sleep(0.5 if time.perf_counter() - started > 2 else 0.1)  # Sampling takes time from what it measures.
     process.returncode = os.waitstatus_to_exitcode(ended[1])
     if process.returncode:
         raise SystemExit(f"exit {process.returncode}: {' '.join(map(str, command))[:300]}")

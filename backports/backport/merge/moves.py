@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from backport.change import Change, FileChange
+from backport.errors import BackportError
 from backport.merge.counterparts import Counterparts, body
 from backport.merge.pairing import similarity
 from backport.merge.sides import Sides
@@ -112,8 +113,16 @@ class Moves:
         file = self.upstream.read(theirs) if self.upstream and theirs else None
         return file is not None and scope.name in read_source(source.lexicon, file.data).named
 
+    def _upstream_has(self, path: str) -> bool:
+        try:
+            return bool(self.upstream and self.upstream.read(path))
+        except BackportError:  # It is there, and its content is too large or not in the clone.
+            return True
+
     def _upstream_path(self, path: str) -> str | None:
         """Upstream's file at a path of the fork. One tree may have its packages under a further folder."""
+        if path not in self.named and self._upstream_has(path):
+            return path
         name = posixpath.basename(path)
         if name not in self._namesakes:
             paths = self.upstream.paths() if self.upstream else ()

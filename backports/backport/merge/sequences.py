@@ -34,7 +34,7 @@ def diff(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Edit]:
     return _slid_down(between(sorted(_equal_runs(old, new)), len(old), len(new)), old, new)
 
 
-def _agreeing(old: Iterable[Hashable], new: Iterable[Hashable], most: int) -> int:
+def agreeing(old: Iterable[Hashable], new: Iterable[Hashable], most: int) -> int:
     """How many items are equal from the start. No Python code runs for each, since most of a file is equal."""
     return next(itertools.compress(range(most), map(operator.ne, old, new)), most)
 
@@ -46,8 +46,8 @@ def _equal_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Run]:
         start, end, new_start, new_end, depth = pending.pop()
         left, right = old[start:end], new[new_start:new_end]
         room = min(len(left), len(right))
-        head = _agreeing(left, right, room)
-        tail = _agreeing(reversed(left), reversed(right), room - head)
+        head = agreeing(left, right, room)
+        tail = agreeing(reversed(left), reversed(right), room - head)
         runs += [(start, new_start, head), (end - tail, new_end - tail, tail)]
         if head + tail == room:
             continue

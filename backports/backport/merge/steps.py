@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from backport.merge.counterparts import closer_of, likeness
 from backport.merge.pairing import Pairing
-from backport.merge.sequences import Edit, joined
+from backport.merge.sequences import Edit, agreeing, joined
 from backport.syntax.imports import is_import
 from backport.syntax.source import Source
 
@@ -90,7 +90,16 @@ def only_imports(base: Source, upstream: Source, span: Edit) -> bool:
 def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Step]:
     steps = []
     start = new_start = 0
+    # Most of a file lies before the first changed line or after the last, where nothing needs comparing.
+    most = min(len(base.lines), len(upstream.lines))
+    head = agreeing(base.lines, upstream.lines, most)
+    tail = agreeing(reversed(base.lines), reversed(upstream.lines), most - head)
+    first, last = base.at_line(head) - 1, base.at_line(len(base.lines) - tail) + 1
+    shift = len(upstream) - len(base)
     for i, j in [*pairs.items(), (len(base), len(upstream))]:
+        if (i, j) == (start, new_start) and ((i < first and i == j) or (i > last and j - i == shift)):
+            start, new_start = i + 1, j + 1
+            continue
         old_gap, new_gap = base.around(start, i), upstream.around(new_start, j)
         if i > start or j > new_start or base.lines[slice(*old_gap)] != upstream.lines[slice(*new_gap)]:
             span = Edit(start, i, new_start, j)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from backport.git import Git
 
 SUBMODULE = 0o160000
+FOLDER = 0o40000
 
 
 class Entry(NamedTuple):
@@ -34,6 +36,12 @@ def tree_entries(git: Git, revision: str | None) -> dict[str, Entry]:
         mode, _, blob = head.split()
         entries[path] = Entry(int(mode, 8), blob)
     return entries
+
+
+def folder_entries(data: bytes, id_bytes: int) -> dict[str, Entry]:
+    """From a raw tree object. Early versions of git wrote group permissions, which it ignores since."""
+    rows = re.findall(rb"(\d+) ([^\0]+)\0(.{%d})" % id_bytes, data, re.DOTALL)
+    return {os.fsdecode(name): Entry(int(mode, 8) & ~0o020, blob.hex()) for mode, name, blob in rows}
 
 
 def read_index(git: Git, env: Mapping[str, str] | None = None) -> Index:

@@ -13,7 +13,7 @@ from backport import limits
 from backport.errors import BackportError
 from backport.git import Git
 from backport.read.blobs import Blobs, blobs_of
-from backport.read.entries import SUBMODULE, Entry, Index, read_index, tree_entries
+from backport.read.entries import FOLDER, SUBMODULE, Entry, Index, folder_entries, read_index, tree_entries
 from backport.read.search import Searcher
 from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, SYMLINK, File, Tree
 
@@ -190,7 +190,7 @@ class CheckoutTree(FolderTree):
 
 
 class GitTree(StoredTree):
-    """The tree of one commit, or of the folder `prefix` (which ends in a slash) in it. No filter is applied."""
+    """The tree of one commit, by its full id, or of the folder `prefix` in it. No filter is applied."""
 
     def __init__(self, git: Git, commit: str, prefix: str = "") -> None:
         super().__init__()
@@ -198,6 +198,7 @@ class GitTree(StoredTree):
         self.commit = commit
         self.prefix = prefix
         self._blobs = blobs_of(git)
+        self._folders: dict[str, dict[str, Entry]] = {}
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -208,8 +209,18 @@ class GitTree(StoredTree):
         }
 
     def load(self, path: str) -> File | None:
-        entry = self.entries.get(path)
-        return File(self._blobs.read(entry.blob, path), entry.mode) if entry else None
+        entry = self.entries.get(path) if "entries" in vars(self) else self._entry(self.prefix + path)
+        is_file = entry is not None and entry.mode not in (SUBMODULE, FOLDER)
+        return File(self._blobs.read(entry.blob, path), entry.mode) if entry and is_file else None
+
+    def _entry(self, path: str) -> Entry | None:
+        """From the folders on the way alone, since listing an engine takes longer than most merges."""
+        folder, slash, name = path.rpartition("/")
+        if folder + slash not in self._folders:
+            above = self._entry(folder) if slash else Entry(FOLDER, f"{self.commit}^{{tree}}")
+            data = self._blobs.read(above.blob, folder) if above and above.mode == FOLDER else b""
+            self._folders[folder + slash] = folder_entries(data, len(self.commit) // 2)
+        return self._folders[folder + slash].get(name)
 
     def prefetch(self, paths: Iterable[str]) -> set[str]:
         return self._blobs.prefetch({p: self.entries[p].blob for p in paths if p in self.entries}, self.commit)

@@ -30,7 +30,6 @@ from backport.scan.reads import Content
 from backport.scan.span import Span, chosen, find_span, touching
 from backport.scan.triage import Triage, Triaged
 from backport.selection import Selection
-from backport.syntax.languages import PYTHON
 from backport.tree import File
 from backport.workspace import Workspace
 from backport.write.disk import put
@@ -74,7 +73,7 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
     if jobs:
         workers = min(options.workers or cores(), len(jobs))
         progress(f"reading {len(span.lacking.commits):,} upstream commits, to triage {len(jobs):,} of them")
-        triage = Triage(workspace, reader, span, content, workers)
+        triage = Triage(workspace, reader, span, content, workers, is_long=len(jobs) > _JOBS_PER_WORKER)
         jobs.sort(key=lambda job: triage.main_file(job[0]))
         try:
             for answer in _reported(_decide_all(triage, jobs, workers), len(jobs), progress):
@@ -144,8 +143,6 @@ def _decide_all(triage: Triage, jobs: list[_Job], workers: int) -> Iterator[Tria
     global _triage
     _triage = triage
     _ = triage.content.whole
-    if len(jobs) > _JOBS_PER_WORKER:
-        triage.workspace.target.tree.searcher(PYTHON.suffixes).index()
     gc.freeze()
     try:
         for start in range(0, len(jobs), workers * _JOBS_PER_WORKER):

@@ -24,6 +24,7 @@ from backport.scan.overlap import fork_changed
 from backport.scan.reads import Content, Reads, WatchedTree
 from backport.scan.span import Span
 from backport.selection import Selection
+from backport.syntax.languages import PYTHON
 from backport.workspace import Workspace
 
 _BATCH = 200
@@ -41,7 +42,9 @@ class Triaged(Struct):
 class Triage:
     """Holds the history that the fork lacks, read once for all commits."""
 
-    def __init__(self, workspace: Workspace, reader: Reader, span: Span, content: Content, workers: int) -> None:
+    def __init__(
+        self, workspace: Workspace, reader: Reader, span: Span, content: Content, workers: int, is_long: bool
+    ) -> None:
         self.workspace = workspace
         self.reader = reader
         self.span = span
@@ -51,6 +54,8 @@ class Triage:
         self.ledger = Ledger(reader, commits)
         with ThreadPoolExecutor(workers) as pool:
             batches = pool.map(reader.edits, (commits[n : n + _BATCH] for n in range(0, len(commits), _BATCH)))
+            if is_long:  # While git works, and before there are several processes that would each do it.
+                workspace.target.tree.searcher(PYTHON.suffixes).index()
             self.ledger.fill(edit for batch in batches for edit in batch)
         self.mentions = Mentions(reader.commits("--no-walk=unsorted", revisions=commits))
 
