@@ -43,8 +43,8 @@ def _shared_out_kilobytes(pid: int) -> int:
 
 
 def git(folder: Path, *arguments: object) -> str:
-    identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
-    command = ["git", *identity, *map(str, arguments)]
+    settings = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0")
+    command = ["git", *settings, *map(str, arguments)]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
 
 
