@@ -44,9 +44,9 @@ def test_every_command_answers_bad_usage_in_json(words):
 
 def test_the_docs_name_every_command_and_option():
     docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    options = {option for _, command in leaves() for parameter in command.params for option in parameter.opts[-1:]}
+    options = {option for _, command in leaves() for parameter in command.params for option in parameter.opts}
     assert [name for name in COMMANDS if f"`{name}" not in (ROOT / "docs/commands.md").read_text()] == []
-    assert [option for option in options if option[0] == "-" and not re.search(rf"{option}\b", docs)] == []
+    assert [option for option in options if option[:2] == "--" and not re.search(rf"{option}\b", docs)] == []
 
 
 def test_list_and_show(tmp_path):
