@@ -126,3 +126,14 @@ def test_what_a_native_change_uses_must_exist(path, old, broken, sound):
 def test_parse_errors_that_were_there_are_tolerated():
     faulty = FORK | {"csrc/run.cu": f"SOME_MACRO(int, {{\n{SOURCE}"}
     assert problems("csrc/run.cu", "(n);", "(n + 1);", faulty) == []
+
+
+def test_as_many_values_are_unpacked_as_the_function_returns():
+    fork = FORK | {"pkg/library.py": LIBRARY.replace("value * factor", "value, factor")}
+    (problem,) = problems("pkg/user.py", "pass", "a, b, c = scale(1)", fork)
+    assert (problem.kind, problem.message) == ("bad-call", "`scale` returns 2 values, not 3")
+    assert problems("pkg/user.py", "pass", "a, b, *c = scale(1)", fork) == []
+    assert problems("pkg/user.py", "pass", "a, b, c = scale(1)") == []
+    fork["pkg/user.py"] = USER.replace("pass", "a, b = scale(1)")
+    (problem,) = problems("pkg/library.py", "return value, factor", "return value, factor, 0", fork)
+    assert (problem.kind, problem.path) == ("still-used", "pkg/user.py")

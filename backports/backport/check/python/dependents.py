@@ -12,7 +12,7 @@ from backport.check.context import Touched, content, lines_naming
 from backport.check.python.judge import SUFFIXES, Judge
 from backport.check.python.project import Location
 from backport.check.python.scopes import Binding, Class, Function, Imported, Module, meets, span
-from backport.check.python.signatures import fields, written_signature
+from backport.check.python.signatures import fields, outputs_of, written_signature
 from backport.check.python.uses import Finding
 from backport.roles import is_test
 
@@ -96,9 +96,14 @@ def _is_plain_import(binding: Binding, module: Module, judge: Judge) -> bool:
     )
 
 
+def _serves_callers_of(new: Function, old: Function) -> bool:
+    takes_all = written_signature(new).accepts_all_calls_of(written_signature(old))
+    return takes_all and outputs_of(new) in (None, outputs_of(old))
+
+
 def _altered(old: Binding, new: Binding, home: str, lines: Sequence[int]) -> Iterator[Loss]:
     if isinstance(old, Function) and isinstance(new, Function):
-        if meets(lines, *span(old.node)) and not written_signature(new).accepts_all_calls_of(written_signature(old)):
+        if meets(lines, *span(old.node)) and not _serves_callers_of(new, old):
             yield Loss(old.node.name, home, isinstance(old.parent, Class), is_removed=False)
             if old.node.name == "__init__":
                 yield Loss(home, home, is_removed=False)

@@ -75,6 +75,22 @@ def launch_signature(kernel: Value | None) -> Signature | None:
     return replace(written, keywords=written.keywords | libraries.LAUNCH_OPTIONS, required=required, is_certain=True)
 
 
+def outputs_of(callee: Value | None) -> int | None:
+    """How many values a function returns, if each of its returns spells out a tuple of that length."""
+    function = callee.method if isinstance(callee, Bound) else callee
+    if not isinstance(function, Function) or isinstance(function.node, ast.AsyncFunctionDef):
+        return None
+    if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function.node)):
+        return None
+    counts = {tuple_length(node.value) for node in statements(function.body) if isinstance(node, ast.Return)}
+    return counts.pop() if len(counts) == 1 else None
+
+
+def tuple_length(node: ast.expr | None) -> int | None:
+    is_fixed = isinstance(node, ast.Tuple) and not any(isinstance(item, ast.Starred) for item in node.elts)
+    return len(node.elts) if isinstance(node, ast.Tuple) and is_fixed else None
+
+
 def _constructor(owner: Class, lineage: Lineage) -> Signature | None:
     if any("__new__" in other.bindings or metaclass(other) for other in lineage.classes):
         return None

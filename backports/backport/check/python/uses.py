@@ -21,7 +21,7 @@ from backport.check.python.scopes import (
     meets,
     span,
 )
-from backport.check.python.signatures import launch_signature, misfits, signature_of
+from backport.check.python.signatures import launch_signature, misfits, outputs_of, signature_of, tuple_length
 from backport.check.python.values import External, Inference, Instance
 
 _CAUGHT_BY = {
@@ -88,6 +88,8 @@ def _in_statement(statement: ast.AST, scope: Scope, inference: Inference) -> Ite
     if isinstance(statement, ast.Import | ast.ImportFrom):
         yield from _in_import(statement, scope, inference)
         return
+    if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
+        yield from _in_unpacking(statement.targets[0], statement.value, scope, inference)
     for node in (node for part in header(statement) for node in ast.walk(part)):
         if isinstance(node, ast.Call):
             yield from _in_call(node, scope, inference)
@@ -167,6 +169,16 @@ def _in_attribute(node: ast.Attribute, scope: Scope, inference: Inference) -> It
     elif owner is None:
         message = f"nothing in the fork defines the attribute `{name}`"
         yield Finding("missing-attribute", name, message, name, line, scope, Doubt.UNRESOLVED)
+
+
+def _in_unpacking(target: ast.expr, call: ast.Call, scope: Scope, inference: Inference) -> Iterator[Finding]:
+    wanted = tuple_length(target)
+    callee = None if wanted is None else inference.value(call.func, scope)
+    given = outputs_of(callee)
+    if given not in (None, wanted) and (signature := signature_of(callee, inference)):
+        doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
+        message = f"`{signature.name}` returns {given} values, not {wanted}"
+        yield Finding("bad-call", signature.name, message, last_name(call), call.lineno, scope, doubt)
 
 
 def _in_call(call: ast.Call, scope: Scope, inference: Inference) -> Iterator[Finding]:
