@@ -75,7 +75,8 @@ def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) 
         # Equal lines may belong to other code, and lines that the fork seems to have deleted may have moved.
         doubted = any(one.is_code and (one.splices or one.obstacle) for one in by_structure)
         replaces = all(one.lines.start < one.lines.end and one.lines.new_start < one.lines.new_end for one in by_lines)
-        return by_structure if doubted and not replaces else by_lines
+        is_astray = any(_is_outside_counterpart(sides, one) for one in by_lines)
+        return by_structure if doubted and (is_astray or not replaces) else by_lines
     if any(obstacle.kind == DUPLICATE for obstacle in stuck):
         return by_structure
     if not stuck and any(_overrules(sides, verdict) for verdict in by_structure):
@@ -95,6 +96,13 @@ def _overrules(sides: Sides, verdict: Verdict) -> bool:
         return verdict.is_code and verdict.lines.new_start < verdict.lines.new_end
     units = sides.base.indent_unit, sides.fork.indent_unit
     return bool(verdict.splices) and sides.base.lexicon.indented and all(units) and units[0] != units[1]
+
+
+def _is_outside_counterpart(sides: Sides, verdict: Verdict) -> bool:
+    """Whether the fork has upstream's function, and the lines matched somewhere else."""
+    theirs = sides.base.scope_at(verdict.lines.start)
+    own = sides.counterparts.scope(theirs) if theirs and theirs.is_function else None
+    return own is not None and not own.start <= sides.fork.at_line(verdict.place[0]) < own.end
 
 
 def _is_in_twin(sides: Sides, verdict: Verdict) -> bool:

@@ -128,6 +128,9 @@ class Counterparts:
         same = [one for one in candidates if _heading(self.new, one) == _heading(self.old, scope)]
         if len(same) == 1 == sum(_heading(self.old, one) == _heading(self.old, scope) for one in namesakes):
             return same[0]
+        blocks = {self.new.statements[one.head].parent for one in same}
+        if self.new.lexicon.indented and len(namesakes) == len(blocks) == 1:
+            return same[-1]  # In Python a later definition replaces an earlier one.
         head = self._within(scope.outer, outer, scope.head)
         return next((one for one in candidates if one.head == head), None)
 

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable
 
+from backport.merge.counterparts import likeness
+from backport.merge.placement import follows_exit
 from backport.merge.sequences import Edit, diff
 from backport.merge.sides import Sides
 from backport.merge.splices import Unsettled
@@ -16,6 +20,8 @@ DUPLICATE = "duplicate"
 _TELLING = 10
 _UNMISTAKABLE = 40
 _EVERYWHERE = frozenset((b"self", b"cls", b"std"))
+_VARIANT = 0.8
+_BARE_CALL = re.compile(rb"\s*(?:await\s+|asm\s+)?((?:\w|\.|::|->|\[[^\]]*\])+)\s*(?:<[^()]*>\s*)?\(")
 
 
 def code_of(source: Source, indices: range) -> list[int]:
@@ -43,6 +49,8 @@ def in_place(sides: Sides, span: Edit) -> bool:
     if any(fork.sketches[index] in removed for index in extra):
         return False
     if _opens_condition(fork, sorted(index for index in extra if index < found[-1])):
+        return False
+    if any(follows_exit(fork, k) and not follows_exit(upstream, j) for j, k in zip(new, found, strict=True)):
         return False
     if extra and sum(map(len, wanted)) < _TELLING and len(extra) > 2:
         return False
@@ -125,6 +133,7 @@ def elsewhere(sides: Sides, span: Edit) -> bool:
         between = (range(min(start, index), max(start, index)) for index in found.values())
         rest = all(upstream.sketches[index] in own for index in tops)
         rest = rest and not any(_opens_condition(fork, indices) for indices in between)
+        rest = rest and _keeps_order(sides, found)
         if rest and all(_defines(upstream, j) or _commutes(sides, span, k, found) for j, k in found.items()):
             return True
     if any(_defines(upstream, j) for j in found) or 2 * len(found) >= len(telling):
@@ -176,18 +185,45 @@ def _same_block(sides: Sides, new: int, own: int) -> bool:
     return list(map(upstream.key, _extent(upstream, new))) == list(map(fork.key, _extent(fork, own)))
 
 
+def _keeps_order(sides: Sides, found: dict[int, int]) -> bool:
+    """Whether the new statements follow each other as upstream has them, wherever that may matter."""
+    fork = sides.fork
+    own = [k for j, k in sorted(found.items()) if not _defines(sides.upstream, j)]
+    swapped = () if own == sorted(own) else (pair for pair in itertools.combinations(own, 2) if pair[0] > pair[1])
+    return all(_are_independent(fork, _extent(fork, one), _extent(fork, other)) for one, other in swapped)
+
+
 def _commutes(sides: Sides, span: Edit, own: int, found: dict[int, int]) -> bool:
-    """Whether nothing between upstream's place and the fork's mentions what a statement does."""
+    """Whether nothing between upstream's place and the fork's bears on what a statement does."""
     fork = sides.fork
     room = sides.room(span.start, span.end)
     passed = set(range(own, room.start) if own < room.start else range(room.stop, own))
     passed.difference_update(index for one in found.values() for index in _extent(fork, one))
-    names, others = (
-        {word for index in indices for word in WORD.findall(fork.shape[fork.span(index)])}
-        for indices in (_extent(fork, own), passed)
-    )
+    return not passed or _are_independent(fork, _extent(fork, own), passed)
+
+
+def _are_independent(source: Source, one: Iterable[int], other: Iterable[int]) -> bool:
+    """A call that is made for its effect, such as a barrier or a lock, bears on code that shares no name with it."""
+    left, right = ([source.shape[source.span(index)] for index in indices] for indices in (one, other))
+    calls = filter(None, map(_BARE_CALL.match, left + right))
+    if any(call[1] not in source.lexicon.keywords for call in calls):
+        return False
+    names, others = ({word for text in texts for word in WORD.findall(text)} for texts in (left, right))
     leaves = {b"return", b"raise", b"continue", b"break", b"goto", b"throw"} & (names | others)
-    return not (passed and leaves) and not (names & others) - fork.lexicon.keywords - _EVERYWHERE
+    return not leaves and not (names & others) - source.lexicon.keywords - _EVERYWHERE
+
+
+def resurfaces(sides: Sides, span: Edit) -> bool:
+    """Whether a function has, as code of the fork's own, a statement that upstream removes or a variant of one."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    scope, fixed = base.scope_of(span.start, span.end), upstream.scope_of(span.new_start, span.new_end)
+    own = sides.counterparts.scope(scope) if scope and scope.is_function else None
+    if scope is None or fixed is None or own is None:
+        return False
+    surplus = Counter(fork.sketches[own.start : own.end]) - Counter(upstream.sketches[fixed.start : fixed.end])
+    paired = {sides.partner(i) for i in range(scope.start, scope.end) if not span.start <= i < span.end}
+    strays = [k for k in code_of(fork, range(own.start, own.end)) if k not in paired and fork.sketches[k] in surplus]
+    return any(likeness(base, i, fork, k) > _VARIANT for i in code_of(base, range(*span[:2])) for k in strays)
 
 
 def lingers(sides: Sides, old: Iterable[int]) -> bool:

@@ -13,7 +13,7 @@ from backport.syntax.phrases import Atom, Phrase, read_phrases
 from backport.syntax.tokens import Lexicon
 
 _WORDS = re.compile(rb"\w+")
-_COMPARISONS = frozenset(b"< <= > >= == !=".split())
+_COMPARISONS = frozenset(b"< <= > >= == != not !".split())
 _ARITHMETIC = frozenset(b"+ - * / // % << >>".split())
 _CLAUSE_ENDS = frozenset(b"and or && || if else for ? : ; =".split())
 
@@ -215,17 +215,15 @@ class ExpressionMerge:
         for edit in _unpaired(theirs, len(old), len(new)):
             wanted = new[edit.new_start : edit.new_end]
             near = [other for other in own_edits if self._collide(old, edit, other)]
-            if (
-                len(near) == 1
-                and near[0][:2] == edit[:2]
-                and _keys(own[near[0].new_start : near[0].new_end]) == _keys(wanted)
-            ):
-                continue
-            if near or any(old[index].key != own[ours[index]].key for index in range(edit.start, edit.end)):
+            is_there = [(one[:2], _keys(own[one.new_start : one.new_end])) for one in near] == [
+                (edit[:2], _keys(wanted))
+            ]
+            if not is_there and (near or any(old[i].key != own[ours[i]].key for i in range(edit.start, edit.end))):
                 raise Unsettled
-            if any(_both_calculate(old, edit, wanted, other, own) for other in own_edits):
+            if any(_both_calculate(old, edit, wanted, other, own) for other in own_edits if other not in near):
                 raise Unsettled("upstream and the fork changed the same calculation")
-            self._replace_atoms(new, own, ours, edit)
+            if not is_there:
+                self._replace_atoms(new, own, ours, edit)
 
     def _collide(self, old: Sequence[Atom], edit: Edit, other: Edit) -> bool:
         """Edits that merely touch collide too, unless a line ends between them."""
@@ -363,7 +361,7 @@ def _both_calculate(old: Sequence[Atom], edit: Edit, wanted: Sequence[Atom], oth
 
 
 def _recalculates(old: Sequence[Atom], new: Sequence[Atom]) -> bool:
-    """Whether an edit changes a comparison, or adds or removes a term."""
+    """Whether an edit changes or negates a comparison, or adds or removes a term."""
     before, after = (b" ".join(_keys(atoms)).split() for atoms in (old, new))
     if [key for key in before if key in _COMPARISONS] != [key for key in after if key in _COMPARISONS]:
         return True

@@ -45,7 +45,7 @@ class _Run:
         if merged.conflicts or any(one.lacked_code for one in self.evidence):
             return merged
         if any(one.had_code for one in self.evidence):
-            return Merged()  # At most comments are missing, and the fork may have reworded those.
+            return Merged(had_code=True)  # At most comments are missing, and the fork may have reworded those.
         if not merged.files and self.evidence and not any(one.had_any for one in self.evidence):
             self._stop(self.change.files[0], "the fork has neither this change nor the text that it changes", ABSENT)
         return merged
@@ -77,7 +77,7 @@ class _Run:
     def _delete(self, file: FileChange) -> None:
         current = self.tree.read(file.path)
         if current is None:
-            if path := self.moves.file(file):
+            if path := self.moves.file(file) or self.moves.copy(file.path, _image(file, "-")):
                 self._stop(file, f"upstream deletes this file, which the fork seems to have as {path}", "changed-file")
             else:
                 self.evidence.append(Evidence(lacked_code=False, had_code=False, had_any=True))

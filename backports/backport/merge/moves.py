@@ -49,6 +49,22 @@ class Moves:
             found = self._likest(path, images, self.tree.search(names[-3:], suffixes_like(path)))
         return found
 
+    def copy(self, path: str, data: bytes) -> str | None:
+        """Another file of the fork that holds all of a source file word for word, however short."""
+        if not lexicon_of(path) or is_binary(data) or _content(path, data).total() < _FEWEST_SHARED:
+            return None
+        line = max(map(bytes.strip, data.splitlines()), key=len).decode(errors="replace")
+        for one in self.tree.search([line], suffixes_like(path)):
+            file = None if one in self.named else self.tree.read(one)
+            if file and data.strip() in file.data and self._upstream_copy(one, data) is None:
+                return one
+        return None
+
+    def _upstream_copy(self, path: str, data: bytes) -> str | None:
+        theirs = self._upstream_path(path)
+        file = self.upstream.read(theirs) if self.upstream and theirs else None
+        return theirs if file and data.strip() in file.data else None
+
     def _likest(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
         candidates = [one for one in paths if one not in self.named and self._upstream_path(one) is None]
         candidates.sort(key=lambda one: -similarity(path, one))

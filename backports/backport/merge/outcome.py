@@ -38,12 +38,14 @@ class Merged:
 
     `files` holds the settled files that differ from the tree, and `regions` those with conflicts in their text.
     `conflicts` lists every conflict, also those without a region, such as a missing file.
+    `had_code` says that the tree was seen to have code that the change writes or removes, not just its comments.
     """
 
     files: dict[str, File | None] = field(default_factory=dict)
     regions: dict[str, Regions] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     hunks: list[HunkResult] = field(default_factory=list)
+    had_code: bool = False
 
 
 @dataclass(frozen=True)

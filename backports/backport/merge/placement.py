@@ -15,6 +15,7 @@ _CLOSE_RELATIVE = 0.8
 _NEARBY = 60
 _TELLING = 12
 _CONTESTED = "upstream and the fork added different code at the same place"
+_ELSE = re.compile(rb"\s*else\b")
 _EXIT = re.compile(rb"\s*(?:return|raise|throw|break|continue|goto)\b")
 
 
@@ -90,8 +91,10 @@ def insertion_point(sides: Sides, span: Edit) -> int:
     index = room.stop if before is None else room.start
     if block != fork.block_at(index):
         raise Unsettled("the fork has this code in another block")
-    if _follows_exit(fork, index) and not _follows_exit(base, span.start):
+    if follows_exit(fork, index) and not follows_exit(base, span.start):
         raise Unsettled("the fork leaves the block before this place")
+    if _is_else(fork, index) and not _is_else(base, span.end):
+        raise Unsettled("the fork has this code in another block")
     return index
 
 
@@ -122,8 +125,13 @@ def _require_anchor(sides: Sides, index: int, contested: bool) -> None:
             raise Unsettled("the fork has other code where upstream makes this change")
 
 
-def _follows_exit(source: Source, index: int) -> bool:
+def follows_exit(source: Source, index: int) -> bool:
     return index > 0 and _EXIT.match(source.code, source.span(index - 1).start, source.span(index - 1).stop) is not None
+
+
+def _is_else(source: Source, index: int) -> bool:
+    """Nothing may come between an `if` and its `else`, which in C needs no block."""
+    return index < len(source) and _ELSE.match(source.shape[source.span(index)]) is not None
 
 
 def _only_defines(source: Source, indices: range) -> bool:

@@ -25,7 +25,14 @@ class Presence:
         return Sides(sides.upstream, sides.base, sides.fork, sides.origins)
 
     def reviewed(self, passage: Passage, verdict: Verdict) -> Verdict:
-        """The verdict, or else that the hunk is present after all."""
+        """The verdict, or else that the hunk is present after all, or only seems so."""
+        verdict, span = self._reviewed(passage, verdict), passage.span
+        seems_gone = verdict.is_code and span.new_start == span.new_end and not (verdict.splices or verdict.obstacle)
+        if seems_gone and duplicates.resurfaces(self.sides, span):
+            return Verdict(verdict.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
+        return verdict
+
+    def _reviewed(self, passage: Passage, verdict: Verdict) -> Verdict:
         if not verdict.is_code:
             is_there = not verdict.splices and _has_remarks(self.sides, passage)
             return Verdict(verdict.lines, PRESENT, is_code=False) if is_there else verdict

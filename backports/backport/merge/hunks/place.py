@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from backport.change import Hunk
 from backport.merge.hunks.choose import Choice, choose
 from backport.merge.hunks.text import FULL_WEIGHT, Block, Fork, Shape, Site, bare, loose, shape_of, weight
-from backport.merge.outcome import Conflict, Regions, TextMerge
+from backport.merge.outcome import Conflict, Evidence, Regions, TextMerge
 from backport.result import HunkResult, Method
 from backport.syntax.lines import line_ending
 
 _STANDS_ALONE = re.compile(rb"import |from \S+ import |#include |(?:async )?def |class |@")
 _NEARBY = 30
+_NOTHING = Evidence(lacked_code=False, had_code=False, had_any=False)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class _Piece:
     regions: Regions
     choice: Choice
     results: tuple[HunkResult, ...] = ()
+    evidence: Evidence | None = None
 
 
 def place_hunks(path: str, hunks: Sequence[Hunk], fork: bytes) -> TextMerge:
@@ -48,7 +50,9 @@ def place_hunks(path: str, hunks: Sequence[Hunk], fork: bytes) -> TextMerge:
         results += piece.results
         done = piece.end
     regions.append(b"".join(placer.fork.lines[done:]))
-    return TextMerge(_with_line_breaks(regions, placer.ending), tuple(results))
+    # A hunk of comments that finds no place is passed over, which is no sign that the fork has it.
+    is_unseen = bool(shapes) and sum(piece.evidence == _NOTHING for piece in pieces) == len(shapes) and not results
+    return TextMerge(_with_line_breaks(regions, placer.ending), tuple(results), _NOTHING if is_unseen else None)
 
 
 class _Placer:
@@ -137,7 +141,7 @@ class _Placer:
             )
             for hunk in merged.hunks
         )
-        return _Piece(site.start, site.end, regions, choice, results)
+        return _Piece(site.start, site.end, regions, choice, results, merged.evidence)
 
     def _doubt(self, shape: Shape, site: Site, merged: bytes) -> str | None:
         """The merge saw only part of the file, so what it concluded must not be belied just outside."""
