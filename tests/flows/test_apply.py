@@ -195,3 +195,13 @@ def test_the_python_api_gives_results(shop):
     assert [result.proof for result in api.verify(shop.fix, **where)] == ["passes"]
     with pytest.raises(api.InputError):
         api.status("unknown", target=shop.fork)
+
+
+def test_a_fork_that_took_the_fix_without_its_test_has_it(shop):
+    shop.fork.commit({PRICES: FIXED})
+    before = snapshot(shop.fork.path)
+    for command in ("apply", "verify"):
+        done = backport(command, shop.fix, *shop.where, "--json")
+        assert (done.code, done.result["status"], done.result["proof"]) == (0, "present", "passes")
+    assert done.result["left_out"] == ["tests/test_prices.py"]
+    assert snapshot(shop.fork.path) == before

@@ -18,6 +18,7 @@ from backport.merge.reverse import reverse
 from backport.paths import check_path
 from backport.plan.model import PlanOptions
 from backport.result import HunkResult
+from backport.roles import is_product
 from backport.selection import Selection, is_left_out_of_wheels, select
 from backport.tree import File, Files, Overlay, Tree
 
@@ -28,10 +29,19 @@ def carry(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carri
     if not changes:
         message = "every file that the fix changes was left out" if left_out else "the fix changes no file"
         return Carried(conflicts=[Conflict("", message, kind="nothing-to-carry")], left_out=left_out)
-    done = _already_there(changes, tree, adapter) if len(changes) > 1 else 0
-    carried = carry_changes(changes[done:], tree, adapter)
+    carried = _carry_rest(changes, tree, adapter)
+    if fix.spec.regression and carried.files and not carried.conflicts and not any(map(is_product, carried.files)):
+        # A fork that took the fix without its tests has the fix, and those tests cannot fail there first.
+        code, others = select(changes, lambda file: is_product(file.path))
+        if code and (alone := _carry_rest(code, tree, adapter)).has_fix and alone.had_code:
+            carried, left_out = alone, sorted({*left_out, *others})
     carried.left_out = left_out
     return carried
+
+
+def _carry_rest(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Carried:
+    done = _already_there(changes, tree, adapter) if len(changes) > 1 else 0
+    return carry_changes(changes[done:], tree, adapter)
 
 
 def carry_changes(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Carried:
@@ -42,6 +52,7 @@ def carry_changes(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Ca
         adapted = adapt(_guarded(change), adapter, current)
         merged = merge_change(_guarded(adapted.change), current)
         carried.changes.append(adapted.change)
+        carried.had_code |= merged.had_code
         carried.files |= merged.files
         carried.regions |= merged.regions
         carried.hunks += [_credited(hunk, adapted.rules.get(hunk.path, [])) for hunk in merged.hunks]
