@@ -1,5 +1,7 @@
 """The kernels at a model's sizes, and in pools whose offsets do not fit in 32 bits."""
 
+import gc
+
 import pytest
 import torch
 
@@ -22,6 +24,13 @@ POOLS = {
     cases.store_int8: [2, 3],
     cases.paged_attention: [1, 2],
 }
+
+
+@pytest.fixture(autouse=True)
+def release_address_space():
+    """The interpreter leaves the pools in reference cycles, and while they are mapped this process cannot fork."""
+    yield
+    gc.collect()
 
 
 def spread(pool):
