@@ -70,7 +70,12 @@ def test_code_that_came_after_the_fork_left_is_not_affected(shop, feature):
         assert (result["status"], result["problems"][0]["commits"][0]) == ("not-affected", feature[0])
 
 
-@pytest.mark.parametrize("copy", [DISCOUNT, DISCOUNT.replace("reduction", "cut").replace("percentage", "rate")])
+WRAPPED = DISCOUNT.replace("discounted", "rebate").replace("percentage / 10", "percentage \\\n        / 10")
+
+
+@pytest.mark.parametrize(
+    "copy", [DISCOUNT, DISCOUNT.replace("reduction", "cut").replace("percentage", "rate"), WRAPPED]
+)
 def test_a_fork_with_the_faulty_code_elsewhere_is_never_not_affected(shop, feature, copy):
     shop.fork.commit({"shop/extras.py": f"import os\n\n\ndef home():\n    return os.getcwd()\n\n\n{copy}"})
     assert status(shop, feature[1])["status"] not in ("not-affected", "present")

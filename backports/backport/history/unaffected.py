@@ -25,6 +25,7 @@ _DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()(
 _GRAFT = re.compile(rb"^\s*(?!self\b)\w+(?:\.\w+)+\s*=\s*(\w+)\s*$", re.MULTILINE)
 _ALIKE = 75
 _DISTINCTIVE = 20
+_LANDMARKS = 3
 _MOST_LINES = 400
 _MOST_REWRITES = 8
 
@@ -203,12 +204,16 @@ def _is_original(births: Sequence[_Birth], edits: Sequence[Edit]) -> bool:
 def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) -> bool:
     """Whether the fork has the code after all: picked, squashed, moved to another file or put in its own words."""
     words = {_probes(site)[0].strip() for site in sites}
+    faults = set(map(_unwrapped, words))
+    landmarks: set[bytes] = set()
     for edit, block in {(birth.edit, birth.block) for birth in births}:
         file = plan.tree.read(fork_path(edit.path, plan.adapter))
         code = squeeze(file.data) if file else b""
         lines = [line for line in _keys(block.added) if len(line) >= _DISTINCTIVE]
         if sum(line in code for line in lines) > len(lines) / 2:
             return True
+        filled = sorted((line.strip() for line in _statements(block.added)), key=len)
+        landmarks.update(line for line in filled[-_LANDMARKS:] if len(line) >= _DISTINCTIVE)
         outermost = min(map(_depth, _statements(block.added)), default=0)
         for found in filter(None, map(_DEFINITION.match, block.added)):
             if found[3] and not found[1] and found[3] != b"main":
@@ -217,8 +222,18 @@ def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) ->
                 return True
     kinds = (suffixes_like(site.path) or (posixpath.splitext(site.path)[1],) for site in sites)
     suffixes = tuple(sorted({suffix for kind in kinds for suffix in kind}))
-    hits = plan.tree.search([word.decode(errors="replace") for word in words], suffixes)
-    return any(map(is_product, hits))
+    # A copy in another layout is found by the lines that were written along with the faulty ones.
+    hits = plan.tree.search([word.decode(errors="replace") for word in sorted(words | landmarks)], suffixes)
+    files = filter(None, map(plan.tree.read, filter(is_product, hits)))
+    return any(_has_any(file.data, words) or _has_any(_unwrapped(file.data), faults) for file in files)
+
+
+def _unwrapped(text: bytes) -> bytes:
+    return squeeze(text).translate(None, b"()\\")
+
+
+def _has_any(text: bytes, parts: set[bytes]) -> bool:
+    return any(part in text for part in parts)
 
 
 def _left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch) -> bool:
