@@ -205,3 +205,10 @@ def test_a_fork_that_took_the_fix_without_its_test_has_it(shop):
         assert (done.code, done.result["status"], done.result["proof"]) == (0, "present", "passes")
     assert done.result["left_out"] == ["tests/test_prices.py"]
     assert snapshot(shop.fork.path) == before
+
+
+def test_a_fix_after_which_its_module_no_longer_loads_is_rejected(shop):
+    shop.upstream.git("reset", "-q", "--hard", "HEAD~")
+    fix = shop.upstream.commit({PRICES: FIXED + "SHARE = 1 / int(TAX)\n", "tests/test_prices.py": TEST})
+    done = backport("apply", fix, *shop.where, "--json")
+    assert (done.code, done.result["proof"], shop.fork.read(PRICES)) == (3, "still-red", BUGGY)

@@ -93,10 +93,14 @@ def set_aside(tests: UpstreamTests, red: Attempt | None, green: Attempt) -> str 
     """
     before = {case.id: case for case in red.cases} if red else {}
     ran_before = [case.id for case in before.values() if case.outcome == "passed"]
+    collected_before = [case.id for case in before.values() if case.outcome == "failed" and not _cannot_run(case)]
     reasons: dict[str, str] = {}
     for index, case in enumerate(green.cases):
         earlier = before.get(case.id) or before.get(case.id.partition("::")[0])
-        if case.outcome == "error" and any(f"{name}::".startswith(f"{case.id}::") for name in ran_before):
+        # A test that failed may get further with the fix and then need more, but its file must still load.
+        needs_more = "No module named" in case.message or _NEEDS_MORE.search(case.message)
+        loaded = ran_before if needs_more else ran_before + collected_before
+        if case.outcome == "error" and (case.id in ran_before or any(n.startswith(f"{case.id}::") for n in loaded)):
             green.cases[index] = replace(case, outcome="failed")
         elif case.id in ran_before:
             continue
