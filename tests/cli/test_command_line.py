@@ -4,20 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import pytest
 
-from backport.cli.main import COMMANDS, group
+from backport.cli.main import COMMANDS
 from support.cli import backport
+from support.surface import leaf_commands
 
 ROOT = Path(__file__).parents[2]
-
-
-def leaves(command=group, words=()):
-    if not isinstance(command, click.Group):
-        return [(words, command)]
-    names = command.list_commands(None)
-    return [leaf for name in names for leaf in leaves(command.get_command(None, name), (*words, name))]
 
 
 def modules_after(*arguments):
@@ -35,7 +28,7 @@ def test_the_tool_never_imports_torch(shop):
     assert "torch" not in modules_after("apply", shop.fix, *shop.where)
 
 
-@pytest.mark.parametrize("words", [words for words, _ in leaves()], ids=" ".join)
+@pytest.mark.parametrize("words", [words for words, _ in leaf_commands()], ids=" ".join)
 def test_every_command_answers_bad_usage_in_json(words):
     done = backport(*words, "--no-such-option", "--json")
     assert (done.code, done.json["format"], done.json["error"]["kind"]) == (2, 1, "input")
@@ -44,7 +37,7 @@ def test_every_command_answers_bad_usage_in_json(words):
 
 def test_the_docs_name_every_command_and_option():
     docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    options = {option for _, command in leaves() for parameter in command.params for option in parameter.opts}
+    options = {option for _, command in leaf_commands() for parameter in command.params for option in parameter.opts}
     assert [name for name in COMMANDS if f"`{name}" not in (ROOT / "docs/commands.md").read_text()] == []
     assert [option for option in options if option[:2] == "--" and not re.search(rf"{option}\b", docs)] == []
 
