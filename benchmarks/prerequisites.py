@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from backport.roles import is_product
+from backport.model.roles import is_product
 from measure import BACKPORT, borrow, git
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from msgspec import structs
 
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.formats.patchset import Origin
+from backport.model.fix import Fix
+from backport.model.tree import Overlay, Tree
 from backport.plan import Plan, plan_fix
 from backport.read.fixes import fix_from_changes
 from backport.record.store import Record, carried
-from backport.tree import Overlay, Tree
 
 
 class CarriedFixes:

@@ -10,12 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from backport import limits
-from backport.adapter import Adapter
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.formats.config import CONFIG_NAME, Config
 from backport.git import Git
+from backport.model import limits
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
+from backport.model.selection import Selection, is_python_test
+from backport.model.tree import STATE_FOLDER, Tree
 from backport.plan import Plan, PlanOptions, plan_fix
 from backport.read import patchsets
 from backport.read.adapters import OWN_ADAPTERS, Ambiguous, choose_adapter
@@ -23,8 +25,6 @@ from backport.read.config import load_config
 from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
 from backport.read.target import Target, open_target
-from backport.selection import Selection, is_python_test
-from backport.tree import STATE_FOLDER, Tree
 
 if TYPE_CHECKING:
     from backport.carried import CarriedFixes

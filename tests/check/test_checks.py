@@ -2,9 +2,9 @@
 
 import pytest
 
-from backport.adapter import NO_ADAPTER
 from backport.check.result import check_result
-from backport.tree import File
+from backport.model.adapter import NO_ADAPTER
+from backport.model.tree import File
 from support.git import memory_tree
 
 LIBRARY = """\

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from backport.change import Change, FileChange
 from backport.merge.files import merge_change
 from backport.merge.markers import draw, has_markers
-from backport.tree import EXECUTABLE, File
+from backport.model.change import Change, FileChange
+from backport.model.tree import EXECUTABLE, File
 from support.git import memory_tree
 from support.merges import assert_lands, assert_stops, edit, edited, merge, text
 

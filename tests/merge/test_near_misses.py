@@ -2,8 +2,8 @@
 
 import pytest
 
-from backport.change import Change, FileChange
 from backport.merge.files import merge_change
+from backport.model.change import Change, FileChange
 from support.cli import backport
 from support.git import Repo, memory_tree
 from support.merges import assert_present, assert_stops, edited, merge, text

@@ -1,7 +1,7 @@
 from backport.formats.config import Check
+from backport.model.tree import File, Overlay
 from backport.prove.checks import TIMED_OUT, run_checks
 from backport.read.target import open_target
-from backport.tree import File, Overlay
 from support.git import Repo, snapshot, write_files
 
 

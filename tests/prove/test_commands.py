@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from backport.adapter import NO_ADAPTER
+from backport.model.adapter import NO_ADAPTER
+from backport.model.tree import File
 from backport.prove.options import ProveOptions
 from backport.prove.proof import prove
-from backport.tree import File
 from support.git import snapshot
 from support.toy import folder_tree, make_fix, outcomes
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from backport.model.tree import File
 from backport.prove.options import ProveOptions
 from backport.prove.proof import confirm, prove
-from backport.tree import File
 from support.toy import ADAPTER, dedented, folder_tree, make_fix, outcomes, skip_without_gpu
 
 pytestmark = pytest.mark.gpu

@@ -4,13 +4,13 @@ import textwrap
 
 import pytest
 
-from backport.adapter import NO_ADAPTER
-from backport.change import Change, FileChange
+from backport.model.adapter import NO_ADAPTER
+from backport.model.change import Change, FileChange
+from backport.model.tree import File, Overlay
 from backport.prove import leave
 from backport.prove.options import ProveOptions
 from backport.prove.proof import confirm, prove
 from backport.read.target import open_target
-from backport.tree import File, Overlay
 from support.git import Repo, snapshot, write_files
 from support.toy import ADAPTER, BUGGY, ENGINE, FIX, FIXED, folder_tree, make_fix, outcomes
 

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from backport.errors import EnvironmentFault
+from backport.model.tree import EXECUTABLE, File, Overlay
 from backport.prove.scratch import scratch_copy
 from backport.read.target import open_target
-from backport.tree import EXECUTABLE, File, Overlay
 from support.git import Repo, snapshot, write_files
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from backport.formats.regression import Regression
+from backport.model.attempt import Attempt, Observed
 from backport.prove import verdict
-from backport.prove.attempt import Attempt, Observed
 from backport.prove.classify import classify, shows_bug
 from backport.prove.events import Reason, Reported
 

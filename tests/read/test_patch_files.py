@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from backport import limits
 from backport.errors import InputError
+from backport.model import limits
 from backport.read.patchfile import read_patch
 from support.cli import backport
 from support.git import Repo, snapshot, write_files

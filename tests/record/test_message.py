@@ -1,7 +1,7 @@
 import subprocess
 
-from backport.change import Change
 from backport.formats.patchset import Origin
+from backport.model.change import Change
 from backport.read.fixes import fix_from_changes
 from backport.record.message import commit_request
 from support.records import a_fix, a_record, a_result

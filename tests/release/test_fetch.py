@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from backport import limits
+from backport.model import limits
 from support.cli import backport
 from support.git import snapshot, write_files
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from backport.tree import File, MemoryTree
+from backport.model.tree import File, MemoryTree
 
 
 def encode(content):

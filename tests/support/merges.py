@@ -2,8 +2,8 @@
 
 from textwrap import dedent
 
-from backport.change import Change, FileChange
 from backport.merge.files import merge_change
+from backport.model.change import Change, FileChange
 from support.git import encode, memory_tree
 
 

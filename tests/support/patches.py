@@ -5,11 +5,11 @@ import subprocess
 from collections import Counter
 
 from backport.adapt.rewrite import adapt
-from backport.adapter import NO_ADAPTER
 from backport.merge.files import merge_change
+from backport.model.adapter import NO_ADAPTER
+from backport.model.tree import Overlay
 from backport.read.patchfile import read_patch
 from backport.syntax.lines import split_lines
-from backport.tree import Overlay
 from support.git import encode, memory_tree
 
 

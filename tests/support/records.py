@@ -6,15 +6,15 @@ import json
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from backport.adapter import Adapter
 from backport.diffs import changes_between, format_diff
-from backport.fix import Fix
 from backport.formats.patchset import Alternative, Edit, Origin, PatchSet
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
+from backport.model.tree import File
 from backport.read.target import open_target
 from backport.record.build import build_record
 from backport.record.store import RECORDS, load_records
 from backport.result import AdapterChoice, Case, FileDigests, HunkResult, Proof, Result, Run
-from backport.tree import File
 from support.cli import backport
 from support.git import memory_tree, write_files
 

@@ -4,12 +4,12 @@ import textwrap
 
 import pytest
 
-from backport.adapter import Adapter
-from backport.fix import Fix
 from backport.formats.patchset import PatchSet
 from backport.formats.regression import Regression
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
+from backport.model.tree import File
 from backport.read.trees import FolderTree
-from backport.tree import File
 from support.git import write_files
 
 BUGGY = "def mean(values):\n    return sum(values) / (len(values) + 1)\n"

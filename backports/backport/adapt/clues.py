@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from backport.change import Clues, FileChange
-from backport.merge.outcome import Conflict
+from backport.model.change import Clues, FileChange
+from backport.model.outcome import Conflict
+from backport.model.tree import Tree
 from backport.read.patchfile.binary import apply_delta
 from backport.read.patchfile.images import apply_strictly, has_id, new_image
 from backport.read.patchfile.sections import may_be_truncated
 from backport.syntax.lines import line_ending, split_lines
-from backport.tree import Tree
 
 
 def settle(file: FileChange, tree: Tree) -> FileChange | Conflict:

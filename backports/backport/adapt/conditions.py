@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from backport import globs
-from backport.adapter import Adapter
 from backport.formats.rules import Rule
-from backport.tree import Tree
+from backport.model import globs
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 
 
 def holds_for(rule: Rule, adapter: Adapter, tree: Tree | None) -> bool:

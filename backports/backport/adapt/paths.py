@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Sequence
 
 from backport.adapt.conditions import covers, holds_for
-from backport.adapter import Adapter
-from backport.change import FileChange
 from backport.formats.rules import ImportRule, PathRule
-from backport.tree import Tree
+from backport.model.adapter import Adapter
+from backport.model.change import FileChange
+from backport.model.tree import Tree
 
 
 def fork_path(path: str, adapter: Adapter, tree: Tree | None = None) -> str:

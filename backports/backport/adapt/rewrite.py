@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from backport.adapt.conditions import covers, holds_for
 from backport.adapt.paths import fork_path, located, missing_prefix, package_path
 from backport.adapt.rules import Rewriter, rewriters
-from backport.adapter import Adapter
-from backport.change import Change, FileChange
-from backport.merge.outcome import Conflict
+from backport.model.adapter import Adapter
+from backport.model.change import Change, FileChange
+from backport.model.outcome import Conflict
+from backport.model.tree import SYMLINK, Tree
 from backport.syntax.languages import language_of
-from backport.tree import SYMLINK, Tree
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from backport.adapt.outputs import rewrite_outputs
 from backport.adapt.padding import index_pattern, rewrite_padding
 from backport.adapt.paths import moved_modules
 from backport.adapt.renames import rewrite_keyword, rewrite_symbol
-from backport.adapter import Adapter
 from backport.formats.rules import Rule
-from backport.tree import Tree
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import replace
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
 from backport.adapt.sides import Sides
-from backport.change import Hunk
 from backport.merge.hunks.choose import choose
 from backport.merge.hunks.text import Fork, Site, bare, shape_of
 from backport.merge.sequences import diff
+from backport.model.change import Hunk
 from backport.syntax.lines import line_ending, split_lines
 
 

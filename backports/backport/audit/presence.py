@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from backport.audit.outcome import Presence
-from backport.change import Change, FileChange
 from backport.errors import InputError
-from backport.merge.outcome import Conflict
 from backport.merge.sequences import diff
+from backport.model.change import Change, FileChange
+from backport.model.outcome import Conflict
+from backport.model.tree import File, Overlay, Tree
 from backport.record.replay import recorded_change, replay, steps_of, undo
 from backport.record.store import Record
 from backport.result import Status
-from backport.tree import File, Overlay, Tree
 
 
 @dataclass(frozen=True)

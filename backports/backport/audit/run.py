@@ -10,7 +10,7 @@ from backport.audit.integrity import Ledger, check_records, missing_records
 from backport.audit.outcome import Audit, CarriedFix, Finding
 from backport.audit.presence import Sighting, look_for
 from backport.errors import InputError
-from backport.fix import Fix
+from backport.model.fix import Fix
 from backport.plan import plan_fix
 from backport.read.folders import shipped
 from backport.record.signing import PublicKey

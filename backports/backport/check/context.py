@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from backport.adapter import Adapter
 from backport.errors import BackportError
 from backport.merge.sequences import Edit, diff
-from backport.tree import SYMLINK, Tree
+from backport.model.adapter import Adapter
+from backport.model.tree import SYMLINK, Tree
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from backport.adapter import Adapter
-from backport.change import Change
 from backport.check.context import Context, Touched, content
+from backport.model.adapter import Adapter
+from backport.model.change import Change
+from backport.model.tree import SYMLINK, Files, Overlay, Tree
 from backport.result import Problem
 from backport.syntax.languages import PYTHON, language_of
-from backport.tree import SYMLINK, Files, Overlay, Tree
 
 
 def check_result(before: Tree, files: Files, adapter: Adapter, changes: Sequence[Change] = ()) -> list[Problem]:

@@ -14,7 +14,7 @@ from backport.cli.common import json_option, patches_option, plain, print_json, 
 from backport.errors import Exit
 
 if TYPE_CHECKING:
-    from backport.fix import Fix
+    from backport.model.fix import Fix
 
 
 def summary(fix: Fix) -> dict[str, object]:

@@ -7,13 +7,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backport.adapter import Adapter
 from backport.conform.operations import require_packages
 from backport.errors import Exit
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 from backport.prove.call import call
 from backport.prove.options import ProveOptions
 from backport.prove.portable import portable
-from backport.tree import Tree
 
 Verdict = Literal["holds", "contradicted", "undeclared", "absent", "untested", "could-not-run"]
 

@@ -12,13 +12,13 @@ from typing import Any
 import msgspec
 import yaml
 
-from backport import globs
-from backport.adapter import Adapter
 from backport.conform.conventions import Checked
 from backport.errors import InputError
 from backport.formats.adapter import AdapterSpec
+from backport.model import globs
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 from backport.read.adapters import SPEC, Known, adapter_specs, choose_adapter
-from backport.tree import Tree
 
 _HEADER = """\
 # Drafted by `backport adapter init`. What it leaves out, it inherits.

@@ -10,10 +10,10 @@ from msgspec import Struct
 from backport.conform.conventions import Checked, check_conventions
 from backport.conform.draft import draft, find_nearest
 from backport.errors import EnvironmentFault, InputError
+from backport.model.tree import Tree
 from backport.prove.devices import require_device
 from backport.prove.options import ProveOptions
 from backport.read.adapters import SPEC, adapter_specs, choose_adapter
-from backport.tree import Tree
 
 
 class Drafted(Struct, kw_only=True):

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from backport.adapter import Adapter
 from backport.errors import Exit, InputError
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 from backport.prove.call import call
 from backport.prove.options import ProveOptions
 from backport.prove.portable import portable
-from backport.tree import Tree
 
 
 class Comparison(Struct, kw_only=True):

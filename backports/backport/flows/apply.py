@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.flows import pending
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import SETTLED, as_it_stands, described, explained
 from backport.flows.trial import exit_code, judged, proved, rejected, unproved
+from backport.model.fix import Fix
+from backport.model.tree import Tree
 from backport.plan import Plan, plan_fix
 from backport.prove.options import ProveOptions
 from backport.read.fixes import fix_from_changes
 from backport.result import Problem, Result
-from backport.tree import Tree
 from backport.workspace import Workspace
 from backport.write.journal import interrupted, recover
 from backport.write.lock import locked

@@ -11,6 +11,8 @@ from msgspec import structs
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import patch_of
 from backport.formats.record import Event
+from backport.model.steps import Step
+from backport.model.tree import File, Files
 from backport.plan import Plan
 from backport.record.build import build_record
 from backport.record.chain import Chain
@@ -18,10 +20,8 @@ from backport.record.message import commit_request
 from backport.record.signing import load_signer
 from backport.record.store import RECORDS
 from backport.result import Result
-from backport.tree import File, Files
 from backport.workspace import Workspace
 from backport.write.disk import put
-from backport.write.steps import Step
 from backport.write.transaction import write
 
 

@@ -10,22 +10,22 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, structs
 
-from backport.change import Change, FileChange
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.flows.options import ApplyOptions
 from backport.formats.patchset import PatchSet
-from backport.merge.outcome import Conflict, Regions
+from backport.model.change import Change, FileChange
+from backport.model.fix import Fix
+from backport.model.outcome import Conflict, Regions
+from backport.model.steps import Step
+from backport.model.tree import REGULAR, File
 from backport.plan import Plan, PlanOptions
 from backport.plan.ports import fork_side
 from backport.prove.options import ProveOptions
 from backport.read import patchsets
 from backport.read.target import Target
 from backport.result import Result
-from backport.tree import REGULAR, File
 from backport.workspace import Workspace
 from backport.write.journal import Journal
-from backport.write.steps import Step
 
 _NAME = "pending.json"
 

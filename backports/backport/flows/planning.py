@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from backport.fix import Fix
+from backport.model.fix import Fix
+from backport.model.tree import File, Overlay, Tree
 from backport.plan import Plan
 from backport.result import FileDigests
-from backport.tree import File, Overlay, Tree
 from backport.workspace import Workspace
 
 SETTLED = ("present", "not-affected")

@@ -11,12 +11,12 @@ import msgspec
 
 from backport.flows.pending import marked_files, one_side, paths_of
 from backport.merge.markers import has_markers
-from backport.merge.outcome import Merged
+from backport.model.outcome import Merged
+from backport.model.tree import File, Files, Overlay
 from backport.plan import Plan
 from backport.plan.verdict import settled
 from backport.result import HunkResult, Problem
 from backport.syntax.languages import language_of
-from backport.tree import File, Files, Overlay
 
 TIMEOUT = 1800
 _SIDES = ("base", "fork", "upstream")

@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec import structs
 
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.flows import pending as waiting
 from backport.flows.apply import Run, check_device, turn
 from backport.flows.landing import Landing
@@ -21,7 +20,10 @@ from backport.flows.resolver import resolved
 from backport.flows.stages import unstage
 from backport.formats.patchset import PortSpec
 from backport.merge.markers import has_markers
-from backport.paths import check_path
+from backport.model.fix import Fix
+from backport.model.paths import check_path
+from backport.model.steps import Step
+from backport.model.tree import File, Files, Overlay
 from backport.plan import Plan, PlanOptions
 from backport.plan.ports import conflict_digests
 from backport.prove.options import ProveOptions
@@ -29,11 +31,9 @@ from backport.read import yamlfile
 from backport.read.patchsets import PORTS
 from backport.read.trees import GitTree
 from backport.result import Result
-from backport.tree import File, Files, Overlay
 from backport.workspace import Workspace
 from backport.write.journal import recover
 from backport.write.lock import locked
-from backport.write.steps import Step
 from backport.write.transaction import write
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
+from backport.model.tree import REGULAR
 from backport.read.entries import read_index, tree_entries
 from backport.read.target import Target
-from backport.tree import REGULAR
 from backport.write.commits import writing_git
 from backport.write.index import listing, set_entries
 

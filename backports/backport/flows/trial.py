@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from backport.errors import Exit
-from backport.fix import Fix
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import described
+from backport.model.fix import Fix
 from backport.plan import Plan
 from backport.prove.options import ProveOptions
 from backport.result import Problem, Proof, Result

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from backport.adapter import Adapter
-from backport.fix import Fix
 from backport.git import Git
 from backport.history.edits import edits_of
 from backport.history.followups import follow_ups
 from backport.history.ledger import Ledger
 from backport.history.lineage import upstream_tip
 from backport.history.reader import Reader
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
 from backport.plan import plan_fix
 from backport.read.adapters import choose_adapter
 from backport.read.target import Target

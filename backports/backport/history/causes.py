@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze, telling
 from backport.history.ledger import Ledger
-from backport.merge.outcome import Conflict
+from backport.model.outcome import Conflict
 from backport.syntax.languages import CPP, CUDA, PYTHON, language_of
 
 MOST_CAUSES = 5

@@ -15,7 +15,7 @@ from backport.history.ledger import Ledger
 from backport.history.lineage import Stretch, shared_commits, stretch
 from backport.history.reader import Reader
 from backport.history.unaffected import introducers, undone
-from backport.merge.outcome import Conflict
+from backport.model.outcome import Conflict
 from backport.plan import Plan
 from backport.read.target import Target
 from backport.result import Problem, Result

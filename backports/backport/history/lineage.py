@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from backport.adapt.paths import fork_path
-from backport.adapter import Adapter
 from backport.history.reader import Reader
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 from backport.read.target import Target
 from backport.read.trees import GitTree
-from backport.tree import Tree
 
 _UPSTREAM_NAMES = ("upstream/HEAD", "upstream/main", "upstream/master", "upstream")
 _RAW = ("-r", "--raw", "--no-abbrev", "--no-renames")

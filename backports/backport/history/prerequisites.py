@@ -6,16 +6,16 @@ import heapq
 from dataclasses import dataclass, field, replace
 
 from backport.errors import BackportError
-from backport.fix import Fix
 from backport.git import Git
 from backport.history.explain import Past, explain_from, past_of
 from backport.history.reader import Reader
+from backport.model.fix import Fix
+from backport.model.roles import is_product
+from backport.model.tree import Tree
 from backport.plan import Plan, PlanOptions, plan_fix
 from backport.read.commits import fix_from_git
 from backport.read.target import Target
 from backport.result import Result
-from backport.roles import is_product
-from backport.tree import Tree
 
 SECONDS = 60.0
 MOST_SETS = 60

@@ -17,8 +17,8 @@ from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
 from backport.merge.moves import suffixes_like
+from backport.model.roles import is_product
 from backport.plan import Plan
-from backport.roles import is_product
 
 _IMPORT = re.compile(rb"\s*(import\s|from\s+\S+\s+import\s|#\s*include)")
 _DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()((\w+)\s*(?::[^=]+)?=\s)")

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from backport.cache import digest_of
-from backport.fix import Fix
 from backport.matrix.layout import Layout
+from backport.model.fix import Fix
 from backport.prove.process import run_command
 from backport.prove.stage import STAGED_PACKAGES, inherited_python_path, package_folder
 from backport.read.adapters import adapter_specs

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.formats.matrix import Device, Matrix, MatrixFork
 from backport.matrix.shards import Shard
+from backport.model.fix import Fix
 from backport.read import yamlfile
 from backport.read.folders import shipped
 from backport.read.patchsets import Library

@@ -17,21 +17,21 @@ import msgspec
 from backport import __version__
 from backport.cache import cache_folder, digest_of
 from backport.errors import BackportError
-from backport.fix import Fix
 from backport.formats.matrix import MatrixFork
-from backport.limits import cores
 from backport.matrix import digests, sources
 from backport.matrix.grid import Cell, Fault, Fork, Grid, meets
 from backport.matrix.layout import Layout, expectation
 from backport.matrix.shards import Shard
 from backport.matrix.worker import Answer, Order, ask
+from backport.model.fix import Fix
+from backport.model.limits import cores
+from backport.model.tree import File
 from backport.prove.options import ProveOptions
 from backport.prove.process import stop_all
 from backport.prove.scratch import scratch_folder
 from backport.prove.stage import find_python
 from backport.record.scrub import Scrubber
 from backport.record.signing import load_signer
-from backport.tree import File
 from backport.write.disk import put
 
 T = TypeVar("T")

@@ -78,10 +78,10 @@ def _decide(order: Order) -> Result | None:
     if not records:
         return result
 
+    from backport.model.tree import File, MemoryTree
     from backport.record.build import build_record
     from backport.record.signing import load_signer
     from backport.record.store import load_records
-    from backport.tree import File, MemoryTree
     from backport.write.disk import put
 
     signer = load_signer(Path(order.key)) if order.key else None

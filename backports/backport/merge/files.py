@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from backport.change import Change, FileChange
 from backport.merge.moves import Moves, beside, suffixes_like
-from backport.merge.outcome import Conflict, Evidence, Merged, TextMerge
 from backport.merge.placement import ABSENT
 from backport.merge.text import IsGone, merge_text
+from backport.model.change import Change, FileChange
+from backport.model.outcome import Conflict, Evidence, Merged, TextMerge
+from backport.model.tree import SYMLINK, File, Tree
 from backport.result import HunkResult, Method
 from backport.syntax.lines import is_binary
-from backport.tree import SYMLINK, File, Tree
 
 
 def merge_change(change: Change, tree: Tree) -> Merged:

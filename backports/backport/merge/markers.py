@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from backport.merge.outcome import Regions
+from backport.model.outcome import Regions
 from backport.syntax.lines import line_ending
 
 # A line of equals signs alone also underlines headings, so it is not evidence.

@@ -10,17 +10,17 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterable
 
-from backport.change import Change, FileChange
 from backport.errors import BackportError
 from backport.merge.counterparts import Counterparts, body
 from backport.merge.pairing import similarity
 from backport.merge.sides import Sides
 from backport.merge.steps import Passage, only_imports
+from backport.model.change import Change, FileChange
+from backport.model.tree import SYMLINK, Tree
 from backport.syntax.languages import LANGUAGES
 from backport.syntax.lines import is_binary
 from backport.syntax.source import Scope, Source, read_source
 from backport.syntax.tokens import lexicon_of
-from backport.tree import SYMLINK, Tree
 
 _MOST_FILES = 24
 _FEWEST_SHARED = 3

@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 
 from backport.merge.imports import ImportMerge, rewritten
-from backport.merge.outcome import TextMerge
 from backport.merge.sides import Sides
 from backport.merge.splices import Splice, spliced
+from backport.model.outcome import TextMerge
 from backport.result import HunkResult
 from backport.syntax.imports import Imported, file_imports
 from backport.syntax.source import Source, read_source

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.merge.outcome import Conflict, Evidence, TextMerge
 from backport.merge.sequences import joined
 from backport.merge.splices import LINES, PRESENT, Stretch, Verdict
+from backport.model.outcome import Conflict, Evidence, TextMerge
 from backport.result import HunkResult
 
 

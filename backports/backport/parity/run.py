@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from backport.adapter import Adapter
 from backport.errors import EnvironmentFault, InputError
-from backport.fix import Fix
 from backport.formats.record import Parity, ParityRun
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
+from backport.model.steps import Step
+from backport.model.tree import File, Overlay, Tree
 from backport.parity.compare import RUNS, UNPATCHED, judge
 from backport.parity.output import Answers, digest, read_answers
 from backport.prove.process import run_command
@@ -21,10 +23,8 @@ from backport.record.replay import steps_of, undo
 from backport.record.signing import Signer
 from backport.record.store import RECORDS, Record
 from backport.result import FileDigests, Result, Status
-from backport.tree import File, Overlay, Tree
 from backport.workspace import Workspace
 from backport.write.lock import locked
-from backport.write.steps import Step
 from backport.write.transaction import write
 
 _CANNOT_START = (126, 127)

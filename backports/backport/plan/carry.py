@@ -9,18 +9,18 @@ from msgspec import structs
 
 from backport.adapt.paths import fork_path
 from backport.adapt.rewrite import adapt
-from backport.adapter import NO_ADAPTER, Adapter
-from backport.change import Change, FileChange
-from backport.fix import Fix
 from backport.merge.files import merge_change
-from backport.merge.outcome import Carried, Conflict
-from backport.merge.reverse import reverse
-from backport.paths import check_path
+from backport.model.adapter import NO_ADAPTER, Adapter
+from backport.model.change import Change, FileChange
+from backport.model.fix import Fix
+from backport.model.outcome import Carried, Conflict
+from backport.model.paths import check_path
+from backport.model.reverse import reverse
+from backport.model.roles import is_product
+from backport.model.selection import Selection, is_left_out_of_wheels, select
+from backport.model.tree import File, Files, Overlay, Tree
 from backport.plan.model import PlanOptions
 from backport.result import HunkResult
-from backport.roles import is_product
-from backport.selection import Selection, is_left_out_of_wheels, select
-from backport.tree import File, Files, Overlay, Tree
 
 
 def carry(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carried:

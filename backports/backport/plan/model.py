@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from backport.adapter import Adapter
-from backport.change import Change
-from backport.fix import Fix
-from backport.merge.outcome import Conflict, Regions
+from backport.model.adapter import Adapter
+from backport.model.change import Change
+from backport.model.fix import Fix
+from backport.model.outcome import Conflict, Regions
+from backport.model.tree import Files, Overlay, Tree
 from backport.result import Result
-from backport.tree import Files, Overlay, Tree
 
 
 @dataclass(frozen=True)

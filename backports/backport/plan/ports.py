@@ -6,11 +6,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from backport.fix import Port
-from backport.merge.outcome import Conflict, Merged, Regions
-from backport.paths import check_path
+from backport.model.fix import Port
+from backport.model.outcome import Conflict, Merged, Regions
+from backport.model.paths import check_path
+from backport.model.tree import REGULAR, File, Files, Overlay, Tree
 from backport.result import HunkResult
-from backport.tree import REGULAR, File, Files, Overlay, Tree
 
 
 def conflict_digests(conflicts: Sequence[Conflict]) -> dict[str, tuple[str, ...]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 
 from backport.formats.patchset import Origin, Prerequisite
-from backport.merge.outcome import Conflict, Merged
+from backport.model.outcome import Conflict, Merged
 from backport.result import Problem
 
 _MAX_LINES = 200

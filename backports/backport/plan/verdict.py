@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from backport.adapter import Adapter
-from backport.fix import Fix
-from backport.merge.outcome import Carried, Conflict, Merged
 from backport.merge.structural.model import Undecidable
 from backport.merge.structural.probes import holds
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
+from backport.model.outcome import Carried, Conflict, Merged
+from backport.model.selection import Selection
+from backport.model.tree import Overlay, Tree
 from backport.plan.model import Plan, PlanOptions
 from backport.plan.ports import use_ports
 from backport.plan.problems import conflict_problems, missing
 from backport.result import AdapterChoice, HunkResult, Method, Result
-from backport.selection import Selection
-from backport.tree import Overlay, Tree
 
 _METHODS: tuple[Method, ...] = ("exact", "adapted", "resolved")
 

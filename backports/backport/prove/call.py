@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from backport.adapter import Adapter
 from backport.errors import EnvironmentFault
+from backport.model.adapter import Adapter
+from backport.model.tree import Tree
 from backport.prove.devices import require_device
 from backport.prove.events import End, Started
 from backport.prove.options import ProveOptions
 from backport.prove.portable import portable
 from backport.prove.stage import open_stage
-from backport.tree import Tree
 
 
 @dataclass(frozen=True)

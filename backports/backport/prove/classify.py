@@ -6,7 +6,7 @@ import fnmatch
 import re
 
 from backport.formats.regression import Regression
-from backport.prove.attempt import Observed
+from backport.model.attempt import Observed
 from backport.prove.events import Reason, Reported
 
 _NEVER_RED = (

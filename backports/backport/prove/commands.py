@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from backport.formats.regression import Regression
-from backport.prove.attempt import Attempt, Observed
+from backport.model.attempt import Attempt, Observed
 from backport.prove.classify import fits, is_fault_text
 from backport.prove.junit import read_junit
 from backport.prove.process import Finished, as_words, last_lines

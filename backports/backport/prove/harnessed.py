@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from backport.adapter import Adapter
 from backport.formats.regression import Regression
-from backport.prove.attempt import Attempt
+from backport.model.adapter import Adapter
+from backport.model.attempt import Attempt
+from backport.model.tree import Tree
 from backport.prove.process import stop_all
 from backport.prove.sessions import run_pytest
 from backport.prove.stage import Stage
-from backport.tree import Tree
 
 
 def run_harnessed(

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from backport.formats.regression import Regression
-from backport.prove.attempt import Observed
+from backport.model.attempt import Observed
 from backport.prove.classify import fits, is_fault_text, shows_bug
 
 # CTest and Catch2 file a crash or a time-out as a failure, with one of these as the message.

@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from backport.adapter import Adapter
 from backport.errors import InputError
-from backport.fix import Fix
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
+from backport.model.tree import EXECUTABLE, REGULAR, STATE_FOLDER, File, Files, Tree
 from backport.prove.stage import STAGED_PACKAGES, moved_modules, package_folder
 from backport.prove.upstream import upstream_tests
-from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, File, Files, Tree
 
 _BRIDGE = "backport_bridge"
 _ANY_BRIDGE = f"{_BRIDGE}.*"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from backport.prove.attempt import Attempt
+from backport.model.attempt import Attempt
 
 _SCRATCH = re.compile(r"(?:/[^\s/'\"(]+)*/backport-\w{8}/(?:lib/|tmp\w{8}/)?(?:tree/)?")
 _INSTALLED = re.compile(r"(?:/[^\s/'\"(]+)+/(?:site|dist)-packages/")

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from backport.adapt.paths import fork_path
-from backport.adapter import Adapter
 from backport.errors import EnvironmentFault
-from backport.fix import Fix
 from backport.formats.regression import Regression
+from backport.model.adapter import Adapter
+from backport.model.attempt import Attempt
+from backport.model.fix import Fix
+from backport.model.tree import Files, Overlay, Tree
 from backport.prove import verdict
-from backport.prove.attempt import Attempt
 from backport.prove.copied import run_copied
 from backport.prove.devices import require_device
 from backport.prove.harnessed import run_harnessed
@@ -24,7 +25,6 @@ from backport.prove.scratch import split_overlay
 from backport.prove.stage import open_stage
 from backport.prove.upstream import UpstreamTests, is_test_path, set_aside, upstream_tests
 from backport.result import Proof
-from backport.tree import Files, Overlay, Tree
 
 __all__ = ["confirm", "prove", "require_device"]
 

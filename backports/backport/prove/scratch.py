@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from backport.errors import EnvironmentFault
+from backport.model.tree import EXECUTABLE, STATE_FOLDER, SYMLINK, File, Files, Overlay, Tree
 from backport.read.trees import StoredTree
-from backport.tree import EXECUTABLE, STATE_FOLDER, SYMLINK, File, Files, Overlay, Tree
 
 _SUBMODULE = re.compile(r'^\s*path\s*=\s*"?([^"/\s][^"\n]*?)"?\s*$', re.MULTILINE)
 

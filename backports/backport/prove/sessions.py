@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from backport.formats.regression import Regression
-from backport.prove.attempt import Attempt, Observed
+from backport.model.attempt import Attempt, Observed
 from backport.prove.classify import classify
 from backport.prove.events import Collected, End, Missing, Reported, Started
 from backport.prove.process import last_lines

@@ -17,14 +17,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from backport.adapter import Adapter
 from backport.errors import InputError
+from backport.model.adapter import Adapter
+from backport.model.tree import SYMLINK, Tree
 from backport.prove import sanitizer
 from backport.prove.events import AnyEvent, Begun, End, Fault, Missing, Reported, read_events
 from backport.prove.options import ProveOptions
 from backport.prove.process import Finished, last_lines, run_command
 from backport.prove.scratch import copy_tree, scratch_folder, split_overlay, write_files
-from backport.tree import SYMLINK, Tree
 
 E = TypeVar("E", bound=AnyEvent)
 

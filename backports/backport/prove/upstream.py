@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 from backport.adapt.paths import fork_path
 from backport.adapt.rewrite import adapt
-from backport.adapter import Adapter
-from backport.fix import Fix
-from backport.prove.attempt import Attempt, Observed
-from backport.tree import File, Files, Tree
+from backport.model.adapter import Adapter
+from backport.model.attempt import Attempt, Observed
+from backport.model.fix import Fix
+from backport.model.tree import File, Files, Tree
 
 _TEST_PATH = re.compile(r"^(?:[^/]+/)?tests?/|(?:^|/)(?:tests/|test_[^/]*\.py$|[^/]*_test\.py$|conftest\.py$)")
 # What a test says when it needs a GPU, the network or a model that this machine lacks.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from backport.prove.attempt import Attempt, Observed
+from backport.model.attempt import Attempt, Observed
 from backport.result import Verdict
 
 Judgement = tuple[Verdict, str]

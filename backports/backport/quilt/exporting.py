@@ -10,11 +10,11 @@ from pathlib import Path
 
 from backport.diffs import changes_between, format_diff
 from backport.errors import InputError
-from backport.fix import Fix
+from backport.model.fix import Fix
+from backport.model.tree import Tree
 from backport.quilt.dep3 import format_header
 from backport.quilt.series import SERIES, read_series
 from backport.result import Result
-from backport.tree import Tree
 from backport.workspace import Workspace
 
 _NOTHING_TO_EXPORT = ("present", "not-affected")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec import structs
 
-from backport import limits
 from backport.diffs import format_diff
 from backport.errors import InputError
-from backport.fix import Fix
 from backport.flows.record import save_version
-from backport.merge.reverse import reverse
+from backport.model import limits
+from backport.model.fix import Fix
+from backport.model.reverse import reverse
 from backport.quilt.dep3 import kept_fields, origin_of
 from backport.quilt.series import Entry, find_series, read_series
 from backport.read.fixes import fix_from_changes

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from backport import limits
 from backport.errors import InputError
-from backport.paths import path_fault
+from backport.model import limits
+from backport.model.paths import path_fault
 
 SERIES = "series"
 _PLACES = (SERIES, f"debian/patches/{SERIES}", f"patches/{SERIES}")

@@ -8,16 +8,16 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from backport.adapter import NO_ADAPTER, Adapter
 from backport.errors import InputError
 from backport.formats.adapter import AdapterSpec, Declaration
 from backport.formats.common import Probe
 from backport.merge.structural.model import Undecidable
 from backport.merge.structural.probes import holds
 from backport.merge.structural.validate import validate
+from backport.model.adapter import NO_ADAPTER, Adapter
+from backport.model.tree import STATE_FOLDER, Tree
 from backport.read import yamlfile
 from backport.read.folders import folder_digest, shipped
-from backport.tree import STATE_FOLDER, Tree
 
 SPEC = "adapter.yaml"
 OWN_ADAPTERS = f"{STATE_FOLDER}/adapters"

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 
-from backport import limits
 from backport.errors import EnvironmentFault
 from backport.git import Git
+from backport.model import limits
 
 
 class Blobs:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from backport.formats.config import CONFIG_NAME, Config
+from backport.model.tree import SYMLINK, Tree
 from backport.read import yamlfile
-from backport.tree import SYMLINK, Tree
 
 
 def load_config(tree: Tree) -> Config:

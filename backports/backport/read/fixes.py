@@ -9,11 +9,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from backport.change import Change
-from backport.fix import Fix
 from backport.formats.patchset import Commit, Origin, PatchSet
 from backport.formats.regression import Regression
-from backport.selection import is_python_test
+from backport.model.change import Change
+from backport.model.fix import Fix
+from backport.model.selection import is_python_test
 
 DIFF = "change.patch"
 _PULL_REQUEST = re.compile(r"\(#([1-9]\d{0,8})\)\s*$|^Merge pull request #([1-9]\d{0,8})\b")

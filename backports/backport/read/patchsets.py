@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from backport import limits
-from backport.change import Change
 from backport.errors import InputError
-from backport.fix import Fix, Port
 from backport.formats.patchset import PatchSet, PortSpec
+from backport.model import limits
+from backport.model.change import Change
+from backport.model.fix import Fix, Port
 from backport.read import yamlfile
 from backport.read.folders import folder_digest, shipped
 

@@ -15,9 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from backport import __version__
-from backport.adapter import Adapter
 from backport.errors import EnvironmentFault
-from backport.fix import Fix
 from backport.formats.record import (
     RECORD_FORMAT,
     Actor,
@@ -29,6 +27,8 @@ from backport.formats.record import (
     RecordedFork,
 )
 from backport.git import Git
+from backport.model.adapter import Adapter
+from backport.model.fix import Fix
 from backport.record.chain import Chain
 from backport.record.origin import origin_of, public_url
 from backport.record.scrub import Scrubber

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import textwrap
 
-from backport.fix import Fix
 from backport.formats.patchset import Commit
 from backport.formats.record import Event
+from backport.model.fix import Fix
+from backport.model.steps import CommitRequest
 from backport.record.origin import commits_of, credit, link, qualify_numbers, reference
 from backport.record.store import Record
 from backport.result import Result
-from backport.write.steps import CommitRequest
 
 RECORD_TRAILER = "Backport-Record"
 _TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*:[ \t]+\S|\(cherry picked from commit [0-9a-f]+\)")

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from backport.fix import Fix
 from backport.formats.patchset import Commit
 from backport.formats.record import RecordedOrigin
+from backport.model.fix import Fix
 
 _SCP_STYLE = re.compile(r"(?:[^@/\s]+@)?([\w-]+(?:\.[\w-]+)+):(?!//)/?(\S+)")
 _SLUG = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from backport.adapt.rewrite import adapt
-from backport.adapter import NO_ADAPTER
-from backport.change import Change
 from backport.merge.files import merge_change
-from backport.merge.outcome import Merged
-from backport.merge.reverse import reverse
+from backport.model.adapter import NO_ADAPTER
+from backport.model.change import Change
+from backport.model.outcome import Merged
+from backport.model.reverse import reverse
+from backport.model.tree import Tree
 from backport.read.patchfile import read_patch
 from backport.record.store import Record
-from backport.tree import Tree
 
 
 def recorded_change(record: Record) -> Change:

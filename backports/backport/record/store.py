@@ -13,9 +13,9 @@ import msgspec
 
 from backport.errors import InputError
 from backport.formats.record import RECORD_FORMAT, Event, Facts, RecordedFix, RecordedOrigin
+from backport.model.tree import STATE_FOLDER, Overlay, Tree
 from backport.record.statements import RECORD, open_envelope, unpack
 from backport.result import Result
-from backport.tree import STATE_FOLDER, Overlay, Tree
 
 RECORDS = STATE_FOLDER
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*\.(?:applied|verified|upgraded|reverted)\.[0-9a-f]{32}\.json")

@@ -17,10 +17,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-from backport import limits
 from backport.errors import InputError
-from backport.paths import parents, path_fault
-from backport.tree import EXECUTABLE, REGULAR, STATE_FOLDER, SYMLINK
+from backport.model import limits
+from backport.model.paths import parents, path_fault
+from backport.model.tree import EXECUTABLE, REGULAR, STATE_FOLDER, SYMLINK
 
 _COMPILED_NAME = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|a|o|cubin|fatbin|pyc)$")
 _COMPILED_START = b"\x7fELF"

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from backport import limits
 from backport.errors import EnvironmentFault
+from backport.model import limits
 from backport.release.index import Link
 from backport.release.transport import Transport
 

@@ -13,8 +13,8 @@ import msgspec
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from backport import limits
 from backport.errors import EnvironmentFault
+from backport.model import limits
 from backport.release.transport import NotFound, Transport, without_secrets
 
 _JSON = "application/vnd.pypi.simple.v1+json"

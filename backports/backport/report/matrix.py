@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from backport.matrix.grid import Grid, read_grid
+from backport.model.tree import MemoryTree
 from backport.read.folders import shipped
 from backport.read.patchsets import Library
 from backport.record.origin import origin_of
 from backport.record.store import load_records
 from backport.report.grid import Cell
 from backport.report.html import render
-from backport.tree import MemoryTree
 
 
 def matrix_page(path: Path, records: Path | None, patches: Sequence[Path]) -> str:

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from backport.errors import InputError
 from backport.formats.config import CONFIG_NAME, Config, Declined
+from backport.model.steps import Step
+from backport.model.tree import SYMLINK, File
 from backport.read import yamlfile
-from backport.tree import SYMLINK, File
 from backport.workspace import Workspace
 from backport.write.lock import locked
-from backport.write.steps import Step
 from backport.write.transaction import write
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}

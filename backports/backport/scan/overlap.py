@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from backport.adapt.paths import fork_path
 from backport.merge.sequences import diff
+from backport.model.tree import Tree
 from backport.plan import Plan
 from backport.syntax.outline import definition_at
-from backport.tree import Tree
 
 
 def fork_changed(plan: Plan, original: Tree) -> list[str]:

@@ -8,8 +8,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from backport.cache import digest_of
+from backport.model.tree import STATE_FOLDER, File, Tree
 from backport.read.trees import GitTree
-from backport.tree import STATE_FOLDER, File, Tree
 
 _MOST_NOTED = 300
 

@@ -22,15 +22,15 @@ from backport.cache import cache_folder, digest_of
 from backport.errors import EnvironmentFault
 from backport.history.edits import Commit
 from backport.history.reader import SLOW, Reader
-from backport.limits import cores
+from backport.model.limits import cores
+from backport.model.selection import Selection
+from backport.model.tree import File
 from backport.read.folders import folder_digest
 from backport.result import AdapterChoice
 from backport.scan.entry import Entry, Scanned
 from backport.scan.reads import Content
 from backport.scan.span import Span, chosen, find_span, touching
 from backport.scan.triage import Triage, Triaged
-from backport.selection import Selection
-from backport.tree import File
 from backport.workspace import Workspace
 from backport.write.disk import put
 

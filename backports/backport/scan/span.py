@@ -12,8 +12,8 @@ from backport.errors import InputError
 from backport.history.edits import Commit
 from backport.history.lineage import Contents, Stretch, likeness, shared_commits, stretch, upstream_tip
 from backport.history.reader import Reader
+from backport.model.selection import Selection
 from backport.read.trees import GitTree
-from backport.selection import Selection
 from backport.workspace import Workspace
 
 # A fork is taken for a commit's descendant by content only if it has this share of that commit's source unchanged.

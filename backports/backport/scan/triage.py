@@ -15,15 +15,15 @@ from backport.history.edits import Commit
 from backport.history.followups import Mentions, find_follow_ups
 from backport.history.ledger import Ledger
 from backport.history.reader import Reader
+from backport.model.roles import is_product, is_test
+from backport.model.selection import Selection
 from backport.read.commits import fix_of_commit
 from backport.read.trees import GitTree
 from backport.result import Problem
-from backport.roles import is_product, is_test
 from backport.scan.entry import Entry
 from backport.scan.overlap import fork_changed
 from backport.scan.reads import Content, Reads, WatchedTree
 from backport.scan.span import Span
-from backport.selection import Selection
 from backport.syntax.languages import PYTHON
 from backport.workspace import Workspace
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from backport.errors import EnvironmentFault
 from backport.git import Git
+from backport.model.steps import CommitRequest
+from backport.model.tree import EXECUTABLE, File, Files
 from backport.read.entries import Entry, tree_entries
 from backport.read.target import Target
-from backport.tree import EXECUTABLE, File, Files
 from backport.write.index import copy_index, listing, set_entries
-from backport.write.steps import CommitRequest
 
 _SETTINGS = (
     "core.safecrlf=false",

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from backport.tree import EXECUTABLE, SYMLINK, File
+from backport.model.tree import EXECUTABLE, SYMLINK, File
 
 DRAFT = ".backport-draft-"
 

@@ -16,9 +16,9 @@ from typing import TypeVar
 import msgspec
 
 from backport.errors import InputError
+from backport.model.tree import SYMLINK, File
 from backport.read.entries import Entry
 from backport.read.target import Target
-from backport.tree import SYMLINK, File
 from backport.write import disk
 from backport.write.lock import held_by_another, locked
 

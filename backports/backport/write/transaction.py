@@ -8,17 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from backport.errors import BackportError, EnvironmentFault, InputError
-from backport.paths import parents
+from backport.model.paths import parents
+from backport.model.steps import CommitRequest, Step
+from backport.model.tree import File, Files
 from backport.read.entries import tree_entries
 from backport.read.target import Target
 from backport.read.trees import CheckoutTree, read_file
-from backport.tree import File, Files
 from backport.write import disk, guards
 from backport.write.commits import Committer, move_ref, writing_git
 from backport.write.index import update_index
 from backport.write.journal import Attempt, Intent, Item, Journal, fingerprint, interrupted
 from backport.write.lock import locked
-from backport.write.steps import CommitRequest, Step
 
 
 def preflight(target: Target, paths: Iterable[str], commit: bool) -> None:

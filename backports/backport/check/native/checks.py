@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from backport.check.context import Context, Touched, content
 from backport.check.native.syntax import check_syntax
 from backport.check.native.text import INCLUDE, WORD, code_of, declares, names
+from backport.model.roles import is_test
+from backport.model.tree import Tree
 from backport.result import Problem
-from backport.roles import is_test
 from backport.syntax.languages import CPP, CUDA, language_of
 from backport.syntax.outline import Definition, outline
-from backport.tree import Tree
 
 SOURCES = (*CPP.suffixes, *CUDA.suffixes, ".inc", ".inl", ".ipp", ".tcc", ".def", ".cl", ".in", ".src")
 # Names also come from generators and from compiler options.

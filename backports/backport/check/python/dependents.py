@@ -14,7 +14,7 @@ from backport.check.python.project import Location
 from backport.check.python.scopes import Binding, Class, Function, Imported, Module, meets, span
 from backport.check.python.signatures import fields, outputs_of, written_signature
 from backport.check.python.uses import Finding
-from backport.roles import is_test
+from backport.model.roles import is_test
 
 _MOST_USERS = 60
 # A word in more files than this is common, and counts only in those that also name its class.

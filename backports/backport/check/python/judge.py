@@ -12,7 +12,7 @@ from backport.check.python.project import Location, Project
 from backport.check.python.scopes import Class, Module
 from backport.check.python.uses import Doubt, Finding, find_uses
 from backport.check.python.values import Inference
-from backport.tree import Tree
+from backport.model.tree import Tree
 
 SUFFIXES = (".py", ".pyi")
 _MOST_FILES = 30

@@ -10,7 +10,7 @@ from backport.check.context import content
 from backport.check.python.cache import module_of
 from backport.check.python.scopes import Module
 from backport.errors import BackportError
-from backport.tree import Tree
+from backport.model.tree import Tree
 
 _USUAL_ROOTS = ("", "src", "python", "lib")
 

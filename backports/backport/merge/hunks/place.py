@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from backport.change import Hunk
 from backport.merge.hunks.choose import Choice, choose
 from backport.merge.hunks.text import FULL_WEIGHT, Block, Fork, Shape, Site, bare, loose, shape_of, weight
-from backport.merge.outcome import Conflict, Evidence, Regions, TextMerge
+from backport.model.change import Hunk
+from backport.model.outcome import Conflict, Evidence, Regions, TextMerge
 from backport.result import HunkResult, Method
 from backport.syntax.lines import line_ending
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.change import Hunk
+from backport.model.change import Hunk
 from backport.syntax.lines import split_lines
 
 Span = tuple[int, int]

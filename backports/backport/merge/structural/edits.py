@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from backport.adapter import Adapter
 from backport.formats.common import Probe
 from backport.formats.patchset import Alternative, Edit
-from backport.merge.outcome import Carried, Conflict
 from backport.merge.structural.model import Match, Site, Undecidable
 from backport.merge.structural.pattern import parse_pattern
 from backport.merge.structural.probes import holds, sites
 from backport.merge.structural.rewrite import rewrite, splices
+from backport.model.adapter import Adapter
+from backport.model.outcome import Carried, Conflict
+from backport.model.tree import File, Overlay, Tree
 from backport.result import HunkResult, Method
-from backport.tree import File, Overlay, Tree
 
 
 @dataclass

@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from backport import globs
 from backport.formats.common import Probe
 from backport.merge.structural.model import Site
-from backport.tree import SYMLINK, Tree
+from backport.model import globs
+from backport.model.tree import SYMLINK, Tree
 
 
 def sites(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -> Iterator[Site]:

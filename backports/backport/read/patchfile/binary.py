@@ -8,7 +8,7 @@ import string
 import zlib
 from dataclasses import dataclass
 
-from backport import limits
+from backport.model import limits
 from backport.read.patchfile.source import Source
 
 _BLOCK = re.compile(rb"(literal|delta) (\d{1,12})$")

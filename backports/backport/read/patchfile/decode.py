@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 
-from backport import limits
 from backport.errors import InputError
+from backport.model import limits
 from backport.read.patchfile.source import Source
 from backport.syntax.lines import split_lines
 

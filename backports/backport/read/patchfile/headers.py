@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
 from backport.read.patchfile.hunks import REMAKE, starts_plain_file
 from backport.read.patchfile.names import git_line_path, original_name, plain_path, read_label, tidy, unquote
 from backport.read.patchfile.source import Source
-from backport.tree import EXECUTABLE, REGULAR, SYMLINK
 
 _FIELD = re.compile(
     rb"((?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)|(?:dis)?similarity index|index) (.+)"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from backport.change import Hunk
+from backport.model.change import Hunk
 from backport.read.patchfile.source import Source
 
 HEADER = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@ ?(.*)", re.DOTALL)

@@ -6,8 +6,8 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from backport.change import Change, FileChange, Hunk
 from backport.errors import InputError
+from backport.model.change import Change, FileChange, Hunk
 from backport.read.patchfile.binary import apply_delta
 from backport.syntax.lines import split_lines
 

@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from backport import limits
-from backport.change import Change, FileChange
 from backport.errors import InputError
+from backport.model import limits
+from backport.model.change import Change, FileChange
 from backport.read.patchfile.decode import decode
 from backport.read.patchfile.envelope import Envelope, open_envelope
 from backport.read.patchfile.layout import Layout, find_layout, split_commits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from backport.tree import REGULAR, Tree
+from backport.model.tree import REGULAR, Tree
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from backport import globs
-from backport.change import Change, FileChange
+from backport.model import globs
+from backport.model.change import Change, FileChange
 
 _PYTHON_TEST = re.compile(
     r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"

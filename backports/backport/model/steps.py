@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from backport.tree import Files
+from backport.model.tree import Files
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from backport.change import Change
+from backport.model.change import Change
+from backport.model.tree import File
 from backport.result import HunkResult
-from backport.tree import File
 
 
 @dataclass(frozen=True)

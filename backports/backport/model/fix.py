@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from backport.change import Change
 from backport.formats.patchset import PatchSet, PortSpec
+from backport.model.change import Change
 
 
 @dataclass(frozen=True)

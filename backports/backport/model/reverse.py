@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from backport.change import Change, FileChange, Hunk
+from backport.model.change import Change, FileChange, Hunk
 
 _OPPOSITE = {" ": " ", "-": "+", "+": "-"}
 

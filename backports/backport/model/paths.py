@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from backport import limits
 from backport.errors import InputError
+from backport.model import limits
 
 # macOS ignores these code points in a name. Windows ignores trailing dots and spaces, and knows `.git` as GIT~1.
 _IGNORABLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
