@@ -10,12 +10,12 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from backport.merge.sequences import Edit, diff
 from backport.model.change import FileChange, Hunk
 from backport.model.tree import REGULAR, SYMLINK, Files, Tree
 from backport.read.patchfile.binary import LENGTH_LETTERS
 from backport.read.patchfile.sections import may_be_truncated
 from backport.syntax.lines import split_lines
+from backport.syntax.sequences import Edit, diff
 
 CONTEXT = 3
 _UNUSUAL = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from backport.errors import InputError
 from backport.formats.config import CONFIG_NAME, Config
-from backport.git import Git
 from backport.model import limits
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
@@ -25,6 +24,7 @@ from backport.read.config import load_config
 from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
 from backport.read.target import Target, open_target
+from backport.system.git import Git
 
 if TYPE_CHECKING:
     from backport.carried import CarriedFixes

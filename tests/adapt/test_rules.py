@@ -9,7 +9,7 @@ from backport.diffs import format_diff
 from backport.formats.rules import Rules
 from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
-from backport.read import yamlfile
+from backport.system import yamlfile
 from support.cli import backport
 from support.git import write_files
 from support.patches import Stopped, carry, carry_changes

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from backport.merge.sequences import diff
 from backport.syntax.phrases import code_key
+from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.tokens import lexicon_of
 from support.merges import text

@@ -10,7 +10,6 @@ import venv
 import pytest
 
 from backport.errors import EnvironmentFault, InputError
-from backport.git import Git
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import Overlay
 from backport.prove import leave
@@ -19,6 +18,7 @@ from backport.prove.options import ProveOptions
 from backport.prove.proof import confirm, prove, require_device
 from backport.prove.scratch import write_files as write_tree
 from backport.read.trees import GitTree
+from backport.system.git import Git
 from support.git import Repo, snapshot, write_files
 from support.toy import ADAPTER, ENGINE, FIX, folder_tree, make_fix, outcomes
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from backport.git import Git
+from backport.system.git import Git
 from support.cli import backport
 from support.git import Repo, snapshot, write_files
 from support.kills import Scene

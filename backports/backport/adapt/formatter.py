@@ -6,11 +6,11 @@ import subprocess
 from dataclasses import replace
 
 from backport.errors import EnvironmentFault
-from backport.merge.sequences import Edit, diff
 from backport.model.adapter import Adapter
 from backport.model.tree import SYMLINK, Files, Tree
 from backport.syntax.languages import PYTHON, language_of
 from backport.syntax.lines import is_binary, line_ending, split_lines
+from backport.syntax.sequences import Edit, diff
 
 TIME_LIMIT = 60
 

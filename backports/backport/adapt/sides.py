@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from backport.adapt.code import Code, Objection, Rewrite
 from backport.adapt.rules import Rewriter
-from backport.merge.sequences import Edit, diff
 from backport.model.outcome import Conflict
 from backport.syntax.lines import split_lines
+from backport.syntax.sequences import Edit, diff
 
 _IMPORT_LINE = re.compile(rb"(?:from \S+ )?import |\w+,$")
 

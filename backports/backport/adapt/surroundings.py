@@ -10,9 +10,9 @@ from backport.adapt.rules import Rewriter
 from backport.adapt.sides import Sides
 from backport.merge.hunks.choose import choose
 from backport.merge.hunks.text import Fork, Site, bare, shape_of
-from backport.merge.sequences import diff
 from backport.model.change import Hunk
 from backport.syntax.lines import line_ending, split_lines
+from backport.syntax.sequences import diff
 
 
 def surround(path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewriter]) -> tuple[Sides, list[Hunk]]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backport.errors import BackportError
-from backport.merge.sequences import Edit, diff
 from backport.model.adapter import Adapter
 from backport.model.tree import SYMLINK, Tree
+from backport.syntax.sequences import Edit, diff
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from backport.record.message import commit_request
 from backport.record.signing import load_signer
 from backport.record.store import RECORDS
 from backport.result import Result
+from backport.system.disk import put
 from backport.workspace import Workspace
-from backport.write.disk import put
 from backport.write.transaction import write
 
 

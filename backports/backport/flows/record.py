@@ -15,10 +15,10 @@ from backport.errors import InputError
 from backport.formats.common import Name
 from backport.model.fix import Fix
 from backport.model.selection import Selection, select
-from backport.read import yamlfile
 from backport.read.commits import fix_from_git
 from backport.read.fixes import DIFF, content_digest, fix_from_changes
 from backport.read.patchsets import BASES, SPEC, Library, load
+from backport.system import yamlfile
 from backport.workspace import OWN_PATCHES, Workspace
 
 

@@ -50,9 +50,9 @@ def _new_markers(before: File | None, after: File) -> bool:
 
 def resolve(plan: Plan, command: str, force: bool) -> Plan:
     """Runs the command once for each conflicted file, in a scratch copy of the fork that has the markers."""
-    from backport.prove.process import run_command
     from backport.prove.scratch import scratch_copy
     from backport.read.trees import FolderTree
+    from backport.system.process import run_command
 
     marked = Overlay(plan.tree, marked_files(plan))
     with scratch_copy(marked) as folder, tempfile.TemporaryDirectory() as inputs:

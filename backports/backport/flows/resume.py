@@ -27,10 +27,10 @@ from backport.model.tree import File, Files, Overlay
 from backport.plan import Plan, PlanOptions
 from backport.plan.ports import conflict_digests
 from backport.prove.options import ProveOptions
-from backport.read import yamlfile
 from backport.read.patchsets import PORTS
 from backport.read.trees import GitTree
 from backport.result import Result
+from backport.system import yamlfile
 from backport.workspace import Workspace
 from backport.write.journal import recover
 from backport.write.lock import locked

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 
-from backport.git import Git
 from backport.history.edits import edits_of
 from backport.history.followups import follow_ups
 from backport.history.ledger import Ledger
@@ -16,6 +15,7 @@ from backport.plan import plan_fix
 from backport.read.adapters import choose_adapter
 from backport.read.target import Target
 from backport.read.trees import GitTree
+from backport.system.git import Git
 
 SECONDS = 5.0
 _MOST_COMMITS = 5000

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from backport.merge.sequences import diff as line_diff
 from backport.model.change import Change, FileChange
 from backport.syntax.lines import is_binary
+from backport.syntax.sequences import diff as line_diff
 
 FIX_WORDS = re.compile(r"(?<![a-z])(?:(?:bug|hot)?fix(?:e[sd]|ing)?|revert(?:s|ed|ing)?)(?![a-z])", re.IGNORECASE)
 _HUNK = re.compile(rb"@@ -(\d+)(?:,(\d+))? ")

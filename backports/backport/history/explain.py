@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from backport.adapt.paths import fork_path
-from backport.git import Git
 from backport.history.causes import conflict_causes, symbol_causes, symbol_homes
 from backport.history.edits import Commit, Edit, edits_of, telling
 from backport.history.ledger import Ledger
@@ -19,6 +18,7 @@ from backport.model.outcome import Conflict
 from backport.plan import Plan
 from backport.read.target import Target
 from backport.result import Problem, Result
+from backport.system.git import Git
 
 SECONDS = 5.0
 _MOST_PROBLEMS = 50

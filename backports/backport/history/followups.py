@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from backport.git import Git
 from backport.history.edits import Commit, Edit, edits_of, is_code, squeeze, telling
 from backport.history.ledger import Ledger
 from backport.history.reader import Reader
 from backport.model.fix import Fix
 from backport.model.roles import is_product
 from backport.result import FollowUp
+from backport.system.git import Git
 
 SECONDS = 2.5
 _MOST_FILES = 200

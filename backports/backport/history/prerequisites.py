@@ -6,7 +6,6 @@ import heapq
 from dataclasses import dataclass, field, replace
 
 from backport.errors import BackportError
-from backport.git import Git
 from backport.history.explain import Past, explain_from, past_of
 from backport.history.reader import Reader
 from backport.model.fix import Fix
@@ -16,6 +15,7 @@ from backport.plan import Plan, PlanOptions, plan_fix
 from backport.read.commits import fix_from_git
 from backport.read.target import Target
 from backport.result import Result
+from backport.system.git import Git
 
 SECONDS = 60.0
 MOST_SETS = 60

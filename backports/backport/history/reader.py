@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Sequence
 
-from backport.git import Completed, Git
 from backport.history.edits import Commit, Edit, read_edits
+from backport.system.git import Completed, Git
 
 # A partial clone would otherwise fetch each old file by itself, which takes minutes. Git before 2.45 may not know the
 # first variable, and the second leaves it no transport.

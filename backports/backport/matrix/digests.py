@@ -7,10 +7,8 @@ import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from backport.cache import digest_of
 from backport.matrix.layout import Layout
 from backport.model.fix import Fix
-from backport.prove.process import run_command
 from backport.prove.stage import STAGED_PACKAGES, inherited_python_path, package_folder
 from backport.read.adapters import adapter_specs
 from backport.read.config import load_config
@@ -18,6 +16,8 @@ from backport.read.folders import folder_digest
 from backport.read.target import open_target
 from backport.read.trees import FolderTree
 from backport.release.download import file_digest
+from backport.system.cache import digest_of
+from backport.system.process import run_command
 
 _DESCRIBE_PYTHON = """
 import importlib.metadata as m, platform, sys

@@ -11,9 +11,9 @@ from backport.errors import InputError
 from backport.formats.matrix import Device, Matrix, MatrixFork
 from backport.matrix.shards import Shard
 from backport.model.fix import Fix
-from backport.read import yamlfile
 from backport.read.folders import shipped
 from backport.read.patchsets import Library
+from backport.system import yamlfile
 from backport.workspace import OWN_PATCHES
 
 DEFAULT_RUNNERS: dict[Device, tuple[str, ...]] = {"cpu": ("ubuntu-latest",), "cuda": ("self-hosted", "gpu")}

@@ -15,7 +15,6 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from backport import __version__
-from backport.cache import cache_folder, digest_of
 from backport.errors import BackportError
 from backport.formats.matrix import MatrixFork
 from backport.matrix import digests, sources
@@ -27,12 +26,13 @@ from backport.model.fix import Fix
 from backport.model.limits import cores
 from backport.model.tree import File
 from backport.prove.options import ProveOptions
-from backport.prove.process import stop_all
 from backport.prove.scratch import scratch_folder
 from backport.prove.stage import find_python
 from backport.record.scrub import Scrubber
 from backport.record.signing import load_signer
-from backport.write.disk import put
+from backport.system.cache import cache_folder, digest_of
+from backport.system.disk import put
+from backport.system.process import stop_all
 
 T = TypeVar("T")
 # A proof is a few processes, each with its own time limit. This only ends a cell that hangs outside them.

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from backport.errors import EnvironmentFault, InputError
 from backport.formats.matrix import MatrixFork
-from backport.git import Git
 from backport.matrix.digests import fork_digest
 from backport.read.upstream import is_url
+from backport.system.git import Git
 
 _COMMIT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 # The checkout holds what the commit holds, whatever the user's settings would do to it.

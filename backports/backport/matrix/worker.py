@@ -11,10 +11,10 @@ import msgspec
 
 from backport.errors import BackportError
 from backport.prove.options import ProveOptions
-from backport.prove.process import last_lines, run_command
 from backport.prove.stage import inherited_python_path
 from backport.read import patchsets
 from backport.result import Result
+from backport.system.process import last_lines, run_command
 
 
 class Order(msgspec.Struct, kw_only=True):
@@ -82,7 +82,7 @@ def _decide(order: Order) -> Result | None:
     from backport.record.build import build_record
     from backport.record.signing import load_signer
     from backport.record.store import load_records
-    from backport.write.disk import put
+    from backport.system.disk import put
 
     signer = load_signer(Path(order.key)) if order.key else None
     previous = load_records(MemoryTree({}), records)

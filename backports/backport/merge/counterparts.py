@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from backport.merge.pairing import ALIKE, Pairing, similarity
-from backport.merge.sequences import diff
+from backport.syntax.sequences import diff
 from backport.syntax.source import Scope, Source
 
 _WORDS = re.compile(rb"\w+")

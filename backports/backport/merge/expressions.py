@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from backport.merge.lines import merge_lines
 from backport.merge.pairing import ALIKE, Pairing, similarity
-from backport.merge.sequences import Edit, between
 from backport.merge.splices import Splice, Unsettled, spliced
 from backport.syntax.phrases import Atom, Phrase, read_phrases
+from backport.syntax.sequences import Edit, between
 from backport.syntax.tokens import Lexicon
 
 _WORDS = re.compile(rb"\w+")

@@ -10,11 +10,11 @@ from backport.merge import trivia
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.layout import Margin
 from backport.merge.placement import absent
-from backport.merge.sequences import diff
 from backport.merge.sides import Sides
 from backport.merge.splices import PRESENT, SKIPPED, Splice, Unsettled, Verdict, spliced
 from backport.merge.steps import Passage, Step
 from backport.syntax.imports import Imported, file_imports, imported
+from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.tokens import WORD
 

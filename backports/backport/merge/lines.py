@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from backport.merge.sequences import Edit, diff
 from backport.merge.splices import LINES, PRESENT, Splice, Unsettled, Verdict
 from backport.syntax.lines import split_lines
+from backport.syntax.sequences import Edit, diff
 
 
 def line_verdicts(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequence[bytes]) -> list[Verdict]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from rapidfuzz.distance import Indel
 
-from backport.merge.sequences import Edit, between, diff, in_order
+from backport.syntax.sequences import Edit, between, diff, in_order
 
 Likeness = Callable[[int, int], float]
 

@@ -8,11 +8,11 @@ from backport.merge import duplicates, trivia
 from backport.merge.layout import Margin, indent_of, width
 from backport.merge.lines import merge_lines
 from backport.merge.placement import absent, insertion_point, sure_partner
-from backport.merge.sequences import diff
 from backport.merge.sides import Sides
 from backport.merge.splices import PRESENT, SKIPPED, Splice, Unsettled, Verdict
 from backport.merge.statement import merge_statement
 from backport.merge.steps import Passage, Step
+from backport.syntax.sequences import diff
 
 # From the least judgement to the most. A hunk is named after the last rule that it needs.
 _RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "lists", "tokens")

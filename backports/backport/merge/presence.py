@@ -6,10 +6,10 @@ import functools
 
 from backport.merge import duplicates
 from backport.merge.passages import carry_passage
-from backport.merge.sequences import Edit
 from backport.merge.sides import Sides
 from backport.merge.splices import PRESENT, Splice, Unsettled, Verdict, spliced
 from backport.merge.steps import Passage
+from backport.syntax.sequences import Edit
 from backport.syntax.source import Scope, Source
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.merge.sequences import joined
 from backport.merge.splices import LINES, PRESENT, Stretch, Verdict
 from backport.model.outcome import Conflict, Evidence, TextMerge
 from backport.result import HunkResult
+from backport.syntax.sequences import joined
 
 
 class _Piece(NamedTuple):

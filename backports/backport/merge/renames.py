@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from backport.merge.sequences import diff
 from backport.merge.sides import Sides
 from backport.merge.splices import Splice, spliced
 from backport.syntax.imports import is_import
+from backport.syntax.sequences import diff
 from backport.syntax.source import Scope, Source, read_source
 
 _OWNER = re.compile(rb"\w*$")

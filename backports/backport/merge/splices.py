@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.merge.sequences import Edit
+from backport.syntax.sequences import Edit
 
 LINES = "lines"
 PRESENT = "present"

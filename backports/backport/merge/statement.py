@@ -7,10 +7,10 @@ import re
 from backport.merge.expressions import ExpressionMerge
 from backport.merge.layout import indent_of
 from backport.merge.lines import merge_lines
-from backport.merge.sequences import diff
 from backport.merge.splices import PRESENT, Unsettled
 from backport.syntax.lines import split_lines
 from backport.syntax.phrases import code_key
+from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.tokens import Lexicon
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from backport.merge.counterparts import closer_of, likeness
 from backport.merge.pairing import Pairing
-from backport.merge.sequences import Edit, agreeing, joined
 from backport.syntax.imports import is_import
+from backport.syntax.sequences import Edit, agreeing, joined
 from backport.syntax.source import Source
 
 

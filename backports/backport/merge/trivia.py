@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 
 from backport.merge.layout import Margin
-from backport.merge.sequences import diff
 from backport.merge.sides import Sides
 from backport.merge.splices import Splice
 from backport.merge.steps import Step
+from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 
 _WORDS = re.compile(rb"\w+")

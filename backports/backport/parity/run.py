@@ -15,7 +15,6 @@ from backport.model.steps import Step
 from backport.model.tree import File, Overlay, Tree
 from backport.parity.compare import RUNS, UNPATCHED, judge
 from backport.parity.output import Answers, digest, read_answers
-from backport.prove.process import run_command
 from backport.prove.scratch import scratch_copy
 from backport.record.build import build_record
 from backport.record.message import commit_request
@@ -23,6 +22,7 @@ from backport.record.replay import steps_of, undo
 from backport.record.signing import Signer
 from backport.record.store import RECORDS, Record
 from backport.result import FileDigests, Result, Status
+from backport.system.process import run_command
 from backport.workspace import Workspace
 from backport.write.lock import locked
 from backport.write.transaction import write

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from backport.formats.config import Check
-from backport.git import Git
 from backport.model.tree import Overlay, Tree
 from backport.prove.portable import portable
-from backport.prove.process import as_words, last_lines, run_command
 from backport.prove.scratch import scratch_copy, write_files
 from backport.read.target import Target
 from backport.result import CheckResult
+from backport.system.git import Git
+from backport.system.process import as_words, last_lines, run_command
 
 TIMED_OUT = 124
 _FILES = "{files}"

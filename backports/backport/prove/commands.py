@@ -12,9 +12,9 @@ from backport.formats.regression import Regression
 from backport.model.attempt import Attempt, Observed
 from backport.prove.classify import fits, is_fault_text
 from backport.prove.junit import read_junit
-from backport.prove.process import Finished, as_words, last_lines
 from backport.prove.sessions import SANITIZER_CASE
 from backport.prove.stage import Stage, describe_ending
+from backport.system.process import Finished, as_words, last_lines
 
 _CASE = "command"
 _SKIPPED = 77  # The convention of Automake, Meson and CTest.

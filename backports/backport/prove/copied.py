@@ -13,10 +13,10 @@ from backport.model.adapter import Adapter
 from backport.model.attempt import Attempt
 from backport.model.tree import Tree
 from backport.prove.commands import run_program
-from backport.prove.process import as_words, run_command
 from backport.prove.scratch import scratch_copy
 from backport.prove.sessions import run_pytest
 from backport.prove.stage import Stage, describe_ending, inherited_python_path
+from backport.system.process import as_words, run_command
 
 
 def run_copied(stage: Stage, regression: Regression, adapter: Adapter, tree: Tree, subjects: Sequence[str]) -> Attempt:

@@ -10,9 +10,9 @@ from backport.formats.regression import Regression
 from backport.model.adapter import Adapter
 from backport.model.attempt import Attempt
 from backport.model.tree import Tree
-from backport.prove.process import stop_all
 from backport.prove.sessions import run_pytest
 from backport.prove.stage import Stage
+from backport.system.process import stop_all
 
 
 def run_harnessed(

@@ -11,9 +11,9 @@ from backport.formats.regression import Regression
 from backport.model.attempt import Attempt, Observed
 from backport.prove.classify import classify
 from backport.prove.events import Collected, End, Missing, Reported, Started
-from backport.prove.process import last_lines
 from backport.prove.sanitizer import Findings
 from backport.prove.stage import Session, Stage
+from backport.system.process import last_lines
 
 SANITIZER_CASE = "compute-sanitizer"
 _RAN_TO_ITS_END = (0, 1, 5)  # pytest's codes for: all passed, some failed, none collected.

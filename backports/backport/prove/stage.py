@@ -23,8 +23,8 @@ from backport.model.tree import SYMLINK, Tree
 from backport.prove import sanitizer
 from backport.prove.events import AnyEvent, Begun, End, Fault, Missing, Reported, read_events
 from backport.prove.options import ProveOptions
-from backport.prove.process import Finished, last_lines, run_command
 from backport.prove.scratch import copy_tree, scratch_folder, split_overlay, write_files
+from backport.system.process import Finished, last_lines, run_command
 
 E = TypeVar("E", bound=AnyEvent)
 

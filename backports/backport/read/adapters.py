@@ -16,8 +16,8 @@ from backport.merge.structural.probes import holds
 from backport.merge.structural.validate import validate
 from backport.model.adapter import NO_ADAPTER, Adapter
 from backport.model.tree import STATE_FOLDER, Tree
-from backport.read import yamlfile
 from backport.read.folders import folder_digest, shipped
+from backport.system import yamlfile
 
 SPEC = "adapter.yaml"
 OWN_ADAPTERS = f"{STATE_FOLDER}/adapters"

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from functools import cached_property
 
 from backport.errors import EnvironmentFault
-from backport.git import Git
 from backport.model import limits
+from backport.system.git import Git
 
 
 class Blobs:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from backport.errors import EnvironmentFault, InputError
 from backport.formats.patchset import Commit, Origin
-from backport.git import Git
 from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
@@ -23,6 +22,7 @@ from backport.read.fixes import fix_from_changes, subject_of
 from backport.read.revisions import resolve
 from backport.read.trees import GitTree
 from backport.read.upstream import public_name, upstream_remote
+from backport.system.git import Git
 
 Keep = Callable[[str], bool]
 _SUBMODULE = 0o160000

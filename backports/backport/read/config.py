@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backport.formats.config import CONFIG_NAME, Config
 from backport.model.tree import SYMLINK, Tree
-from backport.read import yamlfile
+from backport.system import yamlfile
 
 
 def load_config(tree: Tree) -> Config:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from backport.git import Git
+from backport.system.git import Git
 
 SUBMODULE = 0o160000
 FOLDER = 0o40000

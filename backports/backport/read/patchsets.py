@@ -14,8 +14,8 @@ from backport.formats.patchset import PatchSet, PortSpec
 from backport.model import limits
 from backport.model.change import Change
 from backport.model.fix import Fix, Port
-from backport.read import yamlfile
 from backport.read.folders import folder_digest, shipped
+from backport.system import yamlfile
 
 SPEC = "patch.yaml"
 PORTS = "ports"

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from backport.errors import EnvironmentFault, InputError
-from backport.git import Git
 from backport.read.upstream import upstream_remote
+from backport.system.git import Git
 
 _PULL_REQUEST = re.compile(r"(?:#|pr[/:-]|(?:refs/)?pull/|https?://\S+/pull/)([1-9]\d{0,8})(?:/head|/files|/)?", re.I)
 

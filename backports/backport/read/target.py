@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backport.errors import InputError
-from backport.git import Git
 from backport.read.trees import PRIVATE_FOLDER, CheckoutTree, FolderTree, GitTree, StoredTree
+from backport.system.git import Git
 
 
 @dataclass

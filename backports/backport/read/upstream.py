@@ -9,9 +9,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from backport.cache import cache_folder
 from backport.errors import EnvironmentFault, InputError
-from backport.git import Git
+from backport.system.cache import cache_folder
+from backport.system.git import Git
 
 _URL = re.compile(r"(?!-)(?:(?P<scheme>[a-z][a-z0-9+]*)://(?:[^/]*@)?|[^/@:]+@)(?P<host>[^/:]*)(?::\d+(?=/))?[/:](.*)")
 

@@ -26,7 +26,6 @@ from backport.formats.record import (
     RecordedFix,
     RecordedFork,
 )
-from backport.git import Git
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.record.chain import Chain
@@ -36,6 +35,7 @@ from backport.record.signing import Signer
 from backport.record.statements import pack
 from backport.record.store import Record, record_name
 from backport.result import Result
+from backport.system.git import Git
 
 if TYPE_CHECKING:
     from backport.read.target import Target

@@ -16,13 +16,13 @@ from packaging.version import InvalidVersion, Version
 
 from backport.errors import BackportError, EnvironmentFault, InputError
 from backport.model.tree import STATE_FOLDER
-from backport.read import yamlfile
 from backport.release.archive import keep_sources, unpack
 from backport.release.download import check_digest, download
 from backport.release.index import Link, Offer, find_offer
 from backport.release.settings import Settings, load_settings
 from backport.release.store import Release, Store
 from backport.release.transport import Transport, without_secrets
+from backport.system import yamlfile
 
 RELEASE_RECORD = f"{STATE_FOLDER}/release.yaml"
 Progress = Callable[[str], None]

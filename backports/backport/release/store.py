@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from backport.cache import cache_folder
 from backport.release.download import file_digest
+from backport.system.cache import cache_folder
 
 
 class Release(msgspec.Struct, frozen=True):

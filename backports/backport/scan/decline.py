@@ -13,7 +13,7 @@ from backport.errors import InputError
 from backport.formats.config import CONFIG_NAME, Config, Declined
 from backport.model.steps import Step
 from backport.model.tree import SYMLINK, File
-from backport.read import yamlfile
+from backport.system import yamlfile
 from backport.workspace import Workspace
 from backport.write.lock import locked
 from backport.write.transaction import write

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from backport.adapt.paths import fork_path
-from backport.merge.sequences import diff
 from backport.model.tree import Tree
 from backport.plan import Plan
 from backport.syntax.outline import definition_at
+from backport.syntax.sequences import diff
 
 
 def fork_changed(plan: Plan, original: Tree) -> list[str]:

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from backport.cache import digest_of
 from backport.model.tree import STATE_FOLDER, File, Tree
 from backport.read.trees import GitTree
+from backport.system.cache import digest_of
 
 _MOST_NOTED = 300
 

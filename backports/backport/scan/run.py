@@ -18,7 +18,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from backport.cache import cache_folder, digest_of
 from backport.errors import EnvironmentFault
 from backport.history.edits import Commit
 from backport.history.reader import SLOW, Reader
@@ -31,8 +30,9 @@ from backport.scan.entry import Entry, Scanned
 from backport.scan.reads import Content
 from backport.scan.span import Span, chosen, find_span, touching
 from backport.scan.triage import Triage, Triaged
+from backport.system.cache import cache_folder, digest_of
+from backport.system.disk import put
 from backport.workspace import Workspace
-from backport.write.disk import put
 
 _SECONDS_FOR_HISTORY = 3600
 _SECONDS_BETWEEN_NOTES = 2

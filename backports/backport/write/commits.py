@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from backport.errors import EnvironmentFault
-from backport.git import Git
 from backport.model.steps import CommitRequest
 from backport.model.tree import EXECUTABLE, File, Files
 from backport.read.entries import Entry, tree_entries
 from backport.read.target import Target
+from backport.system.git import Git
 from backport.write.index import copy_index, listing, set_entries
 
 _SETTINGS = (

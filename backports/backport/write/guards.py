@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from backport.errors import InputError
-from backport.git import Git
 from backport.model.paths import check_path, parents
 from backport.model.tree import SYMLINK, Files
 from backport.read.entries import SUBMODULE, Entry, read_index, tree_entries
 from backport.read.target import Target
 from backport.read.trees import PRIVATE_FOLDER, CheckoutTree
+from backport.system.disk import DRAFT
+from backport.system.git import Git
 from backport.write.commits import writing_git
-from backport.write.disk import DRAFT
 from backport.write.index import await_index
 
 _OPERATIONS = {

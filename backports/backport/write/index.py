@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from backport.errors import InputError
-from backport.git import Git
 from backport.read.entries import Entry, read_index
+from backport.system.git import Git
 
 _MARK = b"held by backport; `backport abort` releases it\n"
 _PATIENCE_SECONDS = 2

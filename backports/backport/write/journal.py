@@ -19,7 +19,7 @@ from backport.errors import InputError
 from backport.model.tree import SYMLINK, File
 from backport.read.entries import Entry
 from backport.read.target import Target
-from backport.write import disk
+from backport.system import disk
 from backport.write.lock import held_by_another, locked
 
 T = TypeVar("T")

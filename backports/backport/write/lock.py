@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from backport.cache import cache_folder
 from backport.read.target import Target
+from backport.system.cache import cache_folder
 
 _held: set[tuple[int, Path]] = set()
 

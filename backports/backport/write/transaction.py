@@ -14,7 +14,8 @@ from backport.model.tree import File, Files
 from backport.read.entries import tree_entries
 from backport.read.target import Target
 from backport.read.trees import CheckoutTree, read_file
-from backport.write import disk, guards
+from backport.system import disk
+from backport.write import guards
 from backport.write.commits import Committer, move_ref, writing_git
 from backport.write.index import update_index
 from backport.write.journal import Attempt, Intent, Item, Journal, fingerprint, interrupted

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from backport.git import Git
 from backport.model.paths import check_path, parents
 from backport.model.tree import SYMLINK, File
 from backport.read.entries import Entry, read_index, tree_entries
 from backport.read.trees import read_file
-from backport.write import disk
+from backport.system import disk
+from backport.system.git import Git
 from backport.write.commits import move_ref, writing_git
 from backport.write.index import release_index, update_index
 from backport.write.journal import Attempt, Intent, Item, Journal, fingerprint

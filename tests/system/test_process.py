@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backport.prove.process import run_command
+from backport.system.process import run_command
 
 # One child stays in the group; the other leaves its session and its parent.
 SPAWN = "sleep 300 & echo $! > pids; (setsid sleep 300 & echo $! >> pids); touch started"
@@ -51,7 +51,7 @@ def test_nothing_outlives_a_command_that_ends(tmp_path):
 
 @linux
 def test_nothing_outlives_a_killed_tool(tmp_path):
-    script = f"from backport.prove.process import *; run_command({SPAWN + '; sleep 300'!r}, cwd=Path(), timeout=300)"
+    script = f"from backport.system.process import *; run_command({SPAWN + '; sleep 300'!r}, cwd=Path(), timeout=300)"
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as tool:
         wait_for((tmp_path / "started").exists)
         os.kill(tool.pid, signal.SIGKILL)

@@ -3,7 +3,7 @@ import pytest
 from backport.errors import InputError
 from backport.formats.config import Config
 from backport.formats.patchset import PatchSet
-from backport.read import yamlfile
+from backport.system import yamlfile
 
 SPEC = """\
 # A comment
