@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from backport.errors import InputError
-from backport.read.patchfile import read_patch
+from backport.patch.patchfile import read_patch
 from support.patches import binary_paths, git_numstat, git_output, our_numstat
 
 FORMS = {

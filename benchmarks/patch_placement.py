@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backport.merge.hunks.place import place_hunks
-from backport.read.patchfile import read_patch
+from backport.patch.patchfile import read_patch
 from backport.system.git import Git
 
 PEERS = {"git apply": ("git", "apply", "fix.patch"), "GNU patch": ("patch", "-p1", "-N", "-s", "-f", "-i", "fix.patch")}

@@ -47,7 +47,7 @@ class CarriedFixes:
 
     def as_fix(self, record: Record) -> Fix:
         """What the record says was written, after the versions that it upgraded."""
-        from backport.read.patchfile import read_patch
+        from backport.patch.patchfile import read_patch
 
         chain = [record]
         for earlier in reversed(self.records) if record.event == "upgraded" else ():

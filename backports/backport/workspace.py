@@ -146,7 +146,7 @@ class Workspace:
     def fix(self, name: str, start: Path) -> Fix:
         """A patch set, a patch file, an upstream commit, or the label of something that the fork carries."""
         if name == "-":
-            from backport.read.patchfile import read_patch
+            from backport.patch.patchfile import read_patch
 
             data = sys.stdin.buffer.read(limits.MAX_PATCH_BYTES + 1)
             return fix_from_changes(read_patch(data, "standard input"), "standard-input")

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from backport.diffs import format_diff
 from backport.formats.rules import Rules
 from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
+from backport.patch.diffs import format_diff
 from backport.system import yamlfile
 from support.cli import backport
 from support.git import write_files

@@ -3,13 +3,13 @@
 import contextlib
 import random
 
-from backport.diffs import changes_between, format_diff
 from backport.errors import InputError
 from backport.formats.patchset import Alternative, Edit
-from backport.merge.structural.edits import apply_edits
-from backport.merge.structural.validate import validate
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import EXECUTABLE, SYMLINK, File
+from backport.patch.diffs import changes_between, format_diff
+from backport.patterns.edits import apply_edits
+from backport.patterns.validate import validate
 from support.git import memory_tree
 from support.patches import Stopped, carry
 from support.shop import BUGGY, FIXED

@@ -8,7 +8,7 @@ from backport.adapt.rewrite import adapt
 from backport.merge.files import merge_change
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import Overlay
-from backport.read.patchfile import read_patch
+from backport.patch.patchfile import read_patch
 from backport.syntax.lines import split_lines
 from support.git import encode, memory_tree
 

@@ -6,11 +6,11 @@ import json
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from backport.diffs import changes_between, format_diff
 from backport.formats.patchset import Alternative, Edit, Origin, PatchSet
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.model.tree import File
+from backport.patch.diffs import changes_between, format_diff
 from backport.read.target import open_target
 from backport.record.build import build_record
 from backport.record.store import RECORDS, load_records

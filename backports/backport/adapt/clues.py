@@ -7,9 +7,9 @@ from dataclasses import replace
 from backport.model.change import Clues, FileChange
 from backport.model.outcome import Conflict
 from backport.model.tree import Tree
-from backport.read.patchfile.binary import apply_delta
-from backport.read.patchfile.images import apply_strictly, has_id, new_image
-from backport.read.patchfile.sections import may_be_truncated
+from backport.patch.patchfile.binary import apply_delta
+from backport.patch.patchfile.images import apply_strictly, has_id, new_image
+from backport.patch.patchfile.sections import may_be_truncated
 from backport.syntax.lines import line_ending, split_lines
 
 

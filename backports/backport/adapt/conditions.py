@@ -16,8 +16,8 @@ def holds_for(rule: Rule, adapter: Adapter, tree: Tree | None) -> bool:
         return False
     if not rule.when or tree is None:
         return not rule.when
-    from backport.merge.structural.model import Undecidable
-    from backport.merge.structural.probes import holds
+    from backport.patterns.model import Undecidable
+    from backport.patterns.probes import holds
 
     try:
         return holds(rule.when, tree, adapter.root)

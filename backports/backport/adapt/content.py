@@ -9,9 +9,9 @@ from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
 from backport.adapt.sides import Sides, rewritten
 from backport.adapt.surroundings import surround
-from backport.diffs import hunks_between
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict
+from backport.patch.diffs import hunks_between
 
 
 def rewrite_content(

@@ -63,7 +63,7 @@ def command(**given: Any) -> int:
 def _diff(fix: Fix) -> str:
     if not fix.changes:
         return ""
-    from backport.diffs import format_diff
+    from backport.patch.diffs import format_diff
 
     return b"".join(format_diff(change.files) for change in fix.changes).decode(errors="replace")
 

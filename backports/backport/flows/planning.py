@@ -41,7 +41,7 @@ def as_it_stands(workspace: Workspace, plan: Plan) -> Plan:
 
 
 def patch_of(plan: Plan) -> bytes:
-    from backport.diffs import changes_between, format_diff
+    from backport.patch.diffs import changes_between, format_diff
 
     return format_diff(changes_between(plan.tree, plan.files))
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from backport.diffs import format_diff
 from backport.errors import InputError
 from backport.formats.common import Name
 from backport.model.fix import Fix
 from backport.model.selection import Selection, select
+from backport.patch.diffs import format_diff
 from backport.read.commits import fix_from_git
 from backport.read.fixes import DIFF, content_digest, fix_from_changes
 from backport.read.patchsets import BASES, SPEC, Library, load

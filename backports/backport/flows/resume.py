@@ -119,7 +119,7 @@ def _check_port_name(fix: Fix, name: str) -> None:
 
 
 def _port(fix: Fix, name: str, pending: Pending, sided: Overlay, now: Files) -> dict[Path, bytes]:
-    from backport.diffs import changes_between, format_diff
+    from backport.patch.diffs import changes_between, format_diff
 
     assert fix.folder
     conflicts = conflict_digests(pending.conflicts)

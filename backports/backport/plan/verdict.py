@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from backport.merge.structural.model import Undecidable
-from backport.merge.structural.probes import holds
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.model.outcome import Carried, Conflict, Merged
 from backport.model.selection import Selection
 from backport.model.tree import Overlay, Tree
+from backport.patterns.model import Undecidable
+from backport.patterns.probes import holds
 from backport.plan.model import Plan, PlanOptions
 from backport.plan.ports import use_ports
 from backport.plan.problems import conflict_problems, missing
@@ -38,7 +38,7 @@ def _merge(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carr
         from backport.plan.carry import carry
 
         return carry(fix, tree, adapter, options)
-    from backport.merge.structural.edits import apply_edits
+    from backport.patterns.edits import apply_edits
 
     edited = apply_edits(fix.spec.edits, tree, adapter)
     for path in edited.files:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from backport.formats.patchset import Origin, PatchSet
-from backport.read.patchfile.envelope import DEP3_FIELD
+from backport.patch.patchfile.envelope import DEP3_FIELD
 
 _URL = re.compile(r"https?://[^\s,<>]+")
 _PULL_REQUEST = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+)/(?:pull/([1-9]\d{0,8})|commit/)")

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from backport.diffs import changes_between, format_diff
 from backport.errors import InputError
 from backport.model.fix import Fix
 from backport.model.tree import Tree
+from backport.patch.diffs import changes_between, format_diff
 from backport.quilt.dep3 import format_header
 from backport.quilt.series import SERIES, read_series
 from backport.result import Result

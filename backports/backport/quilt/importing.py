@@ -8,16 +8,16 @@ from pathlib import Path
 
 from msgspec import structs
 
-from backport.diffs import format_diff
 from backport.errors import InputError
 from backport.flows.record import save_version
 from backport.model import limits
 from backport.model.fix import Fix
 from backport.model.reverse import reverse
+from backport.patch.diffs import format_diff
+from backport.patch.patchfile import read_described
 from backport.quilt.dep3 import kept_fields, origin_of
 from backport.quilt.series import Entry, find_series, read_series
 from backport.read.fixes import fix_from_changes
-from backport.read.patchfile import read_described
 from backport.read.patchsets import Library
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from backport.errors import InputError
 from backport.formats.adapter import AdapterSpec, Declaration
 from backport.formats.common import Probe
-from backport.merge.structural.model import Undecidable
-from backport.merge.structural.probes import holds
-from backport.merge.structural.validate import validate
 from backport.model.adapter import NO_ADAPTER, Adapter
 from backport.model.tree import STATE_FOLDER, Tree
+from backport.patterns.model import Undecidable
+from backport.patterns.probes import holds
+from backport.patterns.validate import validate
 from backport.read.folders import folder_digest, shipped
 from backport.system import yamlfile
 

@@ -25,12 +25,12 @@ BASES = "base"
 def load(folder: Path) -> Fix:
     spec = yamlfile.load(folder / SPEC, PatchSet)
     if spec.edits or spec.prerequisites or spec.not_affected:
-        from backport.merge.structural.validate import validate
+        from backport.patterns.validate import validate
 
         validate(spec, str(folder / SPEC))
     changes = [change for name in spec.diffs for change in read_patch_file(folder / name)]
     if changes and (spec.bases or spec.commits):
-        from backport.read.patchfile import with_images
+        from backport.patch.patchfile import with_images
 
         if spec.bases or all(file.old_path is None for file in changes[0].files):
             changes[0] = with_images(changes[0], lambda path: _base(folder, spec.bases.get(path)))
@@ -43,7 +43,7 @@ def load(folder: Path) -> Fix:
 
 
 def read_patch_file(path: Path) -> list[Change]:
-    from backport.read.patchfile import read_patch
+    from backport.patch.patchfile import read_patch
 
     try:
         with path.open("rb") as stream:

@@ -11,7 +11,7 @@ from backport.model.change import Change
 from backport.model.outcome import Merged
 from backport.model.reverse import reverse
 from backport.model.tree import Tree
-from backport.read.patchfile import read_patch
+from backport.patch.patchfile import read_patch
 from backport.record.store import Record
 
 

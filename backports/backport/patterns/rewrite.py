@@ -6,7 +6,7 @@ import re
 import textwrap
 
 from backport.formats.patchset import Alternative
-from backport.merge.structural.model import (
+from backport.patterns.model import (
     Binding,
     Match,
     Pattern,

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from backport.errors import InputError
 from backport.formats.common import Probe
 from backport.formats.patchset import Alternative
-from backport.merge.structural.pattern import hole_names, parse_pattern
+from backport.patterns.pattern import hole_names, parse_pattern
 
 
 def validate(value: object, name: str) -> None:

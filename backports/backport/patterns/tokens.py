@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from backport.errors import InputError
-from backport.merge.structural.model import (
+from backport.patterns.model import (
     HOLE,
     OTHER_PIECES,
     Binding,

@@ -9,7 +9,7 @@ import pytest
 
 from backport.errors import InputError
 from backport.model import limits
-from backport.read.patchfile import read_patch
+from backport.patch.patchfile import read_patch
 from support.cli import backport
 from support.git import Repo, snapshot, write_files
 from support.patches import as_bytes, carry, diff, git_numstat, git_output, our_numstat

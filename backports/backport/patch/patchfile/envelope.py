@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.source import Source
 from backport.syntax.lines import split_lines
 
 MAIL_START = re.compile(rb"From (\S+) +\w{3} \w{3} +\d+ \d\d:\d\d(?::\d\d)? (?:\S+ )?\d{4}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from backport.errors import InputError
 from backport.model.change import Change, FileChange, Hunk
-from backport.read.patchfile.binary import apply_delta
+from backport.patch.patchfile.binary import apply_delta
 from backport.syntax.lines import split_lines
 
 

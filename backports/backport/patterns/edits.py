@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from backport.formats.common import Probe
 from backport.formats.patchset import Alternative, Edit
-from backport.merge.structural.model import Match, Site, Undecidable
-from backport.merge.structural.pattern import parse_pattern
-from backport.merge.structural.probes import holds, sites
-from backport.merge.structural.rewrite import rewrite, splices
 from backport.model.adapter import Adapter
 from backport.model.outcome import Carried, Conflict
 from backport.model.tree import File, Overlay, Tree
+from backport.patterns.model import Match, Site, Undecidable
+from backport.patterns.pattern import parse_pattern
+from backport.patterns.probes import holds, sites
+from backport.patterns.rewrite import rewrite, splices
 from backport.result import HunkResult, Method
 
 

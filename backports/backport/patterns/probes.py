@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from backport.formats.common import Probe
-from backport.merge.structural.model import Site
 from backport.model import globs
 from backport.model.tree import SYMLINK, Tree
+from backport.patterns.model import Site
 
 
 def sites(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -> Iterator[Site]:
@@ -45,7 +45,7 @@ def _fits(probe: Probe, site: Site) -> bool:
         return False
     if probe.matches is None:
         return True
-    from backport.merge.structural.pattern import parse_pattern
+    from backport.patterns.pattern import parse_pattern
 
     return bool(parse_pattern(probe.matches, site.path).find(site))
 

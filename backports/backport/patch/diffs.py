@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from backport.model.change import FileChange, Hunk
 from backport.model.tree import REGULAR, SYMLINK, Files, Tree
-from backport.read.patchfile.binary import LENGTH_LETTERS
-from backport.read.patchfile.sections import may_be_truncated
+from backport.patch.patchfile.binary import LENGTH_LETTERS
+from backport.patch.patchfile.sections import may_be_truncated
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff
 

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from backport.merge.structural.model import Site, Span, Undecidable, line_start
+from backport.patterns.model import Site, Span, Undecidable, line_start
 
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)

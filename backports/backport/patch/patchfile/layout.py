@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from backport.read.patchfile.envelope import FIELD, LOG_START, MAIL_START, Envelope
-from backport.read.patchfile.hunks import HEADER, extent
-from backport.read.patchfile.sections import starts_diff
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.envelope import FIELD, LOG_START, MAIL_START, Envelope
+from backport.patch.patchfile.hunks import HEADER, extent
+from backport.patch.patchfile.sections import starts_diff
+from backport.patch.patchfile.source import Source
 
 _SUMMARY = re.compile(rb" (\d{1,9}) files? changed(?:, (\d{1,9}) insertions?\(\+\))?(?:, (\d{1,9}) deletions?\(-\))?")
 _OPENING_FIELDS = (b"From: ", b"Subject: ", b"Description:", b"Author: ")

@@ -7,7 +7,7 @@ import re
 
 from backport.errors import InputError
 from backport.model import limits
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.source import Source
 from backport.syntax.lines import split_lines
 
 # UTF-32 comes first, because its little-endian mark starts with that of UTF-16.

@@ -11,11 +11,11 @@ from backport.model import limits
 from backport.model.change import Clues, FileChange, Hunk
 from backport.model.paths import check_path
 from backport.model.tree import SYMLINK
-from backport.read.patchfile.binary import apply_delta, read_block
-from backport.read.patchfile.headers import Header, has_prefixes, read_git_header, read_plain_header
-from backport.read.patchfile.hunks import REMAKE, read_hunk, starts_plain_file
-from backport.read.patchfile.images import apply_strictly, has_id
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.binary import apply_delta, read_block
+from backport.patch.patchfile.headers import Header, has_prefixes, read_git_header, read_plain_header
+from backport.patch.patchfile.hunks import REMAKE, read_hunk, starts_plain_file
+from backport.patch.patchfile.images import apply_strictly, has_id
+from backport.patch.patchfile.source import Source
 
 _WITH_DATA = "Make the patch with git diff --binary, or with git format-patch."
 _UNIFIED = "Make the patch with diff -ruN or git diff."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from backport.model.change import Hunk
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.source import Source
 
 HEADER = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@ ?(.*)", re.DOTALL)
 # An empty line is a blank line of context that lost its space.

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from backport.errors import InputError
 from backport.model import limits
 from backport.model.change import Change, FileChange
-from backport.read.patchfile.decode import decode
-from backport.read.patchfile.envelope import Envelope, open_envelope
-from backport.read.patchfile.layout import Layout, find_layout, split_commits
-from backport.read.patchfile.sections import read_files, refuse_unreadable
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.decode import decode
+from backport.patch.patchfile.envelope import Envelope, open_envelope
+from backport.patch.patchfile.layout import Layout, find_layout, split_commits
+from backport.patch.patchfile.sections import read_files, refuse_unreadable
+from backport.patch.patchfile.source import Source
 
 
 @dataclass(frozen=True)

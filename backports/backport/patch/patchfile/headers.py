@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
-from backport.read.patchfile.hunks import REMAKE, starts_plain_file
-from backport.read.patchfile.names import git_line_path, original_name, plain_path, read_label, tidy, unquote
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.hunks import REMAKE, starts_plain_file
+from backport.patch.patchfile.names import git_line_path, original_name, plain_path, read_label, tidy, unquote
+from backport.patch.patchfile.source import Source
 
 _FIELD = re.compile(
     rb"((?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)|(?:dis)?similarity index|index) (.+)"

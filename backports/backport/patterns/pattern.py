@@ -6,9 +6,9 @@ import functools
 import textwrap
 
 from backport.errors import InputError
-from backport.merge.structural.model import Pattern, hole_name
-from backport.merge.structural.python import PythonPattern
-from backport.merge.structural.tokens import TokenPattern
+from backport.patterns.model import Pattern, hole_name
+from backport.patterns.python import PythonPattern
+from backport.patterns.tokens import TokenPattern
 from backport.syntax.languages import PYTHON, language_of
 
 MAX_LENGTH = 20_000

@@ -9,7 +9,7 @@ import zlib
 from dataclasses import dataclass
 
 from backport.model import limits
-from backport.read.patchfile.source import Source
+from backport.patch.patchfile.source import Source
 
 _BLOCK = re.compile(rb"(literal|delta) (\d{1,12})$")
 LENGTH_LETTERS = (string.ascii_uppercase + string.ascii_lowercase).encode()

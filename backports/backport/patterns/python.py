@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from backport.errors import InputError
-from backport.merge.structural.model import (
+from backport.patterns.model import (
     PYTHON_PIECES,
     Binding,
     Budget,
@@ -21,7 +21,7 @@ from backport.merge.structural.model import (
     indent_at,
     outermost,
 )
-from backport.merge.structural.python_source import PARSE_ERRORS, Source, expressions, parse_quietly, source_of
+from backport.patterns.python_source import PARSE_ERRORS, Source, expressions, parse_quietly, source_of
 
 _ONE, _RUN = "__backport_one_", "__backport_run_"
 _IGNORED = frozenset({"ctx", "kind", "type_comment", "type_params"})

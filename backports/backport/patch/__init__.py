@@ -1,0 +1,1 @@
+"""Diffs as text: `patchfile` reads them, and `diffs` writes them."""
