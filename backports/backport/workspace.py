@@ -27,8 +27,8 @@ from backport.read.target import Target, open_target
 from backport.system.git import Git
 
 if TYPE_CHECKING:
-    from backport.carried import CarriedFixes
-    from backport.record.store import Record
+    from backport.provenance.carried import CarriedFixes
+    from backport.provenance.store import Record
 
 OWN_PATCHES = f"{STATE_FOLDER}/patches"
 
@@ -118,8 +118,8 @@ class Workspace:
 
     @cached_property
     def carried(self) -> CarriedFixes:
-        from backport.carried import CarriedFixes
-        from backport.record.store import load_records
+        from backport.provenance.carried import CarriedFixes
+        from backport.provenance.store import load_records
 
         return CarriedFixes(load_records(self.tree, self.records_folder))
 

@@ -11,9 +11,9 @@ from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.model.tree import File
 from backport.patch.diffs import changes_between, format_diff
+from backport.provenance.build import build_record
+from backport.provenance.store import RECORDS, load_records
 from backport.read.target import open_target
-from backport.record.build import build_record
-from backport.record.store import RECORDS, load_records
 from backport.result import AdapterChoice, Case, FileDigests, HunkResult, Proof, Result, Run
 from support.cli import backport
 from support.git import memory_tree, write_files

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from backport.audit.outcome import Presence
 from backport.errors import InputError
 from backport.model.change import Change, FileChange
 from backport.model.outcome import Conflict
 from backport.model.tree import File, Overlay, Tree
-from backport.record.replay import recorded_change, replay, steps_of, undo
-from backport.record.store import Record
+from backport.plan.replay import recorded_change, replay, steps_of, undo
+from backport.provenance.findings import Presence
+from backport.provenance.store import Record
 from backport.result import Status
 from backport.syntax.sequences import diff
 

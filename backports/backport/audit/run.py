@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from backport.audit.integrity import Ledger, check_records, missing_records
-from backport.audit.outcome import Audit, CarriedFix, Finding
 from backport.audit.presence import Sighting, look_for
 from backport.errors import InputError
 from backport.model.fix import Fix
 from backport.plan import plan_fix
+from backport.provenance.findings import Audit, CarriedFix, Finding
+from backport.provenance.integrity import Ledger, check_records, missing_records
+from backport.provenance.signing import PublicKey
+from backport.provenance.store import Record, carried, in_order, record_files
 from backport.read.folders import shipped
-from backport.record.signing import PublicKey
-from backport.record.store import Record, carried, in_order, record_files
 from backport.result import Status
 from backport.workspace import Workspace
 

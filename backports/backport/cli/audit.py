@@ -12,7 +12,7 @@ from backport.errors import Exit
 from backport.escape import one_line
 
 if TYPE_CHECKING:
-    from backport.audit.outcome import Audit, CarriedFix
+    from backport.provenance.findings import Audit, CarriedFix
 
 _COLOURS = {"present": "green", "not-affected": "green", "removed": "red", "unclear": "yellow"}
 _SIGNATURES = {
@@ -55,7 +55,7 @@ def command(
     from msgspec.structs import asdict
 
     from backport.audit.run import audit
-    from backport.record.signing import load_public_keys
+    from backport.provenance.signing import load_public_keys
     from backport.workspace import open_workspace
 
     keys = [key for path in key_files for key in load_public_keys(path)]
@@ -91,7 +91,7 @@ def _print(outcome: Audit) -> None:
 
 
 def _print_fix(fix: CarriedFix) -> None:
-    from backport.record.origin import credit
+    from backport.provenance.origin import credit
 
     status = click.style(fix.status, fg=_COLOURS[fix.status], bold=True)
     flags = ("needs review" if fix.needs_review else None, "forced" if fix.forced else None)

@@ -79,7 +79,7 @@ def command(
     from msgspec.structs import asdict
 
     from backport.parity.run import find_sides, keep, measure
-    from backport.record.signing import load_signer
+    from backport.provenance.signing import load_signer
     from backport.workspace import open_workspace
     from backport.write.transaction import preflight
 

@@ -14,11 +14,11 @@ from backport.formats.record import Event
 from backport.model.steps import Step
 from backport.model.tree import File, Files
 from backport.plan import Plan
-from backport.record.build import build_record
-from backport.record.chain import Chain
-from backport.record.message import commit_request
-from backport.record.signing import load_signer
-from backport.record.store import RECORDS
+from backport.provenance.build import build_record
+from backport.provenance.chain import Chain
+from backport.provenance.message import commit_request
+from backport.provenance.signing import load_signer
+from backport.provenance.store import RECORDS
 from backport.result import Result
 from backport.system.disk import put
 from backport.workspace import Workspace

@@ -178,7 +178,7 @@ def load(workspace: Workspace) -> Pending | None:
     except msgspec.MsgspecError as error:
         hint = "Restore the conflicted files by hand, and delete this one."
         raise InputError(f"cannot be read: {error}", where=str(path), hint=hint) from error
-    from backport.record.store import load_records
+    from backport.provenance.store import load_records
 
     records = load_records(workspace.tree, Path(pending.settings.records) if pending.settings.records else None)
     new = (record for record in records if record.name not in pending.earlier_records)

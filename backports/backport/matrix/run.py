@@ -28,8 +28,8 @@ from backport.model.tree import File
 from backport.prove.options import ProveOptions
 from backport.prove.scratch import scratch_folder
 from backport.prove.stage import find_python
-from backport.record.scrub import Scrubber
-from backport.record.signing import load_signer
+from backport.provenance.scrub import Scrubber
+from backport.provenance.signing import load_signer
 from backport.system.cache import cache_folder, digest_of
 from backport.system.disk import put
 from backport.system.process import stop_all

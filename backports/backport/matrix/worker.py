@@ -79,9 +79,9 @@ def _decide(order: Order) -> Result | None:
         return result
 
     from backport.model.tree import File, MemoryTree
-    from backport.record.build import build_record
-    from backport.record.signing import load_signer
-    from backport.record.store import load_records
+    from backport.provenance.build import build_record
+    from backport.provenance.signing import load_signer
+    from backport.provenance.store import load_records
     from backport.system.disk import put
 
     signer = load_signer(Path(order.key)) if order.key else None

@@ -15,12 +15,12 @@ from backport.model.steps import Step
 from backport.model.tree import File, Overlay, Tree
 from backport.parity.compare import RUNS, UNPATCHED, judge
 from backport.parity.output import Answers, digest, read_answers
+from backport.plan.replay import steps_of, undo
 from backport.prove.scratch import scratch_copy
-from backport.record.build import build_record
-from backport.record.message import commit_request
-from backport.record.replay import steps_of, undo
-from backport.record.signing import Signer
-from backport.record.store import RECORDS, Record
+from backport.provenance.build import build_record
+from backport.provenance.message import commit_request
+from backport.provenance.signing import Signer
+from backport.provenance.store import RECORDS, Record
 from backport.result import FileDigests, Result, Status
 from backport.system.process import run_command
 from backport.workspace import Workspace

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from backport.audit.outcome import Audit, CarriedFix
 from backport.errors import InputError
+from backport.plan.replay import steps_of
+from backport.provenance.findings import Audit, CarriedFix
+from backport.provenance.store import Record, record_files
 from backport.read.target import open_target
-from backport.record.replay import steps_of
-from backport.record.store import Record, record_files
 from backport.workspace import Workspace
 
 

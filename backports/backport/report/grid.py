@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from backport.formats.record import Parity, RecordedOrigin
-from backport.record.store import Record
+from backport.provenance.store import Record
 from backport.report.entries import Entry
 from backport.result import Result
 

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from backport import __version__
 from backport.escape import visible
-from backport.record import origin
+from backport.provenance import origin
 from backport.report import wording
 from backport.report.grid import LEGEND, Cell
 from backport.result import Case, Proof

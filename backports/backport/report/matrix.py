@@ -7,10 +7,10 @@ from pathlib import Path
 
 from backport.matrix.grid import Grid, read_grid
 from backport.model.tree import MemoryTree
+from backport.provenance.origin import origin_of
+from backport.provenance.store import load_records
 from backport.read.folders import shipped
 from backport.read.patchsets import Library
-from backport.record.origin import origin_of
-from backport.record.store import load_records
 from backport.report.grid import Cell
 from backport.report.html import render
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from backport.escape import markdown, markdown_block, markdown_code
 from backport.formats.record import Parity
-from backport.record.origin import link, qualify_numbers, reference
-from backport.record.store import Record
+from backport.provenance.origin import link, qualify_numbers, reference
+from backport.provenance.store import Record
 from backport.report import wording
 from backport.report.entries import Entry
 from backport.result import Proof

@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote
 
 from backport.errors import InputError
 from backport.model.tree import Tree
+from backport.provenance.origin import public_url
 from backport.read.target import Target
-from backport.record.origin import public_url
 
 _PURL = re.compile(r"pkg:[a-z][a-z0-9.+-]*/(?:[^\s@?#]+/)?([^\s/@?#]+)(?:@([^\s?#]+))?(?:[?#]\S*)?")
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA|PKG-INFO")

@@ -14,8 +14,8 @@ from urllib.parse import quote
 
 from backport import __version__
 from backport.errors import InputError
-from backport.record.origin import link, reference
-from backport.record.store import Record
+from backport.provenance.origin import link, reference
+from backport.provenance.store import Record
 from backport.report.entries import Entry
 from backport.report.product import Product
 

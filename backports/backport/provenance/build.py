@@ -28,12 +28,12 @@ from backport.formats.record import (
 )
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
-from backport.record.chain import Chain
-from backport.record.origin import origin_of, public_url
-from backport.record.scrub import Scrubber
-from backport.record.signing import Signer
-from backport.record.statements import pack
-from backport.record.store import Record, record_name
+from backport.provenance.chain import Chain
+from backport.provenance.origin import origin_of, public_url
+from backport.provenance.scrub import Scrubber
+from backport.provenance.signing import Signer
+from backport.provenance.statements import pack
+from backport.provenance.store import Record, record_name
 from backport.result import Result
 from backport.system.git import Git
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from backport.record.signing import load_signer
-from backport.record.statements import open_envelope
-from backport.record.store import RECORDS
+from backport.provenance.signing import load_signer
+from backport.provenance.statements import open_envelope
+from backport.provenance.store import RECORDS
 from support.cli import backport
 from support.git import Repo, snapshot, write_files
 from support.records import (

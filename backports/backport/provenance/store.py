@@ -14,7 +14,7 @@ import msgspec
 from backport.errors import InputError
 from backport.formats.record import RECORD_FORMAT, Event, Facts, RecordedFix, RecordedOrigin
 from backport.model.tree import STATE_FOLDER, Overlay, Tree
-from backport.record.statements import RECORD, open_envelope, unpack
+from backport.provenance.statements import RECORD, open_envelope, unpack
 from backport.result import Result
 
 RECORDS = STATE_FOLDER

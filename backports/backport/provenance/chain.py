@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from backport.formats.record import Event, RecordedFix
-from backport.record.store import Record, identity_of, standing
+from backport.provenance.store import Record, identity_of, standing
 
 MOST_LINKS = 16
 

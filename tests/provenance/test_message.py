@@ -2,8 +2,8 @@ import subprocess
 
 from backport.formats.patchset import Origin
 from backport.model.change import Change
+from backport.provenance.message import commit_request
 from backport.read.fixes import fix_from_changes
-from backport.record.message import commit_request
 from support.records import a_fix, a_record, a_result
 
 AUTHOR, SECOND = "Origin Author <origin@example.com>", "Second Author <second@example.com>"

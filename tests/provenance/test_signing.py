@@ -12,8 +12,8 @@ from in_toto_attestation.v1 import statement_pb2
 from in_toto_attestation.v1.statement import Statement
 
 from backport.errors import InputError
-from backport.record.signing import load_public_keys, load_signer
-from backport.record.statements import PROVENANCE, RECORD, TEST_RESULT, open_envelope, unpack
+from backport.provenance.signing import load_public_keys, load_signer
+from backport.provenance.statements import PROVENANCE, RECORD, TEST_RESULT, open_envelope, unpack
 from backport.result import FileDigests
 from support.records import FAULTY, FIXED, POOL, a_fix, a_record, a_result, make_key
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from backport.audit.outcome import CheckedRecord, Finding, Signature
 from backport.errors import InputError
+from backport.provenance.findings import CheckedRecord, Finding, Signature
+from backport.provenance.message import RECORD_TRAILER
+from backport.provenance.signing import PublicKey, stated_key
+from backport.provenance.statements import is_envelope
+from backport.provenance.store import NAME, RECORDS, Record, in_order, parse_record
 from backport.read.target import Target
-from backport.record.message import RECORD_TRAILER
-from backport.record.signing import PublicKey, stated_key
-from backport.record.statements import is_envelope
-from backport.record.store import NAME, RECORDS, Record, in_order, parse_record
 
 # A squash indents or bullets the messages that it joins, so the trailer may be anywhere.
 _NAMED_IN_COMMIT = re.compile(rf"^[ \t*>-]*{RECORD_TRAILER}:\s+({NAME.pattern})", re.MULTILINE)

@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from backport.formats.record import Facts
-from backport.record.signing import PAYLOAD_TYPE, Signer
+from backport.provenance.signing import PAYLOAD_TYPE, Signer
 from backport.result import Run
 
 Json = dict[str, Any]

@@ -9,8 +9,8 @@ from backport.formats.patchset import Commit
 from backport.formats.record import Event
 from backport.model.fix import Fix
 from backport.model.steps import CommitRequest
-from backport.record.origin import commits_of, credit, link, qualify_numbers, reference
-from backport.record.store import Record
+from backport.provenance.origin import commits_of, credit, link, qualify_numbers, reference
+from backport.provenance.store import Record
 from backport.result import Result
 
 RECORD_TRAILER = "Backport-Record"

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from backport.record.origin import public_url
-from backport.record.scrub import Scrubber
+from backport.provenance.origin import public_url
+from backport.provenance.scrub import Scrubber
 
 FORK = Path("/home/dev/my fork")
 FILLER = "a1B2" * 9

@@ -13,8 +13,8 @@ from backport.formats.patchset import Origin
 from backport.model.fix import Fix
 from backport.model.tree import Overlay, Tree
 from backport.plan import Plan, plan_fix
+from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
-from backport.record.store import Record, carried
 
 
 class CarriedFixes:

@@ -5,10 +5,10 @@ import pytest
 from backport.errors import InputError
 from backport.formats.patchset import Origin
 from backport.model.tree import File, Overlay
+from backport.provenance.chain import MOST_LINKS
+from backport.provenance.statements import RECORD, unpack
+from backport.provenance.store import RECORDS, carried, load_records, parse_record
 from backport.read.target import open_target
-from backport.record.chain import MOST_LINKS
-from backport.record.statements import RECORD, unpack
-from backport.record.store import RECORDS, carried, load_records, parse_record
 from backport.result import CheckResult, FileDigests, Problem
 from support.git import Repo
 from support.records import FAULTY, FIXED, FORK, POOL, a_fix, a_proof, a_record, a_result, save, sha256

@@ -12,7 +12,7 @@ from backport.model.outcome import Merged
 from backport.model.reverse import reverse
 from backport.model.tree import Tree
 from backport.patch.patchfile import read_patch
-from backport.record.store import Record
+from backport.provenance.store import Record
 
 
 def recorded_change(record: Record) -> Change:
