@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from backport.flows.options import ApplyOptions
+from backport.flows.workspace import Workspace, open_workspace
 from backport.prove.options import ProveOptions
 from backport.result import Result
-from backport.workspace import Workspace, open_workspace
 
 Name = str | os.PathLike[str]
 

@@ -20,7 +20,7 @@ from backport.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from backport.conform.conventions import Checked
+    from backport.flows.conform.conventions import Checked
 
 _COLOURS = {"holds": "green", "absent": None, "untested": "yellow", "could-not-run": "yellow"}
 _shared = options.together(target_option, json_option, python_option, device_option, options.timeout_option)
@@ -39,7 +39,7 @@ def check(**given: Any) -> int:
 
     Exits 1 if the tree contradicts a declaration or lacks one that it needs, and 4 if a probe could not run.
     """
-    from backport.conform.conventions import check_conventions, exit_code
+    from backport.flows.conform.conventions import check_conventions, exit_code
 
     workspace = options.workspace_from(given)
     adapter = workspace.adapter
@@ -67,7 +67,7 @@ def init(**given: Any) -> int:
 
     NAME defaults to the name of the fork's folder.
     """
-    from backport.conform.init import init_adapter
+    from backport.flows.conform.init import init_adapter
     from backport.read.adapters import OWN_ADAPTERS
 
     target = options.workspace_from(given).target

@@ -54,9 +54,9 @@ def command(
     """
     from msgspec.structs import asdict
 
-    from backport.audit.run import audit
+    from backport.flows.audit import audit
+    from backport.flows.workspace import open_workspace
     from backport.provenance.signing import load_public_keys
-    from backport.workspace import open_workspace
 
     keys = [key for path in key_files for key in load_public_keys(path)]
     outcome = audit(open_workspace(target, adapter=adapter, patches=patches, records=records), keys, require_signed)

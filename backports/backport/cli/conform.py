@@ -21,7 +21,7 @@ from backport.cli.common import (
 from backport.errors import InputError
 
 if TYPE_CHECKING:
-    from backport.conform.operations import Comparison, Conformance
+    from backport.flows.conform.operations import Comparison, Conformance
 
 _COLOURS = {"agrees": "green", "differs": "red", "absent": None, "could-not-run": "yellow"}
 
@@ -47,7 +47,7 @@ def command(**given: Any) -> int:
     """
     import msgspec
 
-    from backport.conform.operations import compare
+    from backport.flows.conform.operations import compare
 
     case = _read_case(given["case"], given["operations"])
     workspace, proving = options.workspace_from(given), options.proving_from({**given, "sanitize": False})

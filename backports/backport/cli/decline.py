@@ -19,7 +19,7 @@ from backport.errors import Exit
 @json_option
 def command(**given: Any) -> int:
     """Note in backport.yaml why the fork will not take an upstream commit, so that `scan` stops listing it."""
-    from backport.scan.decline import decline
+    from backport.flows.scan.decline import decline
 
     entry = decline(options.workspace_from(given), given["commit"], given["because"])
     if given["as_json"]:

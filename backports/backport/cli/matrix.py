@@ -14,7 +14,7 @@ from backport.cli.common import json_option, patches_option, print_json, progres
 from backport.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from backport.matrix.grid import Grid
+    from backport.flows.matrix.grid import Grid
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -46,7 +46,7 @@ def command(**given: Any) -> int:
     if sum(map(bool, (given["shard"], given["print_jobs"], given["merge"]))) > 1:
         raise InputError("--shard, --print-jobs and --merge are separate steps", hint="Give one of them.")
     if given["merge"]:
-        from backport.matrix.shards import merge_shards
+        from backport.flows.matrix.shards import merge_shards
 
         return _report(merge_shards(given["files"]), given)
     if given["files"][1:]:
@@ -58,7 +58,7 @@ def command(**given: Any) -> int:
 
 
 def _print_jobs(file: Path, given: dict[str, Any]) -> int:
-    from backport.matrix.layout import load_layout
+    from backport.flows.matrix.layout import load_layout
 
     jobs = {"include": load_layout(file, given["patches"], given["device"]).jobs()}
     if given["as_json"]:
@@ -69,9 +69,9 @@ def _print_jobs(file: Path, given: dict[str, Any]) -> int:
 
 
 def _run(file: Path, given: dict[str, Any]) -> Grid:
-    from backport.matrix.layout import load_layout
-    from backport.matrix.run import MatrixOptions, run_matrix
-    from backport.matrix.shards import Shard
+    from backport.flows.matrix.layout import load_layout
+    from backport.flows.matrix.run import MatrixOptions, run_matrix
+    from backport.flows.matrix.shards import Shard
     from backport.prove.options import ProveOptions
 
     wanted = MatrixOptions(
@@ -90,7 +90,7 @@ def _run(file: Path, given: dict[str, Any]) -> Grid:
 def _report(grid: Grid, given: dict[str, Any]) -> int:
     import msgspec
 
-    from backport.matrix import reports
+    from backport.flows.matrix import reports
 
     document = json.dumps(msgspec.to_builtins(grid), indent=2)
     _save(given["output"], f"{document}\n".encode())

@@ -11,8 +11,8 @@ from click.shell_completion import CompletionItem
 from backport.cli.common import adapter_option, json_option, patches_option, progress, records_option, target_option
 
 if TYPE_CHECKING:
+    from backport.flows.workspace import Workspace
     from backport.prove.options import ProveOptions
-    from backport.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,7 +31,7 @@ def complete_fix(context: click.Context, _: click.Parameter, start: str) -> list
     from pathlib import Path
 
     from backport.errors import BackportError
-    from backport.workspace import open_workspace
+    from backport.flows.workspace import open_workspace
 
     try:
         given = context.params
@@ -70,8 +70,8 @@ timeout_option = click.option(
 
 
 def workspace_from(given: dict[str, Any]) -> Workspace:
+    from backport.flows.workspace import open_workspace
     from backport.plan import PlanOptions
-    from backport.workspace import open_workspace
 
     return open_workspace(
         given["target"],

@@ -78,9 +78,9 @@ def command(
     """
     from msgspec.structs import asdict
 
-    from backport.parity.run import find_sides, keep, measure
+    from backport.flows.parity.run import find_sides, keep, measure
+    from backport.flows.workspace import open_workspace
     from backport.provenance.signing import load_signer
-    from backport.workspace import open_workspace
     from backport.write.transaction import preflight
 
     if not (math.isfinite(tolerance) and math.isfinite(timeout)):

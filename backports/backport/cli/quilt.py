@@ -35,8 +35,8 @@ def import_(**given: Any) -> int:
     SERIES is the series file, its folder, or a source tree with debian/patches or patches.
     """
     from backport.cli.show import summary
-    from backport.quilt.importing import import_series
-    from backport.workspace import OWN_PATCHES
+    from backport.flows.quilt.importing import import_series
+    from backport.flows.workspace import OWN_PATCHES
 
     workspace = options.workspace_from(given)
     into = given["into"] or workspace.target.folder / next(iter(workspace.config.patches), OWN_PATCHES)
@@ -66,7 +66,7 @@ def export(**given: Any) -> int:
     Without FIX: the series in backport.yaml, or else every patch set for this fork and whatever else it carries.
     """
     from backport.cli.render import print_summary
-    from backport.quilt.exporting import plan_export, write_series
+    from backport.flows.quilt.exporting import plan_export, write_series
 
     planned = plan_export(options.workspace_from(given), given["fixes"])
     written = {} if planned.stopped else planned.files

@@ -12,8 +12,8 @@ from backport.cli.common import FOLDER, adapter_option, json_option, patches_opt
 from backport.errors import Exit, InputError
 
 if TYPE_CHECKING:
-    from backport.report.entries import Entry
-    from backport.workspace import Workspace
+    from backport.flows.report.entries import Entry
+    from backport.flows.workspace import Workspace
 
 
 @click.command("report")
@@ -53,7 +53,7 @@ def command(
     cyclonedx  a CycloneDX 1.6 BOM with the fixes as pedigree patches
     openvex    an OpenVEX document for the fixes that name an advisory
     """
-    from backport.workspace import open_workspace
+    from backport.flows.workspace import open_workspace
 
     if matrix and (kind != "html" or names or since):
         raise InputError("--matrix goes with `report html` alone", hint="Leave out FIX and --since: the page filters.")
@@ -82,9 +82,9 @@ def command(
 def _of_fork(
     kind: str, workspace: Workspace, names: tuple[str, ...], since: str | None, purl: str | None
 ) -> str | dict[str, Any]:
-    from backport.audit.run import audit
-    from backport.report.entries import added_since, gather, select
-    from backport.report.product import identify, parse_product
+    from backport.flows.audit import audit
+    from backport.flows.report.entries import added_since, gather, select
+    from backport.flows.report.product import identify, parse_product
 
     outcome = audit(workspace)
     alerts = [f"Audit: {one.record}: {one.message}." for one in outcome.findings if not one.kind.endswith("-fix")]

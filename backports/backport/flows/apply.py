@@ -13,13 +13,13 @@ from backport.flows import pending
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import SETTLED, as_it_stands, described, explained
 from backport.flows.trial import exit_code, judged, proved, rejected, unproved
+from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
 from backport.model.tree import Tree
 from backport.plan import Plan, plan_fix
 from backport.prove.options import ProveOptions
 from backport.read.fixes import fix_from_changes
 from backport.result import Problem, Result
-from backport.workspace import Workspace
 from backport.write.journal import interrupted, recover
 from backport.write.lock import locked
 from backport.write.transaction import preflight
@@ -127,14 +127,14 @@ class Run:
             problem = Problem(kind="search-limit", message=message, hint="--max-prerequisites raises the limit.")
             plan = plan.saying(problems=[*plan.result.problems, problem])
         if self.options.resolver and can_be_edited(plan):
-            from backport.flows.resolver import resolve
+            from backport.flows.resolve.resolver import resolve
 
             self.proving.progress(f"{plan.fix.label}: running the resolver")
             return [resolve(plan, self.options.resolver, self.workspace.options.force)]
         return [plan]
 
     def _with_prerequisites(self, plan: Plan) -> list[Plan]:
-        from backport.history.prerequisites import find_prerequisites
+        from backport.flows.resolve.prerequisites import find_prerequisites
 
         workspace, options = self.workspace, self.workspace.plan_options(plan.fix)
         self.proving.progress(f"{plan.fix.label}: searching for prerequisites")
@@ -157,7 +157,7 @@ class Run:
     def _formatted(self, plan: Plan) -> Plan:
         if not plan.can_write or not plan.adapter.formatter:
             return plan
-        from backport.adapt.formatter import format_changed
+        from backport.flows.formatter import format_changed
 
         return replace(plan, files=format_changed(plan.tree, plan.files, plan.adapter))
 

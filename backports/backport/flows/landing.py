@@ -10,6 +10,7 @@ from msgspec import structs
 
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import patch_of
+from backport.flows.workspace import Workspace
 from backport.formats.record import Event
 from backport.model.steps import Step
 from backport.model.tree import File, Files
@@ -21,7 +22,6 @@ from backport.provenance.signing import load_signer
 from backport.provenance.store import RECORDS
 from backport.result import Result
 from backport.system.disk import put
-from backport.workspace import Workspace
 from backport.write.transaction import write
 
 

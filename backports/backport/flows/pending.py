@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from backport.errors import InputError
 from backport.flows.options import ApplyOptions
+from backport.flows.workspace import Workspace
 from backport.formats.patchset import PatchSet
 from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
@@ -24,7 +25,6 @@ from backport.prove.options import ProveOptions
 from backport.read import patchsets
 from backport.read.target import Target
 from backport.result import Result
-from backport.workspace import Workspace
 from backport.write.journal import Journal
 
 _NAME = "pending.json"

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
 from backport.model.tree import File, Overlay, Tree
 from backport.plan import Plan
 from backport.result import FileDigests
-from backport.workspace import Workspace
 
 SETTLED = ("present", "not-affected")
 

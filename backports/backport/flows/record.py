@@ -11,6 +11,7 @@ import msgspec
 from msgspec import structs
 
 from backport.errors import InputError
+from backport.flows.workspace import OWN_PATCHES, Workspace
 from backport.formats.common import Name
 from backport.model.fix import Fix
 from backport.model.selection import Selection, select
@@ -19,7 +20,6 @@ from backport.read.commits import fix_from_git
 from backport.read.fixes import DIFF, content_digest, fix_from_changes
 from backport.read.patchsets import BASES, SPEC, Library, load
 from backport.system import yamlfile
-from backport.workspace import OWN_PATCHES, Workspace
 
 
 def check_name(name: str) -> None:

@@ -16,8 +16,9 @@ from backport.flows.landing import Landing
 from backport.flows.options import ApplyOptions
 from backport.flows.pending import Pending
 from backport.flows.planning import described
-from backport.flows.resolver import resolved
+from backport.flows.resolve.resolver import resolved
 from backport.flows.stages import unstage
+from backport.flows.workspace import Workspace
 from backport.formats.patchset import PortSpec
 from backport.merge.markers import has_markers
 from backport.model.fix import Fix
@@ -31,7 +32,6 @@ from backport.read.patchsets import PORTS
 from backport.read.trees import GitTree
 from backport.result import Result
 from backport.system import yamlfile
-from backport.workspace import Workspace
 from backport.write.journal import recover
 from backport.write.lock import locked
 from backport.write.transaction import write

@@ -12,12 +12,12 @@ from backport.flows.landing import Landing
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import described
 from backport.flows.trial import unproved
+from backport.flows.workspace import Workspace
 from backport.plan import Plan
 from backport.plan.carry import take_out
 from backport.plan.verdict import settled, stopped
 from backport.prove.options import ProveOptions
 from backport.result import AdapterChoice, Result
-from backport.workspace import Workspace
 from backport.write.transaction import preflight
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from backport.flows.planning import as_it_stands, described, explained
 from backport.flows.trial import unproved
+from backport.flows.workspace import Workspace
 from backport.plan import Plan
 from backport.result import Result
-from backport.workspace import Workspace
 from backport.write.journal import interrupted
 
 
@@ -37,7 +37,7 @@ def status(workspace: Workspace, names: Sequence[str]) -> Standing:
 def _absorbed(workspace: Workspace, plan: Plan) -> Plan:
     if not workspace.has_upstream or plan.result.status not in ("present", "outdated"):
         return plan
-    from backport.history.absorbed import absorbed_by
+    from backport.flows.series.absorbed import absorbed_by
 
     return plan.saying(absorbed_by=absorbed_by(plan.fix, workspace.upstream, workspace.target, plan.adapter))
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from backport.errors import Exit
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import described
+from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
 from backport.plan import Plan
 from backport.prove.options import ProveOptions
 from backport.result import Problem, Proof, Result
-from backport.workspace import Workspace
 
 _GOOD = ("proven", "passes")
 _REFUSALS = {

@@ -9,9 +9,9 @@ from backport.flows.apply import check_device, turn
 from backport.flows.options import ApplyOptions
 from backport.flows.planning import explained
 from backport.flows.trial import proved, unproved
+from backport.flows.workspace import Workspace
 from backport.prove.options import ProveOptions
 from backport.result import Result
-from backport.workspace import Workspace
 
 
 def verify(workspace: Workspace, names: Sequence[str], options: ApplyOptions, proving: ProveOptions) -> list[Result]:

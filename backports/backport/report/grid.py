@@ -8,9 +8,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from backport.flows.report.entries import Entry
 from backport.formats.record import Parity, RecordedOrigin
 from backport.provenance.store import Record
-from backport.report.entries import Entry
 from backport.result import Result
 
 Tone = Literal["proven", "present", "neutral", "caution", "bad"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from backport.matrix.grid import Grid, read_grid
+from backport.flows.matrix.grid import Grid, read_grid
 from backport.model.tree import MemoryTree
 from backport.provenance.origin import origin_of
 from backport.provenance.store import load_records

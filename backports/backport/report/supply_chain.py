@@ -14,10 +14,10 @@ from urllib.parse import quote
 
 from backport import __version__
 from backport.errors import InputError
+from backport.flows.report.entries import Entry
+from backport.flows.report.product import Product
 from backport.provenance.origin import link, reference
 from backport.provenance.store import Record
-from backport.report.entries import Entry
-from backport.report.product import Product
 
 Json = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""Turns evidence into a status and a proof grade. No other package makes either."""

@@ -1,0 +1,1 @@
+"""Gathers what `report` shows: a fork's records, and the product that they are about."""

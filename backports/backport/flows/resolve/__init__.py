@@ -1,0 +1,1 @@
+"""Ways past a conflict."""

@@ -1,0 +1,105 @@
+"""Decides one commit of a scan."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backport.errors import BackportError
+from backport.flows.scan.entry import Entry
+from backport.flows.scan.overlap import fork_changed
+from backport.flows.scan.reads import Content, Reads, WatchedTree
+from backport.flows.scan.span import Span
+from backport.flows.workspace import Workspace
+from backport.history import explain
+from backport.history.edits import Commit
+from backport.history.followups import Mentions, find_follow_ups
+from backport.history.ledger import Ledger
+from backport.history.reader import Reader
+from backport.model.roles import is_product, is_test
+from backport.model.selection import Selection
+from backport.read.commits import fix_of_commit
+from backport.read.trees import GitTree
+from backport.result import Problem
+from backport.syntax.languages import PYTHON
+
+_BATCH = 200
+_MOST_PROBLEMS = 20
+
+
+class Triaged(Struct):
+    """`tip` is the commit up to which follow-ups were looked for. An answer without `reads` is not to be kept."""
+
+    entry: Entry
+    reads: Reads | None
+    tip: str = ""
+
+
+class Triage:
+    """Holds the history that the fork lacks, read once for all commits."""
+
+    def __init__(
+        self, workspace: Workspace, reader: Reader, span: Span, content: Content, workers: int, is_long: bool
+    ) -> None:
+        self.workspace = workspace
+        self.reader = reader
+        self.span = span
+        self.content = content
+        self.original = GitTree(reader.git, span.fork_point) if span.fork_point else None
+        commits = span.lacking.commits
+        self.ledger = Ledger(reader, commits)
+        with ThreadPoolExecutor(workers) as pool:
+            batches = pool.map(reader.edits, (commits[n : n + _BATCH] for n in range(0, len(commits), _BATCH)))
+            if is_long:  # While git works, and before there are several processes that would each do it.
+                workspace.target.tree.searcher(PYTHON.suffixes).index()
+            self.ledger.fill(edit for batch in batches for edit in batch)
+        self.mentions = Mentions(reader.commits("--no-walk=unsorted", revisions=commits))
+
+    def main_file(self, commit: Commit) -> str:
+        """Commits that are decided in this order find the fork's files still parsed."""
+        edits = [edit for edit in self.ledger.whole(commit.id) if is_product(edit.path)]
+        return max(edits, key=lambda edit: len(edit.text)).path if edits else ""
+
+    def decide(self, commit: Commit, earlier: Triaged | None) -> Triaged:
+        """Of an earlier answer that still holds, only the follow-ups are renewed."""
+        self.reader.allow(explain.SECONDS)
+        found = earlier or self._plan(commit)
+        gc.collect(1)  # What the plan left behind can hold all of upstream's tree.
+        follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
+        entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
+        return Triaged(entry, None if self.reader.expired else found.reads, self.span.tip)
+
+    def _plan(self, commit: Commit) -> Triaged:
+        workspace, tree = self.workspace, WatchedTree(self.workspace.tree)
+        entry = Entry(fix=commit.id[:12], status="conflict", upstream=commit.id, title=commit.title)
+        try:
+            takes = Selection(workspace.options.include, workspace.options.exclude).takes
+            fix = fix_of_commit(self.reader.git, commit.id, takes)
+            plan = workspace.plan(fix, tree)
+            result = explain.explain_from(plan, explain.Past(self.ledger, self.span.lacking, commit.id))
+            changed = fork_changed(plan, self.original) if self.original else []
+        except BackportError as error:
+            problem = Problem(kind="unreadable", message=error.message, path=error.where, hint=error.hint)
+            return Triaged(replace(entry, problems=[problem]), None)
+        files = [file.path for change in fix.changes for file in change.files]
+        entry = replace(
+            entry,
+            status=result.status,
+            method=result.method,
+            reason=result.reason,
+            needs_review=result.needs_review,
+            problems=[replace(p, upstream_diff=None, fork_code=None) for p in result.problems[:_MOST_PROBLEMS]],
+            files=[path for path in files if path not in result.left_out],
+            has_test=any(map(is_test, (*files, *result.left_out))),
+            prerequisites=[] if result.status == "not-affected" else self._oldest_first(result.problems),
+            fork_changed=[] if result.status == "present" else changed,
+        )
+        return Triaged(entry, self.content.noted(tree))
+
+    def _oldest_first(self, problems: Sequence[Problem]) -> list[str]:
+        likeliest = {problem.commits[0] for problem in problems if problem.commits}
+        return sorted(likeliest, key=lambda commit: -self.ledger.age.get(commit, 0))

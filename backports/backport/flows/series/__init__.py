@@ -1,0 +1,1 @@
+"""The fixes that a fork carries, over time."""
