@@ -39,10 +39,10 @@ def command(**given: Any) -> int:
     FIX is a patch set (NAME or NAME@VERSION), a patch file, - for standard input, or, with --from, a commit, a range
     or a pull request (pr/123). Without one, the series in backport.yaml is applied.
     """
-    from backport.cli.render import print_results
     from backport.flows.apply import apply
     from backport.flows.options import ApplyOptions
     from backport.flows.trial import exit_code
+    from backport.render.results import print_results
 
     if given["onto"] and not given["branch"] and not given["dry_run"]:
         raise click.UsageError("--onto needs --branch NAME, or --dry-run.")

@@ -9,7 +9,7 @@ import click
 
 from backport.cli.common import FOLDER, adapter_option, json_option, patches_option, print_json, target_option
 from backport.errors import Exit
-from backport.escape import one_line
+from backport.render.escape import one_line
 
 if TYPE_CHECKING:
     from backport.provenance.findings import Audit, CarriedFix
@@ -70,7 +70,7 @@ def command(
 def _print(outcome: Audit) -> None:
     from collections import Counter
 
-    from backport.report.wording import count
+    from backport.render.report.wording import count
 
     for fix in outcome.results:
         _print_fix(fix)

@@ -25,9 +25,9 @@ def command(**given: Any) -> int:
     Your resolution is checked, proven, recorded and committed with the options that `apply` was given. Then the
     fixes that waited behind it are applied.
     """
-    from backport.cli.render import print_results
     from backport.flows.resume import Resumption, resume
     from backport.flows.trial import exit_code
+    from backport.render.results import print_results
 
     wanted = Resumption(given["also"], given["save_port"], given["force"], given["no_verify"])
     results = resume(options.workspace_from(given), wanted, progress)

@@ -90,7 +90,7 @@ def _run(file: Path, given: dict[str, Any]) -> Grid:
 def _report(grid: Grid, given: dict[str, Any]) -> int:
     import msgspec
 
-    from backport.flows.matrix import reports
+    from backport.render import matrix as reports
 
     document = json.dumps(msgspec.to_builtins(grid), indent=2)
     _save(given["output"], f"{document}\n".encode())

@@ -19,7 +19,7 @@ from backport.cli.common import (
 )
 from backport.cli.options import sign_option
 from backport.errors import Exit, InputError
-from backport.escape import one_line
+from backport.render.escape import one_line
 
 if TYPE_CHECKING:
     from backport.formats.record import Parity
@@ -101,7 +101,7 @@ def command(
 
 
 def _print(result: Result, parity: Parity) -> None:
-    from backport.report import wording
+    from backport.render.report import wording
 
     verdict = click.style(f"parity {parity.verdict.replace('-', ' ')}", fg=_VERDICTS[parity.verdict][0], bold=True)
     click.echo(f"{click.style(one_line(result.fix), bold=True)}  {verdict}: {one_line(parity.reason)}")

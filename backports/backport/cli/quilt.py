@@ -65,8 +65,8 @@ def export(**given: Any) -> int:
 
     Without FIX: the series in backport.yaml, or else every patch set for this fork and whatever else it carries.
     """
-    from backport.cli.render import print_summary
     from backport.flows.quilt.exporting import plan_export, write_series
+    from backport.render.results import print_summary
 
     planned = plan_export(options.workspace_from(given), given["fixes"])
     written = {} if planned.stopped else planned.files

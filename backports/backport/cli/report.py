@@ -62,7 +62,7 @@ def command(
 
     document: str | dict[str, Any]
     if matrix:
-        from backport.report.matrix import matrix_page
+        from backport.render.report.matrix import matrix_page
 
         document = matrix_page(matrix, records, patches)
     else:
@@ -99,19 +99,19 @@ def _of_fork(
     packages = {file.path.partition("/")[0] for entry in entries for file in entry.record.facts.result.files}
     product = parse_product(purl) if purl else identify(workspace.target, packages)
     if kind == "html":
-        from backport.report.grid import cells_of_fork
-        from backport.report.html import render
+        from backport.render.report.grid import cells_of_fork
+        from backport.render.report.html import render
 
         return render(f"Backports in {product.name}", cells_of_fork(product.name, entries), alerts)
 
-    from backport.report.supply_chain import cyclonedx, openvex
+    from backport.render.report.supply_chain import cyclonedx, openvex
 
     return (cyclonedx if kind == "cyclonedx" else openvex)(entries, product)
 
 
 def _description(entries: list[Entry], everything: bool) -> str:
     """Unless they were asked for, fixes that were reverted or only verified are left out."""
-    from backport.report.pr import describe
+    from backport.render.report.pr import describe
 
     chosen = entries if everything else [entry for entry in entries if entry.audited] or entries
     if not chosen:

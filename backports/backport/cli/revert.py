@@ -17,11 +17,11 @@ from backport.cli.common import progress
 @options.writing_options
 def command(**given: Any) -> int:
     """Take a fix out again, also after later edits nearby, and record it."""
-    from backport.cli.render import print_results
     from backport.flows.options import ApplyOptions
     from backport.flows.revert import revert
     from backport.flows.trial import exit_code
     from backport.prove.options import ProveOptions
+    from backport.render.results import print_results
 
     wanted = ApplyOptions(
         dry_run=given["dry_run"],

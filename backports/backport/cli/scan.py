@@ -31,8 +31,8 @@ def command(**given: Any) -> int:
 
     A fix is a commit whose subject says fix, bugfix or revert, unless --subject says otherwise. Each is planned alone.
     """
-    from backport.flows.scan import tables
     from backport.flows.scan.run import ScanOptions, scan
+    from backport.render import scan as tables
 
     wanted = ScanOptions(
         given["since"], given["until"], given["subject"], given["path"], given["workers"], not given["no_cache"]

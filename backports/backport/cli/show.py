@@ -40,7 +40,7 @@ def summary(fix: Fix) -> dict[str, object]:
 @json_option
 def command(**given: Any) -> int:
     """Describe a patch set, a patch file or, with --from, an upstream commit."""
-    from backport.cli.render import print_diff
+    from backport.render.results import print_diff
 
     fix = options.workspace_from(given).fix(given["fix"], Path())
     diff = _diff(fix)

@@ -22,8 +22,8 @@ def command(**given: Any) -> int:
 
     Without FIX: the series in backport.yaml, or else every patch set for this fork and whatever else it carries.
     """
-    from backport.cli.render import print_summary
     from backport.flows.status import status
+    from backport.render.results import print_summary
 
     standing = status(options.workspace_from(given), given["fixes"])
     if given["as_json"]:

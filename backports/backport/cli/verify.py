@@ -26,9 +26,9 @@ def command(**given: Any) -> int:
     Exits 0 if all are green or not-affected, 1 if one is missing or outdated, 3 if one is present and red, and 4 if
     a test could not run. Without FIX, it takes the same fixes as `status`.
     """
-    from backport.cli.render import print_results
     from backport.flows.options import ApplyOptions
     from backport.flows.verify import exit_code, verify
+    from backport.render.results import print_results
 
     wanted = ApplyOptions(commit=False, key=given["key"], command=options.command_line())
     results = verify(options.workspace_from(given), given["fixes"], wanted, options.proving_from(given))

@@ -11,8 +11,8 @@ from backport.provenance.origin import origin_of
 from backport.provenance.store import load_records
 from backport.read.folders import shipped
 from backport.read.patchsets import Library
-from backport.report.grid import Cell
-from backport.report.html import render
+from backport.render.report.grid import Cell
+from backport.render.report.html import render
 
 
 def matrix_page(path: Path, records: Path | None, patches: Sequence[Path]) -> str:

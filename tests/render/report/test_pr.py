@@ -2,7 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from backport.formats.patchset import Origin
-from backport.report.pr import LONGEST_BODY
+from backport.render.report.pr import LONGEST_BODY
 from backport.result import CheckResult, FileDigests, HunkResult, Proof
 from support.cli import backport
 from support.git import Repo, snapshot, write_files

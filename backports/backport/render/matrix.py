@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from xml.etree import ElementTree
 
-from backport import escape
 from backport.flows.matrix.grid import Cell, Fault, Grid
+from backport.render import escape
 
 _LONGEST_COMPLAINT = 400
 _MOST_COMPLAINTS = 200

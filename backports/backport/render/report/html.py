@@ -13,10 +13,10 @@ import jinja2
 from markupsafe import Markup
 
 from backport import __version__
-from backport.escape import visible
 from backport.provenance import origin
-from backport.report import wording
-from backport.report.grid import LEGEND, Cell
+from backport.render.escape import visible
+from backport.render.report import wording
+from backport.render.report.grid import LEGEND, Cell
 from backport.result import Case, Proof
 
 _PAGE = Path(__file__).with_name("page")

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import click
 
-from backport.escape import markdown, markdown_code, one_line
 from backport.flows.scan.entry import Entry, Scanned
+from backport.render.escape import markdown, markdown_code, one_line
 
 _HEADS = ("Commit", "Status", "Method", "Files", "Test", "Subject")
 _COLOURS = {"applies": "yellow", "present": "green", "not-affected": "green", "declined": "blue"}

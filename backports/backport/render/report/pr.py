@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import quote
 
-from backport.escape import markdown, markdown_block, markdown_code
 from backport.flows.report.entries import Entry
 from backport.formats.record import Parity
 from backport.provenance.origin import link, qualify_numbers, reference
 from backport.provenance.store import Record
-from backport.report import wording
+from backport.render.escape import markdown, markdown_block, markdown_code
+from backport.render.report import wording
 from backport.result import Proof
 
 LONGEST_BODY = 65_536  # GitHub refuses more.

@@ -1,0 +1,1 @@
+"""Values as text: for a terminal, a pull request, a page or another program."""
