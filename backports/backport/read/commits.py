@@ -17,11 +17,11 @@ from backport.formats.patchset import Commit, Origin
 from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
-from backport.read.blobs import blobs_of
 from backport.read.fixes import fix_from_changes, subject_of
 from backport.read.revisions import resolve
 from backport.read.trees import GitTree
 from backport.read.upstream import public_name, upstream_remote
+from backport.system.blobs import blobs_of
 from backport.system.git import Git
 
 Keep = Callable[[str], bool]

@@ -15,6 +15,11 @@ def shipped(name: str) -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parents[1] / name
 
 
+def tool_digest() -> str:
+    """The digest of the tool's own source, so that an answer cached by another version is not reused."""
+    return folder_digest(_PACKAGE, without=("_data",))
+
+
 def folder_digest(folder: Path, without: tuple[str, ...] = ()) -> str:
     """The SHA-256 of a `sha256sum` listing of the files, sorted by path. Hidden files and bytecode do not count."""
     rows = {}

@@ -12,9 +12,9 @@ from pathlib import Path
 from backport.errors import BackportError
 from backport.model import limits
 from backport.model.tree import EXECUTABLE, REGULAR, STATE_FOLDER, SYMLINK, File, Tree
-from backport.read.blobs import Blobs, blobs_of
 from backport.read.entries import FOLDER, SUBMODULE, Entry, Index, folder_entries, read_index, tree_entries
 from backport.read.search import Searcher
+from backport.system.blobs import Blobs, blobs_of
 from backport.system.git import Git
 
 PRIVATE_FOLDER = f"{STATE_FOLDER}/state"

@@ -10,7 +10,7 @@ from support.cli import backport
 from support.git import snapshot, write_files
 from support.shop import FIXED, PRICES, REWRITTEN
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 MATRIX = """\
 patches: [sets]
 fixes: [first-item]

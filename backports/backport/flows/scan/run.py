@@ -29,7 +29,7 @@ from backport.history.reader import SLOW, Reader
 from backport.model.limits import cores
 from backport.model.selection import Selection
 from backport.model.tree import File
-from backport.read.folders import folder_digest
+from backport.read.folders import tool_digest
 from backport.result import AdapterChoice
 from backport.system.cache import cache_folder, digest_of
 from backport.system.disk import put
@@ -89,7 +89,7 @@ def _setting(workspace: Workspace, span: Span) -> str:
     """All that every answer depends on, beside its commit and what it read of the fork."""
     adapter, options = workspace.adapter, workspace.options
     return digest_of(
-        folder_digest(Path(__file__).parents[1], without=("_data",)),
+        tool_digest(),
         [sys.version, *map(importlib.metadata.version, _LIBRARIES)],
         [adapter.digest, adapter.root, adapter.conventions, adapter.rules],
         [options.include, options.exclude, workspace.is_wheel],
