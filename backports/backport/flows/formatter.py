@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
-import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 from backport.errors import EnvironmentFault
 from backport.model.adapter import Adapter
 from backport.model.tree import SYMLINK, Files, Tree
+from backport.prove.scratch import scratch_copy
 from backport.syntax.languages import PYTHON, language_of
 from backport.syntax.lines import is_binary, line_ending, split_lines
 from backport.syntax.sequences import Edit, diff
+from backport.system.process import run_command
+from backport.system.supervisor import CANNOT_START
 
 TIME_LIMIT = 60
 
 
 def format_changed(before: Tree, files: Files, adapter: Adapter) -> Files:
-    """The formatter reads a file on standard input and prints it. `{path}` in its command is the file's path."""
+    """The formatter reads a file on standard input and prints it. `{path}` in its command is the file's path.
+
+    It runs in a scratch copy of the fork, where it finds its settings and can do no harm.
+    """
     if not adapter.formatter:
         return files
     formatted = dict(files)
-    for path, file in files.items():
-        old = before.read(path)
-        if not file or file.mode == SYMLINK or is_binary(file.data) or (old and old.data == file.data):
-            continue
-        if path.endswith(adapter.rules.formats or ".py"):
-            whole = _run(adapter, path, file.data, before)
-            data = keep_changed(old.data if old else b"", file.data, whole)
-            formatted[path] = replace(file, data=data if _means_the_same(path, data, file.data) else file.data)
+    with scratch_copy(before) as scratch:
+        for path, file in files.items():
+            old = before.read(path)
+            if not file or file.mode == SYMLINK or is_binary(file.data) or (old and old.data == file.data):
+                continue
+            if path.endswith(adapter.rules.formats or ".py"):
+                whole = _run(adapter, path, file.data, scratch)
+                data = keep_changed(old.data if old else b"", file.data, whole)
+                formatted[path] = replace(file, data=data if _means_the_same(path, data, file.data) else file.data)
     return formatted
 
 
@@ -79,19 +86,17 @@ def _means_the_same(path: str, formatted: bytes, data: bytes) -> bool:
     return ast.dump(trees[0]) == ast.dump(trees[1])
 
 
-def _run(adapter: Adapter, path: str, data: bytes, tree: Tree) -> bytes:
+def _run(adapter: Adapter, path: str, data: bytes, scratch: Path) -> bytes:
     name = f"./{path}" if path.startswith("-") else path
     command = [word.replace("{path}", name) for word in adapter.formatter]
-    hint = f"Install it, or take `formatter` out of the adapter {adapter.name}."
-    folder = getattr(tree, "base", tree).folder
-    try:
-        done = subprocess.run(command, input=data, capture_output=True, cwd=folder, timeout=TIME_LIMIT, check=False)
-    except OSError as error:
-        raise EnvironmentFault(f"the formatter {command[0]} cannot be run: {error.strerror}", hint=hint) from error
-    except subprocess.TimeoutExpired as error:
-        raise EnvironmentFault(f"the formatter {command[0]} took over {TIME_LIMIT} s", where=path) from error
-    if done.returncode or (data.strip() and not done.stdout):
-        reason = done.stderr.decode(errors="replace").strip()[-500:] or "it printed nothing"
+    done = run_command(command, cwd=scratch, timeout=TIME_LIMIT, stdin=data, split=True)
+    if done.timed_out:
+        raise EnvironmentFault(f"the formatter {command[0]} took over {TIME_LIMIT} s", where=path)
+    if done.code == CANNOT_START:
+        hint = f"Install it, or take `formatter` out of the adapter {adapter.name}."
+        raise EnvironmentFault(f"the formatter {done.errors.strip()[-500:]}", hint=hint)
+    if done.code or (data.strip() and not done.raw_output):
+        reason = done.errors.strip()[-500:] or "it printed nothing"
         hint = "A formatter must read the file on standard input and print the result."
         raise EnvironmentFault(f"the formatter {command[0]} failed: {reason}", where=path, hint=hint)
-    return done.stdout
+    return done.raw_output

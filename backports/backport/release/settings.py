@@ -5,13 +5,13 @@ from __future__ import annotations
 import configparser
 import os
 import re
-import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
 from backport.errors import EnvironmentFault, InputError
+from backport.system.process import run_command
 
 _SECTIONS = ("global", "install", "download")
 
@@ -95,12 +95,9 @@ def _default_index() -> str:
     """Pip's own default, which a distribution may have changed. An environment without pip still bundles one."""
     bundled = Path(sysconfig.get_path("stdlib"), "ensurepip/_bundled").glob("pip-*.whl")
     pips = [[sys.executable, "-I", "-m", "pip"], ["pip3"], *([sys.executable, "-I", f"{w}/pip"] for w in bundled)]
-    env = os.environ | {"COLUMNS": "1000", "PIP_CONFIG_FILE": os.devnull, "NO_COLOR": "1"}
+    env = {"COLUMNS": "1000", "PIP_CONFIG_FILE": os.devnull, "NO_COLOR": "1"}
     for pip in pips:
-        try:
-            done = subprocess.run([*pip, "download", "--help"], capture_output=True, text=True, env=env, check=False)
-        except OSError:
-            continue
-        if found := re.search(r"--index-url.*?(https?://[^\s)]+)", done.stdout, re.DOTALL):
+        done = run_command([*pip, "download", "--help"], cwd=Path(sys.prefix), timeout=60, env=env)
+        if found := re.search(r"--index-url.*?(https?://[^\s)]+)", done.output, re.DOTALL):
             return found[1]
     raise EnvironmentFault("no package index is configured, and there is no pip to ask", hint="Set PIP_INDEX_URL.")

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -39,9 +40,13 @@ class Finished:
     """`code` is 127 if the program could not start, and 128 plus the signal's number if one ended it."""
 
     code: int
-    output: str
+    raw_output: bytes
     errors: str = ""
     timed_out: bool = False
+
+    @cached_property
+    def output(self) -> str:
+        return self.raw_output.decode(errors="replace")
 
 
 def as_words(command: str | Sequence[str]) -> list[str]:
@@ -97,7 +102,7 @@ def run_command(
             start_new_session=True,
         )
         timed_out = _wait(process, lifeline, timeout)
-        return Finished(process.returncode, _read_end(output), _read_end(errors), timed_out)
+        return Finished(process.returncode, _read_end(output), _read_end(errors).decode(errors="replace"), timed_out)
 
 
 def stop_all() -> None:
@@ -119,9 +124,9 @@ def _wait(process: subprocess.Popen[bytes], lifeline: IO[bytes], timeout: float)
     return False
 
 
-def _read_end(stream: IO[bytes]) -> str:
+def _read_end(stream: IO[bytes]) -> bytes:
     stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LARGEST_OUTPUT))
-    return stream.read().decode(errors="replace")
+    return stream.read()
 
 
 def last_lines(output: str, count: int = 8) -> str:
