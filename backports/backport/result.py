@@ -79,6 +79,16 @@ class Run(Struct, kw_only=True):
         return sum(case.outcome == outcome for case in self.cases)
 
 
+class ChangedLines(Struct, kw_only=True):
+    """A run of lines that the fix writes, counted from 1 in the fixed file, and whether a passing test ran it."""
+
+    path: str
+    first: int
+    last: int
+    ran: bool
+    definition: str | None = None
+
+
 class Proof(Struct, kw_only=True):
     """`red` is the run without the fix and `green` the run with it, whatever their outcomes were."""
 
@@ -89,6 +99,7 @@ class Proof(Struct, kw_only=True):
     device: str | None = None
     versions: dict[str, str] = {}
     not_tested: list[str] = []
+    changed_lines: list[ChangedLines] = []
 
 
 class CheckResult(Struct, kw_only=True):
@@ -113,7 +124,19 @@ class AdapterChoice(Struct, kw_only=True):
     reason: str
 
 
+class FaultyCopy(Struct, kw_only=True):
+    """The fork's own copy of a function that the fix repairs. It has the fix's old lines, unless it was `fixed` too."""
+
+    path: str
+    definition: str
+    line: int
+    copy_of: str
+    fixed: bool = False
+
+
 class Result(Struct, kw_only=True):
+    """`partial` says that some of the fix's code is among the files that were `left_out`."""
+
     fix: str
     status: Status
     method: Method | None = None
@@ -136,3 +159,5 @@ class Result(Struct, kw_only=True):
     forced: bool = False
     resolver: str | None = None
     record: str | None = None
+    partial: bool = False
+    faulty_copies: list[FaultyCopy] = []

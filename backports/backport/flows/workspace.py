@@ -15,7 +15,8 @@ from backport.formats.config import CONFIG_NAME, Config
 from backport.model import limits
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
-from backport.model.selection import Selection, is_python_test
+from backport.model.roles import is_pytest_file
+from backport.model.selection import Selection
 from backport.model.tree import STATE_FOLDER, Tree
 from backport.plan import Plan, PlanOptions, plan_fix
 from backport.read import patchsets
@@ -161,7 +162,7 @@ class Workspace:
             from backport.read.commits import fix_from_git
 
             selection = Selection(self.options.include, self.options.exclude)
-            return fix_from_git(self.upstream, name, lambda p: selection.takes(p) or is_python_test(p), self.repository)
+            return fix_from_git(self.upstream, name, lambda p: selection.takes(p) or is_pytest_file(p), self.repository)
         if record := self.carried.find(name):
             return self.carried.as_fix(record)
         raise self._unknown(name)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from backport.merge.duplicates import DUPLICATE
+from backport.merge.hunk_outcomes import PRESENT, HunkOutcome, Stretch
 from backport.merge.imports import ImportMerge
 from backport.merge.modules import in_fork_modules
 from backport.merge.passages import carry_passage, changes_code
 from backport.merge.presence import Presence
 from backport.merge.renames import in_fork_names
 from backport.merge.sides import Sides
-from backport.merge.splices import PRESENT, Stretch, Verdict
 from backport.merge.steps import only_imports
 from backport.syntax.source import Source
 
@@ -20,7 +20,7 @@ _FAR = 40
 
 
 def merge_code(
-    base: Source, upstream: Source, fork: Source, by_lines: list[Verdict], is_gone: Callable[[bytes], bool]
+    base: Source, upstream: Source, fork: Source, by_lines: list[HunkOutcome], is_gone: Callable[[bytes], bool]
 ) -> tuple[Sides, list[Stretch]]:
     """The sides in the fork's names, and the verdicts."""
     if fork.data in (base.data, upstream.data):
@@ -46,10 +46,12 @@ def merge_code(
     return sides, stretches
 
 
-def _groups(by_lines: list[Verdict], by_structure: list[Verdict]) -> Iterator[tuple[list[Verdict], list[Verdict]]]:
+def _groups(
+    by_lines: list[HunkOutcome], by_structure: list[HunkOutcome]
+) -> Iterator[tuple[list[HunkOutcome], list[HunkOutcome]]]:
     """Cut both lists where they agree on which line of upstream follows which of the base."""
     tagged = [(verdict, side) for side, verdicts in enumerate((by_lines, by_structure)) for verdict in verdicts]
-    group: tuple[list[Verdict], list[Verdict]] = [], []
+    group: tuple[list[HunkOutcome], list[HunkOutcome]] = [], []
     shifts, end = [0, 0], -1
     for verdict, side in sorted(tagged, key=lambda pair: pair[0].lines.start):
         if verdict.lines.start > end >= 0 and shifts[0] == shifts[1]:
@@ -61,7 +63,7 @@ def _groups(by_lines: list[Verdict], by_structure: list[Verdict]) -> Iterator[tu
         yield group
 
 
-def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) -> list[Verdict]:
+def _choose(sides: Sides, by_lines: list[HunkOutcome], by_structure: list[HunkOutcome]) -> list[HunkOutcome]:
     if not by_structure or not by_lines:
         return by_lines
     stuck = [verdict.obstacle for verdict in by_structure if verdict.obstacle]
@@ -84,11 +86,11 @@ def _choose(sides: Sides, by_lines: list[Verdict], by_structure: list[Verdict]) 
     return by_lines
 
 
-def _has_moved(verdict: Verdict, by_lines: list[Verdict]) -> bool:
+def _has_moved(verdict: HunkOutcome, by_lines: list[HunkOutcome]) -> bool:
     return any(not by_lines[0].place[0] - _FAR <= one.start <= by_lines[-1].place[1] + _FAR for one in verdict.splices)
 
 
-def _overrules(sides: Sides, verdict: Verdict) -> bool:
+def _overrules(sides: Sides, verdict: HunkOutcome) -> bool:
     """Lines that merge cleanly may still repeat what is there, use a stale name or have the wrong indentation."""
     if verdict.rule == "renamed" or verdict.has_some:
         return True
@@ -98,14 +100,14 @@ def _overrules(sides: Sides, verdict: Verdict) -> bool:
     return bool(verdict.splices) and sides.base.lexicon.indented and all(units) and units[0] != units[1]
 
 
-def _is_outside_counterpart(sides: Sides, verdict: Verdict) -> bool:
+def _is_outside_counterpart(sides: Sides, verdict: HunkOutcome) -> bool:
     """Whether the fork has upstream's function, and the lines matched somewhere else."""
     theirs = sides.base.scope_at(verdict.lines.start)
     own = sides.counterparts.scope(theirs) if theirs and theirs.is_function else None
     return own is not None and not own.start <= sides.fork.at_line(verdict.place[0]) < own.end
 
 
-def _is_in_twin(sides: Sides, verdict: Verdict) -> bool:
+def _is_in_twin(sides: Sides, verdict: HunkOutcome) -> bool:
     """Whether the lines matched in a definition that is not upstream's, or in one of several that could be."""
     if verdict.obstacle or not verdict.splices:
         return False

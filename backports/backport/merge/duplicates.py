@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from backport.merge.counterparts import likeness
+from backport.merge.hunk_outcomes import Unsettled
 from backport.merge.placement import follows_exit
 from backport.merge.sides import Sides
-from backport.merge.splices import Unsettled
 from backport.syntax.sequences import Edit, diff
 from backport.syntax.source import Source
 from backport.syntax.tokens import WORD

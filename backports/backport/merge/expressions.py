@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from backport.merge.hunk_outcomes import Unsettled
 from backport.merge.lines import merge_lines
 from backport.merge.pairing import ALIKE, Pairing, similarity
-from backport.merge.splices import Splice, Unsettled, spliced
 from backport.syntax.phrases import Atom, Phrase, read_phrases
 from backport.syntax.sequences import Edit, between
+from backport.syntax.splices import Overlap, Splice, spliced
 from backport.syntax.tokens import Lexicon
 
 _WORDS = re.compile(rb"\w+")
@@ -31,7 +32,10 @@ class ExpressionMerge:
 
     @property
     def text(self) -> bytes:
-        return spliced(self.fork, self.splices)
+        try:
+            return spliced(self.fork, self.splices)
+        except Overlap:
+            raise Unsettled from None
 
     def _merge_atom(self, old: Atom, new: Atom, own: Atom) -> None:
         if new.key in (old.key, own.key):

@@ -8,14 +8,15 @@ from collections import Counter
 
 from backport.merge import trivia
 from backport.merge.duplicates import DUPLICATE
+from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin
 from backport.merge.placement import absent
 from backport.merge.sides import Sides
-from backport.merge.splices import PRESENT, SKIPPED, Splice, Unsettled, Verdict, spliced
 from backport.merge.steps import Passage, Step
 from backport.syntax.imports import Imported, file_imports, imported
 from backport.syntax.sequences import diff
 from backport.syntax.source import Source
+from backport.syntax.splices import Splice, spliced
 from backport.syntax.tokens import WORD
 
 _NAME = re.compile(rb"[\w.*]+(?:[\s\\]+as[\s\\]+\w+)?")
@@ -46,7 +47,7 @@ class ImportMerge:
         self.found: set[Passage] = set()
         self.removed: set[Passage] = set()
 
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[HunkOutcome]:
         obstacles: dict[Passage, Unsettled] = {}
         for work in (self._remove, self._add):
             for passage in self.passages:
@@ -59,9 +60,9 @@ class ImportMerge:
             text = rewritten(self.sides.fork, index, self.edited[index])
             self.inserted[passage].append(Splice(statement.first, statement.last, text))
         return [
-            Verdict(passage.lines, obstacle=obstacles[passage])
+            HunkOutcome(passage.lines, obstacle=obstacles[passage])
             if passage in obstacles
-            else Verdict(
+            else HunkOutcome(
                 passage.lines,
                 "imports" if splices else PRESENT if passage in self.found | self.removed else SKIPPED,
                 tuple(splices),

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from backport.merge.splices import LINES, PRESENT, Splice, Unsettled, Verdict
+from backport.merge.hunk_outcomes import LINES, PRESENT, HunkOutcome, Unsettled
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff
+from backport.syntax.splices import Splice
 
 
-def line_verdicts(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequence[bytes]) -> list[Verdict]:
+def line_verdicts(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequence[bytes]) -> list[HunkOutcome]:
     verdicts = []
     for lines, place in _chunks(diff(base, upstream), diff(base, fork)):
         old, new, own = base[lines.start : lines.end], upstream[lines.new_start : lines.new_end], fork[slice(*place)]
         if new == own:
-            verdicts.append(Verdict(lines, PRESENT, place=place))
+            verdicts.append(HunkOutcome(lines, PRESENT, place=place))
         elif old == own:
-            verdicts.append(Verdict(lines, LINES, (Splice(*place, b"".join(new)),), place=place))
+            verdicts.append(HunkOutcome(lines, LINES, (Splice(*place, b"".join(new)),), place=place))
         else:
             obstacle = Unsettled("upstream and the fork changed the same lines")
-            verdicts.append(Verdict(lines, obstacle=obstacle, place=place))
+            verdicts.append(HunkOutcome(lines, obstacle=obstacle, place=place))
     return verdicts
 
 

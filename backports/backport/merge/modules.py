@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from backport.merge.splices import Splice, spliced
 from backport.syntax.imports import Imported, file_imports
 from backport.syntax.source import Source, read_source
+from backport.syntax.splices import Splice, spliced
 
 _FROM = re.compile(rb"\s*from\s+")
 

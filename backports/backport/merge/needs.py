@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from backport.merge.imports import ImportMerge, rewritten
 from backport.merge.sides import Sides
-from backport.merge.splices import Splice, spliced
 from backport.model.outcome import TextMerge
 from backport.result import HunkResult
 from backport.syntax.imports import Imported, file_imports
 from backport.syntax.source import Source, read_source
+from backport.syntax.splices import Splice, spliced
 
 
 def with_needed_imports(sides: Sides, path: str, merged: TextMerge) -> TextMerge:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 
 from backport.merge import duplicates, trivia
+from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin, indent_of, width
 from backport.merge.lines import merge_lines
 from backport.merge.placement import absent, insertion_point, sure_partner
 from backport.merge.sides import Sides
-from backport.merge.splices import PRESENT, SKIPPED, Splice, Unsettled, Verdict
 from backport.merge.statement import merge_statement
 from backport.merge.steps import Passage, Step
 from backport.syntax.sequences import diff
+from backport.syntax.splices import Splice
 
 # From the least judgement to the most. A hunk is named after the last rule that it needs.
 _RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "lists", "tokens")
@@ -22,29 +23,33 @@ _CONSTANT = re.compile(rb"(_*[A-Z][A-Z0-9_]+)\s*(?::[^=]+)?=(?!=)")
 Carried = tuple[Splice | None, str]
 
 
-def carry_passage(sides: Sides, passage: Passage) -> Verdict:
+def carry_passage(sides: Sides, passage: Passage) -> HunkOutcome:
     is_code = changes_code(sides, passage)
     try:
         if is_code and duplicates.in_place(sides, passage.span):
-            return Verdict(passage.lines, PRESENT)
+            return HunkOutcome(passage.lines, PRESENT)
         if is_code:
             _require_same_nesting(sides, passage)
         carried = [_edit(sides, step) if step.edits else _replace(sides, step) for step in passage.steps]
     except Unsettled as obstacle:
-        return Verdict(passage.lines, obstacle=obstacle) if is_code else Verdict(passage.lines, SKIPPED, is_code=False)
+        return (
+            HunkOutcome(passage.lines, obstacle=obstacle)
+            if is_code
+            else HunkOutcome(passage.lines, SKIPPED, is_code=False)
+        )
     rule = max((rule for _, rule in carried), key=_RULES.index)
     splices = tuple(splice for splice, _ in carried if splice)
     pairs = list(zip(passage.steps, carried, strict=True))
     in_code = [splice for step, (splice, _) in pairs if changes_code(sides, Passage((step,)))]
     if in_code and not any(in_code) and not any(_changes_block(sides, step) for step in passage.steps):
         # Only comments are left of a hunk whose code is there.
-        return Verdict(passage.lines, PRESENT if any(rule == PRESENT for _, rule in carried) else SKIPPED)
+        return HunkOutcome(passage.lines, PRESENT if any(rule == PRESENT for _, rule in carried) else SKIPPED)
     is_whole = (
         all(in_code)
         and all(rule != "finished" for _, rule in carried)
         and all(sides.partner(index) is not None for index in range(passage.span.start, passage.span.end))
     )
-    return Verdict(passage.lines, rule, splices, is_code=is_code, has_some=rule == "finished", is_whole=is_whole)
+    return HunkOutcome(passage.lines, rule, splices, is_code=is_code, has_some=rule == "finished", is_whole=is_whole)
 
 
 def changes_code(sides: Sides, passage: Passage) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from backport.merge.counterparts import likeness
+from backport.merge.hunk_outcomes import Unsettled
 from backport.merge.sides import Sides
-from backport.merge.splices import Unsettled
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Source
 

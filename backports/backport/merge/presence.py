@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 
 from backport.merge import duplicates
+from backport.merge.hunk_outcomes import PRESENT, HunkOutcome, Unsettled
 from backport.merge.passages import carry_passage
 from backport.merge.sides import Sides
-from backport.merge.splices import PRESENT, Splice, Unsettled, Verdict, spliced
 from backport.merge.steps import Passage
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Scope, Source
+from backport.syntax.splices import Overlap, Splice, spliced
 
 
 class Presence:
@@ -24,18 +25,18 @@ class Presence:
         sides = self.sides
         return Sides(sides.upstream, sides.base, sides.fork, sides.origins)
 
-    def reviewed(self, passage: Passage, verdict: Verdict) -> Verdict:
+    def reviewed(self, passage: Passage, verdict: HunkOutcome) -> HunkOutcome:
         """The verdict, or else that the hunk is present after all, or only seems so."""
         verdict, span = self._reviewed(passage, verdict), passage.span
         seems_gone = verdict.is_code and span.new_start == span.new_end and not (verdict.splices or verdict.obstacle)
         if seems_gone and duplicates.resurfaces(self.sides, span):
-            return Verdict(verdict.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
+            return HunkOutcome(verdict.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
         return verdict
 
-    def _reviewed(self, passage: Passage, verdict: Verdict) -> Verdict:
+    def _reviewed(self, passage: Passage, verdict: HunkOutcome) -> HunkOutcome:
         if not verdict.is_code:
             is_there = not verdict.splices and _has_remarks(self.sides, passage)
-            return Verdict(verdict.lines, PRESENT, is_code=False) if is_there else verdict
+            return HunkOutcome(verdict.lines, PRESENT, is_code=False) if is_there else verdict
         if not (verdict.splices or verdict.obstacle):
             return verdict
         span = passage.span
@@ -43,7 +44,7 @@ class Presence:
             verdict.obstacle is not None and (self._is_closed(span) or self._comes_out(passage))
         )
         if found and not duplicates.lingers(self.sides, range(span.start, span.end)):
-            return Verdict(verdict.lines, PRESENT)
+            return HunkOutcome(verdict.lines, PRESENT)
         return verdict
 
     def _stands(self, span: Edit) -> bool:
@@ -102,7 +103,7 @@ def _carried(sides: Sides, passage: Passage) -> Source | None:
     splices = (Splice(fork.offsets[one.start], fork.offsets[one.end], one.text) for one in verdict.splices)
     try:
         return Source(fork.lexicon, spliced(fork.data, splices))
-    except Unsettled:
+    except Overlap:
         return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.merge.splices import LINES, PRESENT, Stretch, Verdict
+from backport.merge.hunk_outcomes import LINES, PRESENT, HunkOutcome, Stretch
 from backport.model.outcome import Conflict, Evidence, TextMerge
 from backport.result import HunkResult
 from backport.syntax.sequences import joined
@@ -80,7 +80,7 @@ class Layout:
             (top, max(blamed.end, top)) if self.base else None,
         )
 
-    def _hunk(self, verdict: Verdict) -> HunkResult:
+    def _hunk(self, verdict: HunkOutcome) -> HunkResult:
         return HunkResult(
             path=self.path,
             method="exact" if verdict.rule == LINES else "resolved",

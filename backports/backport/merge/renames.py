@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from backport.merge.sides import Sides
-from backport.merge.splices import Splice, spliced
 from backport.syntax.imports import is_import
 from backport.syntax.sequences import diff
 from backport.syntax.source import Scope, Source, read_source
+from backport.syntax.splices import Splice, spliced
 
 _OWNER = re.compile(rb"\w*$")
 _FIELD = re.compile(rb"""(?<!\{)\{[^{}"'\n]*""")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from backport.merge.expressions import ExpressionMerge
+from backport.merge.hunk_outcomes import PRESENT, Unsettled
 from backport.merge.layout import indent_of
 from backport.merge.lines import merge_lines
-from backport.merge.splices import PRESENT, Unsettled
 from backport.syntax.lines import split_lines
 from backport.syntax.phrases import code_key
 from backport.syntax.sequences import diff

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from backport.merge.code import merge_code
+from backport.merge.hunk_outcomes import Stretch
 from backport.merge.lines import line_verdicts
 from backport.merge.needs import with_needed_imports
 from backport.merge.regions import Layout
 from backport.merge.sides import Sides
-from backport.merge.splices import Stretch
 from backport.model.outcome import Conflict, TextMerge
 from backport.syntax.lines import split_lines
 from backport.syntax.source import read_source

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from backport.merge.layout import Margin
 from backport.merge.sides import Sides
-from backport.merge.splices import Splice
 from backport.merge.steps import Step
 from backport.syntax.sequences import diff
 from backport.syntax.source import Source
+from backport.syntax.splices import Splice
 
 _WORDS = re.compile(rb"\w+")
 

@@ -5,11 +5,20 @@ from __future__ import annotations
 import re
 
 _TEST = re.compile(r"(^|/)(\w+_)?tests?(_\w+)?/|(^|/)(conftest|test_[^/]+|[^/]+_tests?)\.\w+$")
+_PYTEST_FILE = re.compile(
+    r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"
+)
 _DOCUMENT = re.compile(r"^docs?/|\.(md|rst)$")
 
 
 def is_test(path: str) -> bool:
+    """Whether the file is a test, or support code or data for tests."""
     return _TEST.search(path) is not None
+
+
+def is_pytest_file(path: str) -> bool:
+    """Whether the file is among a project's tests, and named so that pytest collects it."""
+    return _PYTEST_FILE.fullmatch(path) is not None
 
 
 def is_document(path: str) -> bool:

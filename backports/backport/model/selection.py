@@ -9,9 +9,6 @@ from dataclasses import dataclass, replace
 from backport.model import globs
 from backport.model.change import Change, FileChange
 
-_PYTHON_TEST = re.compile(
-    r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"
-)
 _NEVER_PACKAGED = re.compile(r"(tests?|docs?|docs_\w+|examples|benchmarks?|\.[^/]+)/.*|[^/]*\.(md|rst)|test_[^/]*\.py")
 _SELDOM_PACKAGED = re.compile(r"(.*/)?(tests?|docs?)/.*|.*\.(md|rst)")
 
@@ -39,10 +36,6 @@ def select(changes: Iterable[Change], takes: Callable[[FileChange], bool]) -> tu
         if files := tuple(file for file, take in zip(change.files, taken, strict=True) if take):
             kept.append(replace(change, files=files))
     return kept, sorted(left_out)
-
-
-def is_python_test(path: str) -> bool:
-    return _PYTHON_TEST.fullmatch(path) is not None
 
 
 def is_left_out_of_wheels(path: str, installed: bool) -> bool:

@@ -13,7 +13,7 @@ from backport.formats.patchset import Commit, Origin, PatchSet
 from backport.formats.regression import Regression
 from backport.model.change import Change
 from backport.model.fix import Fix
-from backport.model.selection import is_python_test
+from backport.model.roles import is_pytest_file
 
 DIFF = "change.patch"
 _PULL_REQUEST = re.compile(r"\(#([1-9]\d{0,8})\)\s*$|^Merge pull request #([1-9]\d{0,8})\b")
@@ -46,7 +46,7 @@ def fix_from_changes(
         date=origin.date or last.date,
     )
     paths = (file.new_path for change in changes for file in change.files)
-    tests = tuple(dict.fromkeys(path for path in paths if path and is_python_test(path)))
+    tests = tuple(dict.fromkeys(path for path in paths if path and is_pytest_file(path)))
     spec = PatchSet(
         format=1,
         name=re.sub(r"[^A-Za-z0-9._-]+", "-", label.rpartition("/")[2]).strip("._-")[:100] or "patch",

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from backport.syntax.sequences import Edit
+from backport.syntax.splices import Splice
 
 LINES = "lines"
 PRESENT = "present"
 SKIPPED = "skipped"
-
-
-class Splice(NamedTuple):
-    """Replaces `start` to `end` of the fork's text: lines of a file, or bytes of a statement."""
-
-    start: int
-    end: int
-    text: bytes
 
 
 class Unsettled(Exception):
@@ -31,7 +22,7 @@ class Unsettled(Exception):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class HunkOutcome:
     """What becomes of one hunk, which `lines` spans in the base and upstream.
 
     It is carried if it has `splices`, a conflict if it has an `obstacle`, and otherwise needs nothing. The merge by
@@ -53,26 +44,15 @@ class Verdict:
 class Stretch:
     """A part of upstream's change: how the merge by lines sees it, and the verdicts that count."""
 
-    by_lines: list[Verdict]
-    chosen: list[Verdict]
+    by_lines: list[HunkOutcome]
+    chosen: list[HunkOutcome]
 
     @property
-    def stuck(self) -> list[Verdict]:
+    def stuck(self) -> list[HunkOutcome]:
         return [verdict for verdict in self.chosen if verdict.obstacle]
 
     def without_judgement(self, reason: str) -> Stretch:
         """A conflict, if it took more than the merge by lines."""
         if self.stuck or all(verdict.rule == LINES or not verdict.splices for verdict in self.chosen):
             return self
-        return Stretch(self.by_lines, [Verdict(self.chosen[0].lines, obstacle=Unsettled(reason))])
-
-
-def spliced(text: bytes, splices: Iterable[Splice]) -> bytes:
-    parts = []
-    done = 0
-    for splice in sorted(splices, key=lambda splice: splice[:2]):
-        if splice.start < done:
-            raise Unsettled
-        parts += [text[done : splice.start], splice.text]
-        done = splice.end
-    return b"".join([*parts, text[done:]])
+        return Stretch(self.by_lines, [HunkOutcome(self.chosen[0].lines, obstacle=Unsettled(reason))])
