@@ -27,7 +27,11 @@ class Declined(Stored, frozen=True, kw_only=True):
 
 
 class Config(Stored, frozen=True, kw_only=True):
-    """Paths are relative to the file."""
+    """Paths are relative to the file.
+
+    `env` has every proof build or reuse an environment, as `--env` does. `build` is the command that compiles the
+    fork before each side of a proof.
+    """
 
     format: Format = 1
     upstream: str | None = None
@@ -37,3 +41,5 @@ class Config(Stored, frozen=True, kw_only=True):
     series: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     declined: tuple[Declined, ...] = ()
+    env: bool = False
+    build: str | tuple[str, ...] | None = None
