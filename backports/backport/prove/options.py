@@ -15,13 +15,18 @@ def _silent(message: str) -> None:
 
 @dataclass(frozen=True)
 class ProveOptions:
-    """`python` is an interpreter or a virtual environment. `timeout` is in seconds, for each process."""
+    """`python` is an interpreter or a virtual environment. `timeout` is in seconds, for each process.
+
+    `env` allows building an environment for the fork's tests. `build` is the fork's command that compiles its code.
+    """
 
     python: str | Path | None = None
     device: str = "cpu"
     sanitize: bool = False
     timeout: float | None = None
     progress: Callable[[str], None] = _silent
+    env: bool = False
+    build: str | tuple[str, ...] | None = None
 
     @property
     def time_limit(self) -> float:
