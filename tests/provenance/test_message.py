@@ -38,7 +38,7 @@ def test_a_recorded_commit_stays_its_authors(tmp_path):
 
     assert (made.author, made.date) == (AUTHOR, DATE)
     assert made.message.startswith(
-        "[Bugfix][Core] Count pages (example/shelf#12)\n\nFixes example/shelf#7, as other/repo#8"
+        "[Bugfix][Core] Count pages (example/shelf#12)\n\nFixes upstream example/shelf#7, as other/repo#8"
     )
     assert f"\n(cherry picked from commit {ONE})\n" in made.message
     assert trailers[:-1] == [

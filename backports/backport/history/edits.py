@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backport.model.change import Change, FileChange
+from backport.model.references import pull_request_of
 from backport.syntax.lines import is_binary
 from backport.syntax.sequences import diff as line_diff
 
 FIX_WORDS = re.compile(r"(?<![a-z])(?:(?:bug|hot)?fix(?:e[sd]|ing)?|revert(?:s|ed|ing)?)(?![a-z])", re.IGNORECASE)
 _HUNK = re.compile(rb"@@ -(\d+)(?:,(\d+))? ")
 _PATH = re.compile(rb"^(--- |\+\+\+ |rename from |rename to )(.*?)\t?$", re.MULTILINE)
-_PULL_REQUEST = re.compile(r"\(#(\d+)\)\s*$|^Merge pull request #(\d+)")
-_PULL_TRAILER = re.compile(r"^(?:Pull Request resolved|Pull-Request|PR-URL|PR): *\S*(?:/pull/|#)(\d+)", re.MULTILINE)
 _COMMENT = re.compile(rb"\s*(#(?!\s*(define|if|elif|pragma)\b)|//|/\*|\*(\s|/|$))")
 _WORD = re.compile(rb"\w")
 _CONTEXT = 3
@@ -49,16 +48,18 @@ class Commit:
     def subject(self) -> str:
         return self.message.partition("\n")[0].strip()
 
-    @property
+    @cached_property
     def pull_request(self) -> int | None:
-        found = _PULL_REQUEST.search(self.subject) or _PULL_TRAILER.search(self.message)
-        return int(found[found.lastindex or 1]) if found else None
+        found = pull_request_of(self.message)
+        return found.number if found else None
 
     @property
     def title(self) -> str:
         """The subject, with the pull request if only the body names it."""
-        number = self.pull_request
-        return f"{self.subject} (#{number})" if number and f"#{number}" not in self.subject else self.subject
+        found = pull_request_of(self.message)
+        if not found or re.search(rf"[#!]{found.number}\b", self.subject):
+            return self.subject
+        return f"{self.subject} ({'!' if found.forge == 'gitlab' else '#'}{found.number})"
 
     @property
     def says_fix(self) -> bool:

@@ -8,8 +8,9 @@ import textwrap
 from backport.formats.patchset import Commit
 from backport.formats.record import Event
 from backport.model.fix import Fix
+from backport.model.harmless import disarm
 from backport.model.steps import CommitRequest
-from backport.provenance.origin import commits_of, credit, link, qualify_numbers, reference
+from backport.provenance.origin import commits_of, credit, link, reference, upstream_text
 from backport.provenance.store import Record
 from backport.result import Result
 
@@ -47,9 +48,10 @@ def commit_request(event: Event, fix: Fix, result: Result, record: Record, *, si
     if event == "upgraded" and result.upgrades:
         text = f"{text.rstrip()}\n\nThis upgrades {result.upgrades} to {described.label}."
 
-    body = _DIVIDER.sub(" ", qualify_numbers(text.strip(), origin))
-    block = "\n".join([*(qualify_numbers(line, origin) for line in trailers), *_our_trailers(record)])
-    return CommitRequest(f"{body}\n\n{block}\n".replace("\0", ""), author=author, date=date, signoff=signoff)
+    body, *trailers = (upstream_text(part.replace("\0", ""), origin) for part in (text.strip(), *trailers))
+    ours = (disarm(line.replace("\0", "")) for line in _our_trailers(record))  # They quote names of files and commands.
+    message = "\n".join([_DIVIDER.sub(" ", body), "", *trailers, *ours, ""])
+    return CommitRequest(message, author=author, date=date, signoff=signoff)
 
 
 def _upstream_message(fix: Fix, commits: list[Commit]) -> tuple[str, list[str]]:

@@ -4,32 +4,20 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from backport.formats.patchset import Commit
 from backport.formats.record import RecordedOrigin
 from backport.model.fix import Fix
+from backport.model.harmless import harmless
+from backport.model.references import Repository, parse_reference, parse_repository, project_of
 
-_SCP_STYLE = re.compile(r"(?:[^@/\s]+@)?([\w-]+(?:\.[\w-]+)+):(?!//)/?(\S+)")
-_SLUG = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+")
 _CO_AUTHOR = re.compile(r"^co-authored-by:[ \t]*(\S.*?)\s*$", re.IGNORECASE | re.MULTILINE)
-_BARE_NUMBER = re.compile(r"(?<![\w/&#`])#(\d+)\b")
 
 
 def public_url(location: str | None) -> str | None:
     """A repository's address without credentials. None for a path on this machine."""
-    if not location:
-        return None
-    if found := _SCP_STYLE.fullmatch(location):
-        location = f"ssh://{found[1]}/{found[2]}"
-    try:
-        parts = urlsplit(location)
-    except ValueError:
-        return None
-    if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname:
-        return None
-    scheme = "https" if parts.hostname == "github.com" else parts.scheme
-    return f"{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/').removesuffix('.git')}"
+    repository = parse_repository(location)
+    return repository.url if repository else None
 
 
 def commits_of(fix: Fix) -> list[Commit]:
@@ -44,9 +32,10 @@ def origin_of(fix: Fix) -> RecordedOrigin:
     stated, commits = fix.spec.origin, commits_of(fix)
     author = stated.author or next((commit.author for commit in commits if commit.author), None)
     others = [name for commit in commits for name in (commit.author, *_CO_AUTHOR.findall(commit.message)) if name]
-    is_slug = stated.repository and _SLUG.fullmatch(stated.repository) and not Path(stated.repository).exists()
+    name = stated.repository
+    is_project_name = name and project_of(name) == name and not Path(name).exists()
     return RecordedOrigin(
-        repository=stated.repository if is_slug else public_url(stated.repository),
+        repository=name if is_project_name else public_url(name),
         pull_request=stated.pull_request,
         commit=stated.commit or (commits[-1].id if commits else None),
         author=author,
@@ -57,17 +46,23 @@ def origin_of(fix: Fix) -> RecordedOrigin:
     )
 
 
-def slug(origin: RecordedOrigin) -> str | None:
-    """`owner/repo`, where the repository's address has that shape."""
-    found = _SLUG.fullmatch(re.sub(r"^\w+://[^/]+/", "", origin.repository or ""))
-    return found[0] if found else None
+def repository_of(origin: RecordedOrigin) -> Repository | None:
+    """Upstream's address. Where the origin gives only `owner/name`, the host is that of its page."""
+    if stated := parse_repository(origin.repository):
+        return stated
+    page = parse_reference(origin.url or "")
+    found = page.repository if page else parse_repository(origin.url)
+    if found and origin.repository:
+        return found if found.path.lower() == origin.repository.lower() else None
+    return found if page else None
 
 
 def reference(origin: RecordedOrigin) -> str | None:
     """The shortest name that still points at upstream when it is read in a fork."""
-    project = slug(origin) or origin.repository
+    project = project_of(origin.repository) or origin.repository
     if project and origin.pull_request:
-        return f"{project}#{origin.pull_request}"
+        page = parse_reference(link(origin) or "")
+        return f"{project}{'!' if page and page.forge == 'gitlab' else '#'}{origin.pull_request}"
     if origin.commit:
         return f"{project}@{origin.commit}" if project else origin.commit
     return origin.url or project
@@ -81,15 +76,12 @@ def link(origin: RecordedOrigin) -> str | None:
     """A web page about the fix, if one is known."""
     if origin.url and origin.url.startswith(("https://", "http://")):
         return origin.url
-    if (origin.repository or "").startswith("https://github.com/"):
-        if origin.pull_request:
-            return f"{origin.repository}/pull/{origin.pull_request}"
-        if origin.commit:
-            return f"{origin.repository}/commit/{origin.commit}"
+    repository = parse_repository(origin.repository)
+    if repository and repository.forge and (origin.pull_request or origin.commit):
+        return repository.page(repository.forge, origin.pull_request, origin.commit)
     return None
 
 
-def qualify_numbers(text: str, origin: RecordedOrigin) -> str:
-    """`#12` as `owner/repo#12`. In a fork, the bare number would link to the fork's own issue, and might close it."""
-    project = slug(origin)
-    return _BARE_NUMBER.sub(lambda found: f"{project}#{found[1]}", text) if project else text
+def upstream_text(text: str, origin: RecordedOrigin) -> str:
+    """Words of this origin, as they may stand in a commit or a description in the fork."""
+    return harmless(text, project_of(origin.repository))

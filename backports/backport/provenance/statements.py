@@ -16,6 +16,8 @@ from typing import Any
 import msgspec
 
 from backport.formats.record import Facts
+from backport.model.references import Repository, parse_repository
+from backport.provenance.origin import repository_of
 from backport.provenance.signing import PAYLOAD_TYPE, Signer
 from backport.result import Run
 
@@ -130,11 +132,11 @@ def _test_result(facts: Facts, side: str, run: Run) -> Json:
     return _statement(_subjects(facts, {**run.loaded, **_digests(facts, side)}), TEST_RESULT, predicate)
 
 
-def _commit(name: str, repository: str | None, commit: str | None) -> list[Json]:
+def _commit(name: str, repository: Repository | None, commit: str | None) -> list[Json]:
     """An abbreviated id is no digest, and a descriptor needs a digest or an address."""
     found: Json = {}
-    if repository and "://" in repository:
-        found["uri"] = f"git+{repository}@{commit}" if commit else f"git+{repository}"
+    if repository:
+        found["uri"] = f"git+{repository.url}@{commit}" if commit else f"git+{repository.url}"
     if commit and len(commit) in (40, 64):
         found["digest"] = {"gitCommit": commit}
     return [{"name": name, **found}] if found else []
@@ -142,8 +144,8 @@ def _commit(name: str, repository: str | None, commit: str | None) -> list[Json]
 
 def _provenance(facts: Facts, byproducts: list[Json]) -> Json:
     dependencies = [
-        *_commit("upstream", facts.origin.repository, facts.origin.commit),
-        *_commit("fork", facts.fork.repository, facts.fork.commit),
+        *_commit("upstream", repository_of(facts.origin), facts.origin.commit),
+        *_commit("fork", parse_repository(facts.fork.repository), facts.fork.commit),
         *_tools(facts),
         *(_resource(*pair) for pair in sorted(_digests(facts, "red").items())),
     ]

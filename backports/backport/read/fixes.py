@@ -13,10 +13,10 @@ from backport.formats.patchset import Commit, Origin, PatchSet
 from backport.formats.regression import Regression
 from backport.model.change import Change
 from backport.model.fix import Fix
+from backport.model.references import project_of, pull_request_of
 from backport.model.roles import is_pytest_file
 
 DIFF = "change.patch"
-_PULL_REQUEST = re.compile(r"\(#([1-9]\d{0,8})\)\s*$|^Merge pull request #([1-9]\d{0,8})\b")
 _ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,}|GHSA(?:-[2-9cfghjmpqrvwx]{4}){3})\b")
 
 
@@ -37,10 +37,10 @@ def fix_from_changes(
     described = (change for change in changes if change.message or change.author or change.commit)
     commits = commits or [Commit(id=c.commit, author=c.author, date=c.date, message=c.message) for c in described]
     first, last = (commits[0], commits[-1]) if commits else (Commit(), Commit())
-    number = _PULL_REQUEST.search(subject_of(last.message))
+    landed_by = pull_request_of(last.message, project_of(origin.repository))
     origin = replace(
         origin,
-        pull_request=origin.pull_request or (int(number[1] or number[2]) if number else None),
+        pull_request=origin.pull_request or (landed_by.number if landed_by else None),
         commit=origin.commit or last.id,
         author=origin.author or first.author,
         date=origin.date or last.date,

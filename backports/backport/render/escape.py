@@ -7,10 +7,13 @@ from __future__ import annotations
 
 import re
 
+from backport.model.harmless import disarm
+from backport.model.references import BARE_NUMBER
+
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$!]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)[.)](?= |$)")
-# GitHub turns these into links and notifications after it has removed escapes, but never inside code.
-_ACTIVE = re.compile(r"((?<![\w`])@[A-Za-z0-9][\w/-]*|(?<![\w/&`])#\d+\b)")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$!]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-]|(?<=\d)[.)](?= |$)")
+# A forge turns these into links and notifications after it has removed escapes, but never inside code.
+_ACTIVE = re.compile(rf"((?<!\w)@[A-Za-z0-9][\w/-]*|{BARE_NUMBER})")
 
 
 def visible(text: str) -> str:
@@ -23,8 +26,8 @@ def one_line(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """One line of Markdown, also for a table cell, that mentions nobody and links to no issue of the fork."""
-    parts = _ACTIVE.split(one_line(text))
+    """One line of Markdown, also for a table cell, that mentions nobody, and links to or closes no issue."""
+    parts = _ACTIVE.split(disarm(one_line(text)))
     return "".join(
         f"`{part}`" if index % 2 else _MARKDOWN.sub(r"\\\g<0>", part) for index, part in enumerate(parts)
     ).replace("``", "` `")

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from backport.flows.report.entries import Entry
 from backport.formats.record import Parity
-from backport.provenance.origin import link, qualify_numbers, reference
+from backport.provenance.origin import link, reference, upstream_text
 from backport.provenance.store import Record
 from backport.render.escape import markdown, markdown_block, markdown_code
 from backport.render.report import wording
@@ -46,7 +46,7 @@ def _assemble(entries: Sequence[Entry], *sections: Section) -> str:
 def _summary(entry: Entry) -> Iterator[str]:
     record, origin = entry.record, entry.record.origin
     verb = {"applied": "Carries", "upgraded": "Upgrades to", "reverted": "Reverts", "verified": "Checks"}[record.event]
-    yield f"{verb} {markdown_code(record.fix)}: {markdown(qualify_numbers(record.facts.fix.title, origin))}"
+    yield f"{verb} {markdown_code(record.fix)}: {markdown(upstream_text(record.facts.fix.title, origin))}"
     source, url = markdown(reference(origin) or ""), link(origin)
     source = f"[{source}]({quote(url, safe=':/#?=&%@')})" if url else source
     commits = origin.commits or ((origin.commit,) if origin.commit else ())
@@ -61,7 +61,7 @@ def _summary(entry: Entry) -> Iterator[str]:
     cautions = wording.warnings(record.facts.result)
     if entry.audited and entry.audited.status in ("removed", "unclear"):
         cautions.append(f"The audit does not find this fix in the code now: {entry.audited.reason}.")
-    yield from (f"> [!WARNING]\n> {markdown(qualify_numbers(caution, origin))}" for caution in cautions)
+    yield from (f"> [!WARNING]\n> {markdown(upstream_text(caution, origin))}" for caution in cautions)
 
 
 def _equivalent(record: Record) -> str:
@@ -79,7 +79,7 @@ def _purpose(entry: Entry) -> Iterator[str]:
     yield from _summary(entry)
     facts, result = entry.record.facts, entry.record.facts.result
     if entry.record.event != "reverted":
-        yield from map(markdown, qualify_numbers(facts.fix.description, facts.origin).split("\n\n"))
+        yield from map(markdown, upstream_text(facts.fix.description, facts.origin).split("\n\n"))
     if entry.record.event == "verified":
         return
     how = [f"It was carried {wording.METHODS[result.method]}."] if result.method and facts.event != "reverted" else []
