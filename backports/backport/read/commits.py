@@ -16,11 +16,12 @@ from backport.errors import EnvironmentFault, InputError
 from backport.formats.patchset import Commit, Origin
 from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
+from backport.model.references import parse_repository, project_of, pull_request_of
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
 from backport.read.fixes import fix_from_changes, subject_of
-from backport.read.revisions import resolve
+from backport.read.revisions import Revision, resolve
 from backport.read.trees import GitTree
-from backport.read.upstream import public_name, upstream_remote
+from backport.read.upstream import upstream_remote
 from backport.system.blobs import blobs_of
 from backport.system.git import Git
 
@@ -52,7 +53,7 @@ def fix_of_commit(git: Git, commit: str, keep: Keep | None = None) -> Fix:
 
 def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: str | None = None) -> Fix:
     """A range, a merge or a pull request becomes its net change, with all its commits listed oldest first."""
-    found = resolve(git, revision)
+    found = resolve(git, revision, repository)
     tip, parents = _describe(git, [found.tip])[0]
     base = found.base or (parents[0] if parents else None)
     files, left_out = _files(git, base, found.tip, keep)
@@ -61,22 +62,28 @@ def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: 
         ids = git.text("rev-list", "--reverse", "--topo-order", "--no-merges", f"{base}..{found.tip}").split()
         commits = [commit for commit, _ in _describe(git, ids)] + ([] if found.base else [tip])
 
-    remote = None if repository else upstream_remote(git)
-    name, url = public_name(repository or (remote[1] if remote else "")) or (repository, None)
-    origin = Origin(repository=name, pull_request=found.pull_request, commit=found.tip, url=url)
+    origin = _origin(git, found, commits[-1].message if commits else "", repository)
     label = f"{found.base[:12]}..{found.tip[:12]}" if found.base else found.tip[:12]
     change = Change(files, tip.message, tip.author, tip.date, found.tip, tree=GitTree(git, found.tip))
     fix = fix_from_changes([change], label, "commit", commits=commits, origin=origin, left_out=left_out)
     title = subject_of(tip.message) if len(commits) > 2 and not found.base else fix.spec.title
-    return dataclasses.replace(fix, spec=replace(fix.spec, title=title, origin=_with_page(fix.spec.origin)))
+    return dataclasses.replace(fix, spec=replace(fix.spec, title=title))
 
 
-def _with_page(origin: Origin) -> Origin:
-    """The fix's own page in place of the repository's, on the one host whose addresses are known."""
-    if not (origin.url or "").startswith("https://github.com/"):
+def _origin(git: Git, found: Revision, message: str, repository: str | None) -> Origin:
+    """Its URL is the fix's own page where the kind of forge is known, and else the repository's."""
+    remote = None if repository else upstream_remote(git)
+    address = parse_repository(repository or (remote[1] if remote else None))
+    if found.repository and (not address or address.is_same(found.repository)):
+        address = found.repository  # An SSH remote does not show the web server's scheme and port.
+    name = address.path if address else repository
+    landed_by = None if found.pull_request else pull_request_of(message, project_of(name))
+    number = landed_by.number if landed_by else found.pull_request
+    origin = Origin(repository=name, pull_request=number, commit=found.tip)
+    if not address:
         return origin
-    page = f"pull/{origin.pull_request}" if origin.pull_request else f"commit/{origin.commit}"
-    return replace(origin, url=f"{origin.url}/{page}")
+    forge = address.forge or found.forge or (landed_by.forge if landed_by else None)
+    return replace(origin, url=address.page(forge, number, found.tip) if forge else address.web_url)
 
 
 def _describe(git: Git, ids: Sequence[str]) -> list[tuple[Commit, list[str]]]:
@@ -115,7 +122,7 @@ def _entries(git: Git, base: str | None, tip: str) -> list[_Entry]:
     if done.code:  # Finding renames reads blobs, and the clone may lack those of files that are left out.
         done = git.attempt(*command, "--no-renames", *ends)
     if done.code:
-        hint = f"Fetch its parent: git -C {git.folder} fetch --deepen=1 (or --unshallow)"
+        hint = f"Fetch its parent: {git.as_typed} fetch --deepen=1 (or --unshallow)"
         raise InputError(f"lacks the history before {tip[:12]}: {done.err}", where=str(git.folder), hint=hint)
     words = iter(os.fsdecode(done.out).split("\0")[:-1])
     entries = []
@@ -147,7 +154,7 @@ def _files(git: Git, base: str | None, tip: str, keep: Keep | None) -> tuple[tup
         except InputError as error:
             raise InputError(error.message, where=path, hint="Leave it out with --exclude.") from error
         except EnvironmentFault as error:
-            hint = f"Fetch it (git -C {git.folder} fetch origin {blob}), or leave the file out with --exclude."
+            hint = f"Fetch it ({git.as_typed} fetch origin {blob}), or leave the file out with --exclude."
             message = f"upstream's clone lacks this file's content at {tip[:12]}"
             raise InputError(message, where=path, hint=hint) from error
 

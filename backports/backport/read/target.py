@@ -53,15 +53,14 @@ def open_target(folder: Path, *, onto: str | None = None, branch: str | None = N
         raise InputError("is not a folder", where=str(folder), hint="Name the fork with -C.")
     if branch is not None and onto is None:
         raise InputError("--branch needs --onto", hint="Say where the branch starts, as in --onto HEAD.")
-    folder = Path(folder).resolve()
-    git = Git(folder)
-    facts = _locate(git)
+    is_named, folder = Path(folder) != Path(), Path(folder).resolve()
+    facts = _locate(Git(folder), is_named)
     if not facts:
         if onto is not None:
             raise InputError("--onto needs a git repository, and this is a plain folder", where=str(folder))
         return Target(folder, FolderTree(folder), folder)
 
-    git_folder, prefix, has_work_tree = facts
+    git, git_folder, prefix, has_work_tree = facts
     top = folder.parents[prefix.count("/") - 1] if prefix else folder
     if onto is not None or not has_work_tree:
         commit = _find_start(git, onto or "HEAD")
@@ -72,18 +71,20 @@ def open_target(folder: Path, *, onto: str | None = None, branch: str | None = N
     return Target(folder, tree, top, prefix, git, git_folder, git.find_commit("HEAD"))
 
 
-def _locate(git: Git) -> tuple[Path, str, bool] | None:
-    """The git folder, the prefix and whether there is a work tree. Git is not started where no repository is near."""
+def _locate(git: Git, is_named: bool) -> tuple[Git, Path, str, bool] | None:
+    """The git to use, the git folder, the prefix and whether there is a work tree. None outside a repository."""
     above = (git.folder, *git.folder.parents)
     if not any(os.path.lexists(f / ".git") or ((f / "HEAD").is_file() and (f / "objects").is_dir()) for f in above):
         return None
-    done = git.attempt("rev-parse", "--is-inside-work-tree", "--absolute-git-dir", "--show-prefix")
+    question = ("rev-parse", "--is-inside-work-tree", "--absolute-git-dir", "--show-prefix")
+    git, done = git.enter_named(*question) if is_named else (git, git.attempt(*question))
     if done.code:
         if "not a git repository" in done.err and not os.path.lexists(git.folder / ".git"):
             return None
-        raise InputError(f"git cannot open this repository: {done.err}", where=str(git.folder))
+        hint = "Name a bare repository by its full path, with -C." if "safe.bareRepository" in done.err else None
+        raise InputError(f"git cannot open this repository: {done.err}", where=str(git.folder), hint=hint)
     inside, git_folder, prefix = os.fsdecode(done.out).split("\n", 2)
-    return Path(git_folder), prefix.removesuffix("\n"), inside == "true"
+    return git, Path(git_folder), prefix.removesuffix("\n"), inside == "true"
 
 
 def _find_start(git: Git, revision: str) -> str:

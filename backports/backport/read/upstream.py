@@ -13,10 +13,11 @@ from backport.errors import EnvironmentFault, InputError
 from backport.system.cache import cache_folder
 from backport.system.git import Git
 
-_URL = re.compile(r"(?!-)(?:(?P<scheme>[a-z][a-z0-9+]*)://(?:[^/]*@)?|[^/@:]+@)(?P<host>[^/:]*)(?::\d+(?=/))?[/:](.*)")
+_URL = re.compile(r"(?!-)(?:[a-z][a-z0-9+]*://|[^/@:]+@[^/:]*:).*")
 
 
 def is_url(source: str) -> bool:
+    """Whether the source is for git to fetch, as opposed to a folder or the name of a remote."""
     return _URL.fullmatch(source) is not None
 
 
@@ -25,10 +26,9 @@ def open_upstream(source: str) -> Git:
         return _local(Path(source).expanduser())
     clones = cache_folder("upstreams")
     folder = clones / hashlib.sha256(os.fsencode(source)).hexdigest()[:32]
+    git = Git(folder, explicit=True)
     if folder.is_dir():
-        done = Git(folder).attempt(
-            "fetch", "--quiet", "--prune", "--tags", "--force", "origin", "refs/heads/*:refs/heads/*"
-        )
+        done = git.attempt("fetch", "--quiet", "--prune", "--tags", "--force", "origin", "refs/heads/*:refs/heads/*")
     else:
         with tempfile.TemporaryDirectory(dir=clones) as scratch:
             clone = ("clone", "--quiet", "--bare", "--", source, "clone")
@@ -38,18 +38,18 @@ def open_upstream(source: str) -> Git:
     if done.code:
         where = re.sub(r"//[^/]*@", "//", source)
         raise EnvironmentFault(f"cannot be fetched: {done.err}", where=where, hint="Check the URL, or name a clone.")
-    return Git(folder)
+    return git
 
 
 def _local(folder: Path) -> Git:
     hint = "Name a clone of upstream, or its URL."
     if not folder.is_dir():
         raise InputError("is neither a folder nor a URL", where=str(folder), hint=hint)
-    done = Git(folder).attempt("rev-parse", "--git-dir", "--show-cdup")
+    git, done = Git(folder.resolve()).enter_named("rev-parse", "--git-dir", "--show-cdup")
     if done.code:
         raise InputError(f"is not a git repository: {done.err}", where=str(folder), hint=hint)
     up = os.fsdecode(done.out).split("\n")[1]
-    return Git((folder / up).resolve() if up.startswith("..") else folder.resolve())
+    return Git((git.folder / up).resolve()) if up.startswith("..") else git
 
 
 def remote_urls(git: Git) -> dict[str, str]:
@@ -61,12 +61,3 @@ def upstream_remote(git: Git) -> tuple[str, str] | None:
     """The name and URL of the remote that a clone's upstream commits came from."""
     urls = remote_urls(git)
     return next(((name, urls[name]) for name in ("upstream", "origin") if name in urls), None)
-
-
-def public_name(url: str) -> tuple[str, str] | None:
-    """`owner/repo` and the web address, without credentials. A path on this machine has neither."""
-    found = _URL.fullmatch(url)
-    if found is None or found["scheme"] == "file":
-        return None
-    path = found[3].partition("?")[0].strip("/").removesuffix(".git")
-    return path, f"https://{found['host']}/{path}"

@@ -48,7 +48,7 @@ class Blobs:
             return set()
         if missing := self._missing(commit).intersection(blobs.values()):
             options = ("--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none", "--stdin")
-            git = Git(self.git.folder, ("fetch.negotiationAlgorithm=noop", "gc.auto=0", "maintenance.auto=false"))
+            git = self.git.with_settings("fetch.negotiationAlgorithm=noop", "gc.auto=0", "maintenance.auto=false")
             git.attempt("fetch", *options, "--", self._promisor, stdin="\n".join([*missing, ""]).encode())
             missing &= self._missing(commit)
         return {path for path, blob in blobs.items() if blob in missing}

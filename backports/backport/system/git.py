@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 import select
+import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backport.errors import EnvironmentFault, InputError
@@ -56,10 +57,34 @@ class Completed:
 
 @dataclass(frozen=True)
 class Git:
-    """Runs git in one folder: a work tree or a bare repository."""
+    """Runs git in one folder: a work tree or a bare repository.
+
+    `explicit` names the folder to git as a bare repository, which `safe.bareRepository=explicit` asks for.
+    """
 
     folder: Path
     settings: tuple[str, ...] = ()
+    explicit: bool = False
+
+    @property
+    def as_typed(self) -> str:
+        """How a user starts this git, for a hint."""
+        return shlex.join(["git", "--git-dir" if self.explicit else "-C", str(self.folder)])
+
+    def with_settings(self, *settings: str) -> Git:
+        return replace(self, settings=(*self.settings, *settings))
+
+    def enter_named(self, *args: str) -> tuple[Git, Completed]:
+        """Run the first command in a folder that the user named. Returns the git to go on with, and the outcome.
+
+        Git is told that the folder is bare only if it asks for that, as it then skips its check of the owner.
+        """
+        done = self.attempt(*args)
+        if done.code and "safe.bareRepository" in done.err:
+            explicit = replace(self, explicit=True)
+            if not (again := explicit.attempt(*args)).code:
+                return explicit, again
+        return self, done
 
     @contextmanager
     def start(
@@ -76,7 +101,8 @@ class Git:
         # The wrapper can add variables and not remove them, so `env -u` does that.
         unset = [f"-u{name}" for name in _DROPPED_VARIABLES if name in os.environ and name not in (env or {})]
         settings = [word for setting in (*_SETTINGS, *self.settings) for word in ("-c", setting)]
-        command = [*launcher, *(["env", *unset] if unset else []), "git", *settings, *args]
+        place = [f"--git-dir={self.folder.absolute()}", "--bare"] if self.explicit else []
+        command = [*launcher, *(["env", *unset] if unset else []), "git", *place, *settings, *args]
         handle = Wrapper(self.folder).execute(command, as_process=True, istream=subprocess.PIPE, env=dict(env or {}))
         process = handle.proc
         assert process

@@ -28,7 +28,7 @@ _TRAILERS = re.compile(r"\n\n(([\w-]+: |\(cherry picked from |[ \t]).*\n)+\Z")
 
 def writing_git(target: Target) -> Git:
     """Git at the top of the work tree, which is what the paths of a journal are relative to."""
-    return Git(target.top, _SETTINGS)
+    return Git(target.top, _SETTINGS, explicit=bool(target.git and target.git.explicit))
 
 
 class Committer:

@@ -18,14 +18,14 @@ from backport.system.git import Git
 from backport.write.commits import writing_git
 from backport.write.index import await_index
 
-_OPERATIONS = {
+_OPERATION_FILES = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
 }
+# These two are refs, which a reftable repository keeps in its tables. The others are files in every repository.
+_OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 
 
 def check_paths(target: Target, paths: Collection[str]) -> None:
@@ -111,11 +111,12 @@ def _check_visible(target: Target, paths: Collection[str]) -> None:
 
 
 def _check_idle(target: Target) -> None:
-    assert target.git_folder
-    for name, operation in _OPERATIONS.items():
-        if (target.git_folder / name).exists():
-            hint = f"Finish it, or run `git {operation} --abort`."
-            raise InputError(f"a `git {operation}` is in progress", where=str(target.top), hint=hint)
+    assert target.git and target.git_folder
+    running = [operation for name, operation in _OPERATION_FILES.items() if (target.git_folder / name).exists()]
+    running += [operation for name, operation in _OPERATION_REFS.items() if target.git.find_commit(name)]
+    if running:
+        hint = f"Finish it, or run `git {running[0]} --abort`."
+        raise InputError(f"a `git {running[0]}` is in progress", where=str(target.top), hint=hint)
     await_index(target.git_folder)
 
 

@@ -180,12 +180,14 @@ def _committed_since(git: Git, base: str | None) -> set[str]:
 def _release_refs(git: Git, ref: str, intent: Intent, attempts: list[Attempt]) -> None:
     """A killed git leaves its locks on refs. A live one holds them for a moment only, and for a commit of its own."""
     names = [word for name in {ref, "HEAD"} for word in ("--git-path", f"{name}.lock")]
-    locks = [git.folder / row for row in git.text("rev-parse", *names).split("\n")]
+    *rows, own, shared = git.text("rev-parse", *names, "--git-dir", "--git-common-dir").split("\n")
+    # Reftable has one lock for a work tree's own refs, and one for those that all work trees share.
+    locks = [git.folder / row for row in (*rows, *(f"{folder}/reftable/tables.list.lock" for folder in (own, shared)))]
     deadline = time.monotonic() + _REF_LOCK_SECONDS
     while any(lock.exists() for lock in locks) and time.monotonic() < deadline:
         time.sleep(0.05)
     for lock in locks:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):  # With reftable, `refs/heads` is a file.
             content = lock.read_text(errors="replace").strip()
             commit = git.find_commit(content) if content else None
             if not content or (commit and _is_ours(git, commit, intent.base, attempts)):
