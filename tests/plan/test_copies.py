@@ -223,3 +223,21 @@ def test_a_series_counts_as_one_fix():
     merged, _ = fix_faulty_copies(changes, memory_tree({"ops.py": second, "volta.py": PAGES_SM70}))
 
     assert merged.files["volta.py"].data.decode() == edited(PAGES_SM70, *ROUND_UP)
+
+
+def test_a_sibling_that_upstream_wrote_after_the_fix_is_not_the_forks_copy():
+    changes, tree = fork(GATHER, WIDEN, {"volta.py": GATHER_SM70}, upstream={})
+
+    assert len(find_faulty_copies(changes, tree)) == 1
+    assert find_faulty_copies(changes, tree, memory_tree({"volta.py": GATHER_SM70})) == []
+
+
+def test_a_stub_with_a_long_signature_is_no_copy_of_another():
+    def stub(name, *parameters):
+        listed = "".join(f"    {parameter}: torch.Tensor,\n" for parameter in parameters)
+        return f"def {name}(\n{listed}) -> torch.Tensor:\n    return torch.empty_like({parameters[0]})\n"
+
+    original = stub("route_fake", "logits", "bias", "weights", "scales", "out", "offsets")
+    other = stub("reduce_fake", "tiles", "locks", "partial", "sums", "flags", "rows")
+
+    assert named(original, ("    bias: torch.Tensor,", "    bias: torch.Tensor | None,"), {"volta.py": other}) == []

@@ -8,20 +8,19 @@ from __future__ import annotations
 import itertools
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from backport.errors import BackportError
-from backport.merge.moves import suffixes_like
+from backport.check.context import content
 from backport.merge.needs import with_needed_imports
 from backport.merge.pairing import similarity
 from backport.merge.sides import Sides
 from backport.merge.text import merge_text
 from backport.model.change import Change
 from backport.model.outcome import Conflict, Merged, TextMerge
-from backport.model.roles import is_product
-from backport.model.tree import STATE_FOLDER, SYMLINK, File, Tree
-from backport.plan.functions import Function, functions_of
+from backport.model.tree import File, Tree
+from backport.plan.copy_search import CopySearch
+from backport.plan.functions import Function, body_statements, functions_of
 from backport.plan.repairs import Repair, find_repairs
 from backport.result import FaultyCopy, HunkResult
 from backport.syntax.lines import line_ending
@@ -30,10 +29,10 @@ from backport.syntax.splices import Splice, spliced
 # The share of tokens that a copy has in common with the original. A name that tells of the original lowers the bar.
 _LIKENESS = 0.7
 _LIKENESS_IF_NAMED_AFTER = 0.55
-# Functions this short are often alike by chance, so a copy must be named after the original or equal it.
-_SHORT_TOKENS = 50
-# A function of fewer lines, such as a getter, is no copy of anything unless it is named after the original.
-_FEWEST_LINES = 4
+# Without such a name, this share of the body's statements must be equal too, since long signatures all look alike.
+_EQUAL_STATEMENTS = 0.5
+# Shorter functions are often alike by chance, so without such a name they must be equal.
+_FEWEST_STATEMENTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +46,20 @@ class _Copy:
         return FaultyCopy(path=own.path, definition=own.name, line=own.line, copy_of=original.name, fixed=fixed)
 
 
-def find_faulty_copies(changes: Sequence[Change], tree: Tree) -> list[FaultyCopy]:
-    """The copies in order of path and line. `changes` are in the fork's paths, and `tree` has them in it."""
-    return [copy.as_result() for copy in _find(changes, tree)]
+def find_faulty_copies(changes: Sequence[Change], tree: Tree, upstream: Tree | None = None) -> list[FaultyCopy]:
+    """The copies in order of path and line. `changes` are in the fork's paths, and `tree` has them in it.
+
+    `upstream` is a later tree of upstream's, if at hand. It rules out the siblings that upstream wrote after the fix.
+    """
+    return [copy.as_result() for copy in _find(changes, tree, upstream)]
 
 
-def fix_faulty_copies(changes: Sequence[Change], tree: Tree) -> tuple[Merged, list[FaultyCopy]]:
+def fix_faulty_copies(
+    changes: Sequence[Change], tree: Tree, upstream: Tree | None = None
+) -> tuple[Merged, list[FaultyCopy]]:
     """Carries the fix into each copy. A copy that cannot take it stays as it is, has a conflict, and is not `fixed`."""
     merged, results = Merged(), []
-    for path, group in itertools.groupby(_find(changes, tree), key=lambda copy: copy.function.path):
+    for path, group in itertools.groupby(_find(changes, tree, upstream), key=lambda copy: copy.function.path):
         fixed: dict[_Copy, bytes] = {}
         for copy in group:
             outcome = _repaired_text(copy)
@@ -71,94 +75,68 @@ def fix_faulty_copies(changes: Sequence[Change], tree: Tree) -> tuple[Merged, li
     return merged, results
 
 
-def _find(changes: Sequence[Change], tree: Tree) -> list[_Copy]:
+def _find(changes: Sequence[Change], tree: Tree, upstream: Tree | None) -> list[_Copy]:
     """A copy of several repaired functions counts as a copy of the one that it is most like."""
-    repairs_by_path: dict[str, list[Repair]] = {}
+    searches: dict[str, list[tuple[Repair, CopySearch]]] = {}
     for repair in find_repairs(changes, tree):
-        for path in _files_that_may_hold_a_copy(repair, tree):
-            repairs_by_path.setdefault(path, []).append(repair)
+        search = CopySearch(repair)
+        for path in search.paths(tree):
+            searches.setdefault(path, []).append((repair, search))
     copies = []
-    for path, repairs in sorted(repairs_by_path.items()):
+    for path in sorted(searches):
         file = tree.read(path)
         functions = functions_of(path, file.data) if file else []
         for function in functions:
+            repairs = (repair for repair, search in searches[path] if search.may_be_a_copy(function))
             matches = [copy for repair in repairs if (copy := _as_faulty_copy(function, repair))]
             best = max(matches, key=lambda copy: copy.likeness, default=None)
-            if best and not _is_upstreams(best, functions, changes):
+            if best and not _is_upstreams(best, functions, _upstream_files_like(path, changes, upstream)):
                 copies.append(best)
     return copies
 
 
-def _files_that_may_hold_a_copy(repair: Repair, tree: Tree) -> Iterator[str]:
-    """Searches for a few long words, which are the likeliest to be rare, and reads no file's structure."""
-    original = repair.before
-    shared = original.words - original.variables
-    old_words = [original.words.intersection(old.tokens) for old in repair.old_lines]
-    wanted = {_longest(words & shared or shared or words) for words in old_words} | {_longest(shared)}
-    search = {word.decode(errors="replace") for word in wanted if word} | {original.scope.short_name.strip("_")}
-    for path in tree.search(sorted(search), suffixes_like(original.path)):
-        file = tree.read(path) if is_product(path) and not path.startswith(f"{STATE_FOLDER}/") else None
-        if file and file.mode != SYMLINK and _may_hold_a_copy(file.data, repair):
-            yield path
-
-
-def _longest(words: frozenset[bytes]) -> bytes:
-    return max(sorted(words), key=len, default=b"")
-
-
-def _may_hold_a_copy(text: bytes, repair: Repair) -> bool:
-    """Whether the text has the words of some old lines, and half of the function's. Variables may be renamed."""
-    shared = repair.before.words - repair.before.variables
-    if not any(all(word in text for word in shared.intersection(old.tokens)) for old in repair.old_lines):
-        return False
-    return 2 * sum(word in text for word in shared) >= len(shared)
-
-
 def _as_faulty_copy(function: Function, repair: Repair) -> _Copy | None:
     original = repair.before
-    if not _may_hold_a_copy(function.text, repair):
-        return None
     tokens = function.tokens_in_names_of(original)
     if not repair.is_lacking_in(tokens):
         return None
     likeness = similarity(original.tokens, tokens)
+    theirs, own = body_statements(original.tokens), body_statements(tokens)
     if function.is_named_after(original):
         is_copy = likeness >= _LIKENESS_IF_NAMED_AFTER
-    elif len(original.tokens) < _SHORT_TOKENS:
-        is_copy = function.tokens == original.tokens and len(original.lines) >= _FEWEST_LINES
+    elif len(theirs) < _FEWEST_STATEMENTS:
+        is_copy = len(theirs) > 1 and function.tokens == original.tokens
     else:
-        is_copy = likeness >= _LIKENESS
+        is_copy = likeness >= _LIKENESS and similarity(theirs, own) >= _EQUAL_STATEMENTS
     return _Copy(function, repair, likeness) if is_copy else None
 
 
-def _is_upstreams(copy: _Copy, neighbours: list[Function], changes: Sequence[Change]) -> bool:
+def _is_upstreams(copy: _Copy, neighbours: list[Function], upstream_files: Iterable[tuple[str, bytes]]) -> bool:
     """Whether upstream has this function too. `neighbours` are all the functions of the copy's file."""
-    function = copy.function
-    for path, data in _upstream_files_like(function.path, changes):
+    function, repair = copy.function, copy.repair
+    namesakes = sum(one.name == function.name for one in neighbours)
+    for path, data in upstream_files:
         theirs = [one for one in functions_of(path, data) if one.name == function.name]
-        if path == function.path:
-            has_added_namesake = sum(one.name == function.name for one in neighbours) > len(theirs)
-            return not has_added_namesake or any(one.tokens == function.tokens for one in theirs)
-        if any(copy.repair.is_lacking_in(one.tokens_in_names_of(copy.repair.before)) for one in theirs):
+        if path != function.path:
+            is_sibling = any(repair.is_lacking_in(one.tokens_in_names_of(repair.before)) for one in theirs)
+        else:
+            is_sibling = len(theirs) >= namesakes or any(one.tokens == function.tokens for one in theirs)
+        if is_sibling:
             return True
     return False
 
 
-def _upstream_files_like(path: str, changes: Sequence[Change]) -> Iterator[tuple[str, bytes]]:
-    """Upstream's fixed file at this path, or else its files of this name, since a fork may lay out its folders anew."""
+def _upstream_files_like(path: str, changes: Sequence[Change], later: Tree | None) -> Iterator[tuple[str, bytes]]:
+    """Upstream's files at this path, or else those of this name, since a fork may lay out its folders anew."""
     edits = [file for change in changes for file in change.files if file.new_path == path]
-    upstream = changes[-1].tree
     if edits and edits[-1].new is not None:
         yield path, edits[-1].new
-    elif upstream is not None:
-        paths, name = upstream.paths(), posixpath.basename(path)
+    name = posixpath.basename(path)
+    for tree in filter(None, (changes[-1].tree, later)):
+        paths = tree.paths()
         for theirs in [path] if path in paths else [one for one in paths if posixpath.basename(one) == name]:
-            try:
-                file = upstream.read(theirs)
-            except BackportError:  # The clone lacks the content, so the copy is named in case it is the fork's own.
-                continue
-            if file:
-                yield theirs, file.data
+            if data := content(tree, theirs):
+                yield theirs, data
 
 
 def _repaired_text(copy: _Copy) -> bytes | Conflict:

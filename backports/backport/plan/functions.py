@@ -14,7 +14,10 @@ from backport.syntax.tokens import OPENERS, lexicon_of
 
 Tokens = tuple[bytes, ...]
 
-_OWN_NAME, _STATEMENT_END, _BLOCK_END, _ANY_VARIABLE = b"<name>", b"<end>", b"<dedent>", b"<variable>"
+# Markers stand among the tokens for the function's own name, and for what Python says by layout.
+MARKERS = _OWN_NAME, _STATEMENT_END, _BLOCK_END = b"<name>", b"<end>", b"<dedent>"
+_ANY_VARIABLE = b"<variable>"
+_SEPARATORS = frozenset((_STATEMENT_END, _BLOCK_END, b";", b"{", b"}"))
 _CLOSERS = frozenset(OPENERS.values())
 _BEFORE_MEMBER = (b".", b"->", b"::")
 _C_TYPE_KEYWORDS = frozenset(b"auto bool char const double float int long short signed unsigned".split())
@@ -112,6 +115,12 @@ def functions_of(path: str, data: bytes) -> list[Function]:
 
 def joined(lines: Sequence[Tokens]) -> Tokens:
     return tuple(itertools.chain.from_iterable(lines))
+
+
+def body_statements(tokens: Tokens) -> list[Tokens]:
+    """A function's tokens as statements, without its decorators and its heading."""
+    runs = [tuple(run) for is_separator, run in itertools.groupby(tokens, _SEPARATORS.__contains__) if not is_separator]
+    return runs[next((index for index, run in enumerate(runs) if _OWN_NAME in run), 0) + 1 :]
 
 
 def count_runs(run: Tokens, tokens: Tokens) -> int:
