@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-import http.client
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backport.errors import EnvironmentFault
 from backport.model import limits
 from backport.release.index import Link
 from backport.release.transport import Transport
+
+if TYPE_CHECKING:
+    import httpx
 
 _ALGORITHMS = ("sha256", "sha384", "sha512", "sha224", "sha1", "md5")
 _CHUNK = 1 << 20
@@ -21,24 +24,22 @@ _SECONDS_BETWEEN_REPORTS = 2
 def download(link: Link, scratch: Path, transport: Transport, progress: Callable[[str], None]) -> Path:
     """A local file is used where it lies."""
 
-    def save(response: http.client.HTTPResponse) -> Path:
-        total, done, reported = response.length, 0, time.monotonic()
-        limits.check_size(total or 0, limits.MAX_DOWNLOAD_BYTES, link.filename)
+    def save(response: httpx.Response) -> Path:
+        total, done, reported = int(response.headers.get("Content-Length", 0)), 0, time.monotonic()
+        limits.check_size(total, limits.MAX_DOWNLOAD_BYTES, link.filename)
         progress(f"downloading {link.filename}" + (f" ({total / 1e6:.1f} MB)" if total else ""))
         with (scratch / "download").open("wb") as stream:
-            while chunk := response.read(_CHUNK):
+            for chunk in response.iter_raw():  # Some servers call a .tar.gz encoded, and its digest is of these bytes.
                 done += stream.write(chunk)
                 limits.check_size(done, limits.MAX_DOWNLOAD_BYTES, link.filename)
                 if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
                     reported = time.monotonic()
                     progress(f"  {done / 1e6:.0f} MB" + (f", {done / total:.0%}" if total else ""))
-        if response.length:
-            raise ConnectionError("the connection closed early")
         return scratch / "download"
 
     if link.path:
         progress(f"reading {link.filename}")
-    return link.path or transport.get(link.url, save)
+    return link.path or transport.get(link.url, save, {"Accept-Encoding": "identity"})
 
 
 def check_digest(link: Link, location: Path) -> tuple[str, bool]:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -18,11 +19,12 @@ from backport.errors import BackportError, EnvironmentFault, InputError
 from backport.model.tree import STATE_FOLDER
 from backport.release.archive import keep_sources, unpack
 from backport.release.download import check_digest, download
-from backport.release.index import Link, Offer, find_offer
+from backport.release.index import Link, Offer, find_offer, version_of
 from backport.release.settings import Settings, load_settings
 from backport.release.store import Release, Store
-from backport.release.transport import Transport, without_secrets
+from backport.release.transport import Transport
 from backport.system import yamlfile
+from backport.system.http import without_secrets
 
 RELEASE_RECORD = f"{STATE_FOLDER}/release.yaml"
 Progress = Callable[[str], None]
@@ -36,6 +38,10 @@ class Wanted:
 
     def __str__(self) -> str:
         return f"{self.name}=={self.version}"
+
+
+class _OtherDigests(InputError):
+    """The indexes have this release, and not the pinned file."""
 
 
 def parse_spec(spec: str, digest: str | None = None) -> Wanted:
@@ -62,6 +68,8 @@ def fetch_release(
     store = Store(wanted.name, str(wanted.version))
     with store.held():
         release = _obtain(wanted, store, progress)
+    # The file's own version, which may have more zeros than the wanted one, or a local label.
+    release = replace(release, version=str(version_of(release.filename, release.name)))
     progress(f"unpacking {release.files:,} files")
     _install(release, store.sources(release), folder)
     return release
@@ -86,27 +94,40 @@ def _install(release: Release, sources: Path, folder: Path) -> None:
 
 
 def _obtain(wanted: Wanted, store: Store, progress: Progress) -> Release:
+    """The cache answers only with the pinned file, or with the one that these same indexes gave."""
     settings = load_settings()
-    origin = None if wanted.sha256 else _origin(settings)
-    release = store.find(sha256=wanted.sha256, origin=origin)
-    if not release:
-        progress(f"looking for {wanted}")
-        transport = Transport(settings)
-        offer = find_offer(wanted.name, transport)
-        if links := offer.files(wanted.version):
-            release = _first_fitting(links, wanted, store, transport, progress)
-            store.remember(release, origin)
-            return release
-        release = store.find(sha256=wanted.sha256) if offer.faults or settings.no_index else None
-        if not release:
-            raise _not_offered(wanted, offer)
-    progress(f"using {release.filename} from the cache")
+    origin = _origin(settings)
+    if release := store.find(sha256=wanted.sha256, origin=None if wanted.sha256 else origin):
+        progress(f"using {release.filename} from the cache")
+        return release
+    progress(f"looking for {wanted}")
+    transport = Transport(settings, progress)
+    offer = find_offer(wanted.name, transport)
+    links = offer.files(wanted.version)
+    if not links:
+        raise _not_offered(wanted, offer)
+    is_settled = not offer.may_be_outranked(links[0])
+    if not is_settled and not wanted.sha256:
+        fault = offer.faults[0]
+        message = f"{fault.message}, and a later index's file of {wanted} may not be the same as this one's"
+        hint = " ".join(filter(None, (fault.hint, "To take a file from any index, pin it with --sha256.")))
+        raise EnvironmentFault(message, where=fault.where, hint=hint)
+    try:
+        release = _first_fitting(links, wanted, store, transport, progress)
+    except _OtherDigests:
+        if offer.faults:  # The pinned file may be on the index that failed.
+            raise _not_offered(wanted, offer) from None
+        raise
+    is_first_choice = not wanted.sha256 or links[0].hashes.get("sha256", "").lower() == wanted.sha256
+    store.remember(release, origin if is_settled and is_first_choice else None)
     return release
 
 
 def _origin(settings: Settings) -> str:
     places = (settings.index or "", *settings.extra_indexes, *settings.find_links)
-    return hashlib.sha256(repr([settings.no_index, *map(without_secrets, places)]).encode()).hexdigest()
+    # Version 0.1.0 remembered a choice among several places even while the first was down, so those are made anew.
+    rule = ["first place wins"] if places[1:] else []
+    return hashlib.sha256(repr([settings.no_index, *map(without_secrets, places), *rule]).encode()).hexdigest()
 
 
 def _first_fitting(
@@ -130,15 +151,14 @@ def _first_fitting(
                 (store.scratch / "sources").replace(store.sources(release))
                 return release
         seen.append(f"{link.filename} has {sha256}")
-    raise InputError(f"no file of {wanted} has the digest {wanted.sha256}", hint=f"{seen[0]}.")
+    raise _OtherDigests(f"no file of {wanted} has the digest {wanted.sha256}", hint=f"{seen[0]}.")
 
 
 def _not_offered(wanted: Wanted, offer: Offer) -> BackportError:
     if offer.faults:
         fault = offer.faults[0]
-        return EnvironmentFault(
-            f"{fault.message}, and {wanted} is not in the cache", where=fault.where, hint=fault.hint
-        )
+        message = f"{fault.message}, and the cache has no file of {wanted} from these indexes"
+        return EnvironmentFault(message, where=fault.where, hint=fault.hint)
     if not offer.versions:
         return InputError(f"the index has no package `{wanted.name}`", hint="Check the name, and `pip config list`.")
     versions = sorted(offer.versions)

@@ -30,6 +30,7 @@ class Settings:
     proxy: str | None = None
     timeout: float = 60
     retries: int = 3
+    constraints: tuple[str, ...] = ()
 
     def indexes(self) -> tuple[str, ...]:
         return () if self.no_index else (self.index or _default_index(), *self.extra_indexes)
@@ -53,6 +54,7 @@ def load_settings() -> Settings:
         proxy=values.get("proxy"),
         timeout=timeout,
         retries=max(retries, 0),
+        constraints=tuple(values.get("constraint", "").split()),
     )
 
 
