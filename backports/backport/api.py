@@ -40,12 +40,13 @@ def apply(
     strict: bool = False,
     python: Name | None = None,
     device: str = "cpu",
+    env: bool = False,
 ) -> list[Result]:
     """Carry the fixes into the fork, all or none. A conflict or a failed proof is a result, not an exception."""
     from backport.flows.apply import apply
 
     options = ApplyOptions(dry_run=dry_run, commit=commit, verify=verify, require_proof=require_proof, strict=strict)
-    proving = ProveOptions(python=_text(python), device=device)
+    proving = ProveOptions(python=_text(python), device=device, env=env)
     return apply(_open(target, upstream, adapter, patches), _names(fixes), options, proving)
 
 
@@ -57,11 +58,12 @@ def verify(
     patches: Iterable[Name] = (),
     python: Name | None = None,
     device: str = "cpu",
+    env: bool = False,
 ) -> list[Result]:
     """Run the regression of each fix that the fork has. Nothing is written."""
     from backport.flows.verify import verify
 
-    proving = ProveOptions(python=_text(python), device=device)
+    proving = ProveOptions(python=_text(python), device=device, env=env)
     return verify(_open(target, upstream, adapter, patches), _names(fixes), ApplyOptions(), proving)
 
 

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
 from backport.cli import options
-from backport.cli.common import json_option, plain, print_json, progress, target_option
+from backport.cli.common import (
+    after_writing,
+    json_option,
+    print_json,
+    progress,
+)
+from backport.cli.options import ForkOptions
 from backport.errors import Exit
+from backport.render.escape import visible
 
 
 @click.command("abort")
-@target_option
+@options.fork_options()
 @json_option
-def command(**given: Any) -> int:
+def command(fork: ForkOptions, as_json: bool) -> int:
     """Undo an apply that stopped at conflict markers or was interrupted. Your own edits are kept."""
-    from backport.flows.resume import abort
+    from backport.flows.abort import abort
 
-    aborted = abort(options.workspace_from(given), progress)
-    if given["as_json"]:
-        print_json(results=[], fix=aborted.fix, restored=aborted.restored, kept=aborted.kept)
-        return Exit.OK
-    for path in aborted.restored:
-        click.echo(f"restored {plain(path)}")
+    aborted = abort(fork.open(), progress)
+    lines = [f"restored {path}" for path in aborted.restored] or ["No file needed restoring."]
     if aborted.kept:
-        click.echo(f"The files as you had edited them are in {plain(aborted.kept)}")
-    if not aborted.restored:
-        click.echo("No file needed restoring.")
+        lines.append(f"The files as you had edited them are in {aborted.kept}")
+    if aborted.dropped:
+        lines.append(f"These fixes wait no longer: {', '.join(aborted.dropped)}")
+    with after_writing():
+        if as_json:
+            print_json(results=[], **vars(aborted))
+        else:
+            click.echo(visible("\n".join(lines)))
     return Exit.OK

@@ -1,29 +1,21 @@
-"""backport adapter init | check"""
+"""backport adapter"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from backport.cli import options
 from backport.cli.common import (
     adapter_option,
-    device_option,
+    after_writing,
     json_option,
-    plain,
     print_json,
-    python_option,
-    target_option,
 )
-
-if TYPE_CHECKING:
-    from backport.flows.conform.conventions import Checked
-
-_COLOURS = {"holds": "green", "absent": None, "untested": "yellow", "could-not-run": "yellow"}
-_shared = options.together(target_option, json_option, python_option, device_option, options.timeout_option)
+from backport.cli.options import ForkOptions, RunOptions
+from backport.errors import Exit
+from backport.render.escape import visible
 
 
 @click.group("adapter")
@@ -32,29 +24,33 @@ def command() -> None:
 
 
 @command.command("check")
-@_shared
-@adapter_option
-def check(**given: Any) -> int:
+@options.fork_options(adapter_option)
+@options.run_options()
+@json_option
+def check(fork: ForkOptions, running: RunOptions, as_json: bool) -> int:
     """Test each convention that the adapter declares by running the fork's code. It writes nothing.
 
     Exits 1 if the tree contradicts a declaration or lacks one that it needs, and 4 if a probe could not run.
     """
     from backport.flows.conform.conventions import check_conventions, exit_code
+    from backport.render.conform import print_conventions
 
-    workspace = options.workspace_from(given)
+    workspace = fork.open()
     adapter = workspace.adapter
-    rows = check_conventions(adapter, workspace.tree, options.proving_from({**given, "sanitize": False}))
-    if given["as_json"]:
+    rows = check_conventions(adapter, workspace.tree, workspace.with_settings(running.for_proofs()))
+    if as_json:
         print_json(results=rows, adapter={"name": adapter.name, "reason": adapter.reason, "lineage": adapter.lineage})
     else:
-        click.echo(plain(f"adapter {' < '.join(adapter.lineage)}: {adapter.reason}"))
-        _print_conventions(rows)
+        click.echo(visible(f"adapter {' < '.join(adapter.lineage)}: {adapter.reason}"))
+        print_conventions(rows)
     return exit_code(rows)
 
 
 @command.command("init")
 @click.argument("name", required=False)
-@_shared
+@options.fork_options()
+@options.run_options()
+@json_option
 @click.option("--extends", metavar="NAME", help="Start from this shipped adapter, not from the nearest.")
 @click.option(
     "--output",
@@ -62,7 +58,15 @@ def check(**given: Any) -> int:
     help="The adapter's folder. Default: .backport/adapters/NAME in the fork.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the draft and write nothing.")
-def init(**given: Any) -> int:
+def init(
+    name: str | None,
+    fork: ForkOptions,
+    running: RunOptions,
+    extends: str | None,
+    output: Path | None,
+    dry_run: bool,
+    as_json: bool,
+) -> int:
     """Draft an adapter from the nearest shipped one, with the conventions that the fork's code shows.
 
     NAME defaults to the name of the fork's folder.
@@ -70,27 +74,15 @@ def init(**given: Any) -> int:
     from backport.flows.conform.init import init_adapter
     from backport.read.adapters import OWN_ADAPTERS
 
-    target = options.workspace_from(given).target
-    name = given["name"] or target.folder.name
-    folder = given["output"] or target.folder / OWN_ADAPTERS / name
-    proving = options.proving_from({**given, "sanitize": False})
-    drafted = init_adapter(name, target.tree, folder, proving, extends=given["extends"], write=not given["dry_run"])
-    if given["as_json"]:
-        print_json(results=[drafted])
-        return 0
-    done = "This was a dry run: nothing was written." if given["dry_run"] else f"Wrote {drafted.path}."
-    click.echo(
-        plain("\n".join([drafted.text, f"It extends {drafted.extends}: {drafted.reason}.", *drafted.notes, done]))
-    )
-    return 0
-
-
-def _print_conventions(rows: Sequence[Checked]) -> None:
-    if not rows:
-        click.echo("It declares no conventions.")
-    for row in rows:
-        verdict = click.style(row.verdict.replace("could-not-", "could not "), fg=_COLOURS.get(row.verdict, "red"))
-        values = (
-            f"{word} {value}" for word, value in (("declared", row.declared), ("observed", row.observed)) if value
-        )
-        click.echo(f"{plain(row.convention)}: {', '.join([verdict, *map(plain, values)])}\n  {plain(row.message)}")
+    target = fork.open().target
+    name = name or target.folder.name
+    folder = output or target.folder / OWN_ADAPTERS / name
+    drafted = init_adapter(name, target.tree, folder, running.for_proofs(), extends=extends, write=not dry_run)
+    done = "This was a dry run: nothing was written." if dry_run else f"Wrote {drafted.path}."
+    lines = [drafted.text, f"It extends {drafted.extends}: {drafted.reason}.", *drafted.notes, done]
+    with after_writing():
+        if as_json:
+            print_json(results=[drafted])
+        else:
+            click.echo(visible("\n".join(lines)))
+    return Exit.OK

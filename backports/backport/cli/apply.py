@@ -2,80 +2,128 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import click
 
 from backport.cli import options
-from backport.cli.common import device_option, python_option
+from backport.cli.common import (
+    after_writing,
+    json_option,
+    print_json,
+)
+from backport.cli.options import ForkOptions, RunOptions, WriteOptions
+
+if TYPE_CHECKING:
+    from backport.flows.options import ApplyOptions
+
+
+@dataclass(frozen=True)
+class CarryOptions:
+    """What is asked of a fix, and what may be tried when it stops."""
+
+    no_verify: bool
+    require_proof: bool
+    strict: bool
+    with_test: bool
+    also_copies: bool
+    with_prerequisites: bool
+    max_prerequisites: int
+    markers: bool
+    resolver: str | None
+
+    def added_to(self, writing: WriteOptions) -> ApplyOptions:
+        from msgspec.structs import replace
+
+        return replace(
+            writing.for_flows(),
+            verify=not self.no_verify,
+            require_proof=self.require_proof,
+            strict=self.strict,
+            with_test=self.with_test,
+            also_copies=self.also_copies,
+            prerequisites=self.max_prerequisites if self.with_prerequisites else 0,
+            markers=self.markers,
+            resolver=self.resolver,
+        )
+
+
+carry_options = options.bundled(
+    "carrying",
+    CarryOptions,
+    options.no_verify_option,
+    click.option("--require-proof", is_flag=True, help="Refuse a fix that is not proven."),
+    click.option("--strict", is_flag=True, help="Refuse a resolved conflict that is not proven."),
+    click.option("--with-test", is_flag=True, help="Also leave the regression test in the fork."),
+    click.option("--also-copies", is_flag=True, help="Also fix the fork's own copies of a repaired function."),
+    click.option("--with-prerequisites", is_flag=True, help="First carry the upstream commits that the fix needs."),
+    click.option(
+        "--max-prerequisites",
+        type=click.IntRange(1),
+        default=5,
+        show_default=True,
+        metavar="N",
+        help="At most so many.",
+    ),
+    click.option("--markers", is_flag=True, help="On a conflict, write markers and wait for `continue`."),
+    click.option("--resolver", metavar="COMMAND", help="Hand each conflicted file to this program."),
+)
 
 
 @click.command("apply")
 @options.fixes_argument
-@options.workspace_options
-@options.from_option
-@options.repository_option
-@options.selection_options
-@click.option("--onto", metavar="REV", help="Start from this commit and leave the work tree alone.")
-@click.option("--branch", metavar="NAME", help="The new branch for --onto.")
-@options.writing_options
-@click.option("--no-verify", is_flag=True, help="Run neither the regression nor the fork's checks.")
-@click.option("--require-proof", is_flag=True, help="Refuse a fix that is not proven.")
-@click.option("--strict", is_flag=True, help="Refuse a resolved conflict that is not proven.")
-@click.option("--with-test", is_flag=True, help="Also leave the regression test in the fork.")
-@click.option("--with-prerequisites", is_flag=True, help="First carry the upstream commits that the fix needs.")
-@click.option(
-    "--max-prerequisites", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="At most so many."
+@options.fork_options(
+    *options.WHERE_THINGS_ARE,
+    options.from_option,
+    options.repository_option,
+    *options.SELECTION,
+    click.option("--onto", metavar="REV", help="Start from this commit and leave the work tree alone."),
+    click.option("--branch", metavar="NAME", help="The new branch for --onto."),
+    options.force_option,
 )
-@click.option("--markers", is_flag=True, help="On a conflict, write markers and wait for `continue`.")
-@click.option("--resolver", metavar="COMMAND", help="Hand each conflicted file to this program.")
-@python_option
-@device_option
-@options.sanitize_option
-@options.timeout_option
-def command(**given: Any) -> int:
+@options.write_options
+@carry_options
+@options.run_options(options.sanitize_option)
+@json_option
+def command(
+    fixes: tuple[str, ...],
+    fork: ForkOptions,
+    writing: WriteOptions,
+    carrying: CarryOptions,
+    running: RunOptions,
+    as_json: bool,
+) -> int:
     """Carry fixes into a fork, prove them, and record it. Either all are written or none.
 
     FIX is a patch set (NAME or NAME@VERSION), a patch file, - for standard input, or, with --from, a commit, a range
     or a pull request (pr/123). Without one, the series in backport.yaml is applied.
     """
+    from backport.decide.results import apply_exit_code
     from backport.flows.apply import apply
-    from backport.flows.options import ApplyOptions
-    from backport.flows.trial import exit_code
     from backport.render.results import print_results
 
-    if given["onto"] and not given["branch"] and not given["dry_run"]:
+    if fork.onto and not fork.branch and not writing.dry_run:
         raise click.UsageError("--onto needs --branch NAME, or --dry-run.")
-    wanted = ApplyOptions(
-        dry_run=given["dry_run"],
-        commit=not given["no_commit"],
-        verify=not given["no_verify"],
-        require_proof=given["require_proof"],
-        strict=given["strict"],
-        prerequisites=given["max_prerequisites"] if given["with_prerequisites"] else 0,
-        with_test=given["with_test"],
-        markers=given["markers"],
-        resolver=given["resolver"],
-        signoff=given["signoff"],
-        key=given["key"],
-        command=options.command_line(),
-    )
-    workspace = options.workspace_from(given)
-    results = apply(workspace, given["fixes"], wanted, options.proving_from(given))
-    code = exit_code(results)
-    closing = _closing(given, code, [result.status for result in results], workspace.has_upstream)
-    print_results(results, given["as_json"], closing=closing)
+    workspace, wanted = fork.open(), carrying.added_to(writing)
+    results = apply(workspace, fixes, wanted, running.for_proofs())
+    code = apply_exit_code(results)
+    with after_writing():
+        if as_json:
+            print_json(results=results)
+        elif writing.dry_run:
+            print_results(results, "This was a dry run: nothing was written.")
+        elif code and not carrying.markers:
+            print_results(results, _what_to_try({r.status for r in results}, fork, wanted, workspace.has_upstream))
+        else:
+            print_results(results)
     return code
 
 
-def _closing(given: dict[str, Any], code: int, statuses: list[str], has_upstream: bool) -> str:
-    if given["dry_run"]:
-        return "This was a dry run: nothing was written."
-    if not code or given["markers"]:
-        return ""
+def _what_to_try(statuses: set[str], fork: ForkOptions, wanted: ApplyOptions, has_upstream: bool) -> str:
     ways = []
-    if {"conflict", "needs-prerequisite", "broken"}.intersection(statuses) and not given["with_prerequisites"]:
+    if statuses & {"conflict", "needs-prerequisite", "broken"} and not wanted.prerequisites:
         ways.append("--with-prerequisites" if has_upstream else "--from REPO to look for the cause")
-    if "conflict" in statuses and not given["onto"]:
+    if "conflict" in statuses and not fork.onto:
         ways.append("--markers to resolve it by hand")
     return "Nothing was written." + (f" Try {', or '.join(ways)}." if ways else "")

@@ -6,16 +6,19 @@ A command's function returns its exit code. Results go to standard output and pr
 from __future__ import annotations
 
 import json
-import re
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
 
 from backport.errors import BackportError
+from backport.render.escape import visible
 
 JSON_FORMAT = 1
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 target_option = click.option(
@@ -32,13 +35,20 @@ records_option = click.option(
 )
 
 
-def plain(text: str) -> str:
-    """Text from a commit, a path or a test, made safe for a terminal: control characters are spelled out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
 def progress(message: str) -> None:
-    click.secho(plain(message), err=True, dim=True)
+    with suppress(OSError):  # A full or closed log must not stop the work.
+        click.secho(visible(message), err=True, dim=True)
+
+
+@contextmanager
+def after_writing() -> Iterator[None]:
+    """For the report of a command that changes the fork. Its exit code must stay true if the report is lost."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would try the flush again at exit.
+        progress(f"warning: the result could not be printed: {error.strerror}")
 
 
 def print_json(**fields: object) -> None:
@@ -47,10 +57,11 @@ def print_json(**fields: object) -> None:
     click.echo(json.dumps({"format": JSON_FORMAT, **msgspec.to_builtins(fields)}, indent=2))
 
 
-def print_error(error: BackportError, as_json: bool) -> None:
-    click.echo(f"{click.style('error', fg='red', bold=True)}: {plain(str(error))}", err=True)
+def print_error(error: BackportError, as_json: bool, results: Sequence[object] = ()) -> None:
+    """`results` are of what was done before the error."""
+    click.echo(f"{click.style('error', fg='red', bold=True)}: {visible(str(error))}", err=True)
     if error.hint:
-        click.echo(f"{click.style('hint', fg='cyan', bold=True)}: {plain(error.hint)}", err=True)
+        click.echo(f"{click.style('hint', fg='cyan', bold=True)}: {visible(error.hint)}", err=True)
     if as_json:
         details = {"kind": error.kind, "message": error.message, "where": error.where, "hint": error.hint}
-        print_json(results=[], error=details)
+        print_json(results=results, error=details)

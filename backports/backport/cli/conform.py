@@ -11,35 +11,36 @@ import click
 from backport.cli import options
 from backport.cli.common import (
     adapter_option,
-    device_option,
     json_option,
-    plain,
     print_json,
-    python_option,
-    target_option,
+    progress,
 )
+from backport.cli.options import ForkOptions, RunOptions
 from backport.errors import InputError
 
 if TYPE_CHECKING:
-    from backport.flows.conform.operations import Comparison, Conformance
-
-_COLOURS = {"agrees": "green", "differs": "red", "absent": None, "could-not-run": "yellow"}
+    from backport.flows.conform.operations import Comparison
 
 
 @click.command("conform")
 @click.argument("operations", metavar="[OPERATION]...", nargs=-1)
-@target_option
-@adapter_option
-@json_option
+@options.fork_options(adapter_option)
 @click.option("--seed", type=int, default=0, show_default=True, help="Seeds the generated cases.")
 @click.option(
     "--cases", type=click.IntRange(0), default=10, show_default=True, metavar="N", help="Generated cases for each."
 )
 @click.option("--case", metavar="JSON", help="Run only this case of one operation, as a difference prints it.")
-@python_option
-@device_option
-@options.timeout_option
-def command(**given: Any) -> int:
+@options.run_options()
+@json_option
+def command(
+    operations: tuple[str, ...],
+    fork: ForkOptions,
+    seed: int,
+    cases: int,
+    case: str | None,
+    running: RunOptions,
+    as_json: bool,
+) -> int:
     """Run the fork's own kernels against the references, on fixed and generated batches. It writes nothing.
 
     Each operation agrees, differs, is absent, or could not run. A difference comes with the smallest failing input
@@ -48,20 +49,19 @@ def command(**given: Any) -> int:
     import msgspec
 
     from backport.flows.conform.operations import compare
+    from backport.render.conform import print_conformance
 
-    case = _read_case(given["case"], given["operations"])
-    workspace, proving = options.workspace_from(given), options.proving_from({**given, "sanitize": False})
-    adapter = workspace.adapter
-    proving.progress(f"adapter {adapter.name}: {adapter.reason}")
-    report = compare(
-        adapter, workspace.tree, proving, given["operations"], seed=given["seed"], generated=given["cases"], case=case
-    )
+    only = _read_case(case, operations)
+    workspace = fork.open()
+    adapter, proving = workspace.adapter, workspace.with_settings(running.for_proofs())
+    progress(f"adapter {adapter.name}: {adapter.reason}")
+    report = compare(adapter, workspace.tree, proving, operations, seed=seed, generated=cases, case=only)
     for row in report.results:
-        row.reproduce = _reproduce(row, given) if row.case else None
-    if given["as_json"]:
-        print_json(adapter=adapter.name, seed=given["seed"], **msgspec.structs.asdict(report))
+        row.reproduce = _command_that_repeats(row, fork, running) if row.case else None
+    if as_json:
+        print_json(adapter=adapter.name, seed=seed, **msgspec.structs.asdict(report))
     else:
-        _print(report)
+        print_conformance(report)
     return report.exit_code()
 
 
@@ -80,25 +80,9 @@ def _read_case(text: str | None, operations: tuple[str, ...]) -> dict[str, Any] 
     return case
 
 
-def _reproduce(row: Comparison, given: dict[str, Any]) -> str:
-    words = ["backport", "conform", row.operation, "-C", str(given["target"])]
-    for name, default in (("adapter", None), ("python", None), ("device", "cpu")):
-        words += [f"--{name}", given[name]] if given[name] != default else []
+def _command_that_repeats(row: Comparison, fork: ForkOptions, running: RunOptions) -> str:
+    words = ["backport", "conform", row.operation, "-C", str(fork.target), *(["--env"] if running.env else [])]
+    device = None if running.device == "cpu" else running.device
+    for option, value in (("--adapter", fork.adapter), ("--python", running.python), ("--device", device)):
+        words += [option, value] if value else []
     return shlex.join([*words, "--case", json.dumps(row.case, separators=(",", ":"))])
-
-
-def _print(report: Conformance) -> None:
-    width = max(len(row.operation) for row in report.results)
-    for row in report.results:
-        verdict = click.style(row.verdict.replace("-", " ").ljust(13), fg=_COLOURS[row.verdict], bold=True)
-        detail = row.message if row.verdict == "absent" else f"{row.agreeing} of {row.cases} cases agree"
-        click.echo(f"{row.operation.ljust(width)}  {verdict}  {plain(detail)}")
-    for row in (row for row in report.results if row.case):
-        click.echo(f"\n{click.style(row.operation, bold=True)}: {plain(row.message)}")
-        click.echo(plain(f"  input      {json.dumps(row.case)}\n  reproduce  {row.reproduce}"))
-    versions = ", ".join(f"{name} {version}" for name, version in report.versions.items())
-    click.secho(
-        plain(f"\nRan on {report.device} ({versions}). --json lists what was loaded and substituted."), dim=True
-    )
-    for limit in report.not_tested:
-        click.secho(plain(f"Not tested: {limit}."), dim=True)

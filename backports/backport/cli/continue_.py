@@ -2,34 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
 from backport.cli import options
-from backport.cli.common import json_option, progress, target_option
+from backport.cli.common import (
+    after_writing,
+    json_option,
+    print_error,
+    print_json,
+    progress,
+)
+from backport.cli.options import ForkOptions
 
 
 @click.command("continue")
-@target_option
+@options.fork_options(options.force_option)
 @click.option(
     "--save-port", metavar="NAME", help="Keep the resolution in the patch set, for when the conflict returns."
 )
 @click.option("--also", metavar="PATH", multiple=True, help="A further file that the resolution edits.")
-@click.option("--force", is_flag=True, help="Write even if the static checks fail. The record says so.")
-@click.option("--no-verify", is_flag=True, help="Run neither the regression nor the fork's checks.")
+@options.no_verify_option
 @json_option
-def command(**given: Any) -> int:
+def command(fork: ForkOptions, save_port: str | None, also: tuple[str, ...], no_verify: bool, as_json: bool) -> int:
     """Finish an apply after you resolved its conflict markers.
 
     Your resolution is checked, proven, recorded and committed with the options that `apply` was given. Then the
-    fixes that waited behind it are applied.
+    fixes that waited behind it are applied. If one of those stops, they wait for another `continue`.
     """
+    from backport.decide.results import apply_exit_code
     from backport.flows.resume import Resumption, resume
-    from backport.flows.trial import exit_code
     from backport.render.results import print_results
 
-    wanted = Resumption(given["also"], given["save_port"], given["force"], given["no_verify"])
-    results = resume(options.workspace_from(given), wanted, progress)
-    print_results(results, given["as_json"])
-    return exit_code(results)
+    resumed = resume(fork.open(), Resumption(also, save_port, fork.force, no_verify), progress)
+    waiting = ", ".join(resumed.waiting)
+    closing = (
+        waiting and f"Still waiting: {waiting}. Run `backport continue` again, or drop them with `backport abort`."
+    )
+    with after_writing():
+        if not as_json:
+            print_results(resumed.results, closing)
+        if resumed.failure:
+            print_error(resumed.failure, as_json, resumed.results)
+        elif as_json:
+            print_json(results=resumed.results, waiting=resumed.waiting)
+    return resumed.failure.exit_code if resumed.failure else apply_exit_code(resumed.results)

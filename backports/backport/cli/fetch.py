@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from backport.cli.common import json_option, plain, print_json, progress
+from backport.cli.common import json_option, print_json, progress
 from backport.errors import Exit
+from backport.render.escape import visible
 
 
 @click.command("fetch")
@@ -28,6 +29,6 @@ def command(spec: str, folder: Path, sha256: str | None, as_json: bool) -> int:
         return Exit.OK
     compiled = f", without {release.compiled_left_out:,} compiled ones" if release.compiled_left_out else ""
     against = "as pinned" if sha256 else "as the index states" if release.checked else "the index states none"
-    click.echo(plain(f"{release.name} {release.version} is in {folder}: {release.files:,} files{compiled}"))
-    click.echo(plain(f"  from    {release.filename}\n  sha256  {release.sha256} ({against})"))
+    click.echo(visible(f"{release.name} {release.version} is in {folder}: {release.files:,} files{compiled}"))
+    click.echo(visible(f"  from    {release.filename}\n  sha256  {release.sha256} ({against})"))
     return Exit.OK

@@ -1,35 +1,29 @@
-"""Options that the commands which carry fixes share, and the objects that they turn into."""
+"""Options that commands share. Each group of them reaches a command as one typed value."""
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
 
-from backport.cli.common import adapter_option, json_option, patches_option, progress, records_option, target_option
+from backport.cli import common
 
 if TYPE_CHECKING:
+    from backport.flows.options import ApplyOptions
     from backport.flows.workspace import Workspace
     from backport.prove.options import ProveOptions
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def complete_fix(context: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
     """Patch sets by name, and files once no name fits."""
-    from pathlib import Path
-
     from backport.errors import BackportError
     from backport.flows.workspace import open_workspace
 
@@ -48,48 +42,130 @@ from_option = click.option("--from", "source", metavar="REPO", help="Upstream: a
 repository_option = click.option(
     "--repository", metavar="OWNER/NAME", help="Credit commits to this repository, not to the clone's remote."
 )
-selection_options = together(
-    click.option("--include", metavar="GLOB", multiple=True, help="Carry only these of upstream's paths."),
-    click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these of upstream's paths out."),
-)
-workspace_options = together(target_option, patches_option, adapter_option, records_option, json_option)
+include_option = click.option("--include", metavar="GLOB", multiple=True, help="Carry only these of upstream's paths.")
+exclude_option = click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these of upstream's paths out.")
+force_option = click.option("--force", is_flag=True, help="Write even if the static checks fail. The record says so.")
+no_verify_option = click.option("--no-verify", is_flag=True, help="Run neither the regression nor the fork's checks.")
 sign_option = click.option(
     "--sign", "--key", "key", metavar="KEY", envvar="BACKPORT_SIGNING_KEY", help="Sign records with this private key."
-)
-writing_options = together(
-    click.option("--dry-run", is_flag=True, help="Do everything but write."),
-    click.option("--no-commit", is_flag=True, help="Change the work tree only."),
-    click.option("--force", is_flag=True, help="Write even if the static checks fail. The record says so."),
-    click.option("--signoff", "-s", is_flag=True, help="Add your Signed-off-by to the commit."),
-    sign_option,
 )
 sanitize_option = click.option("--sanitize", is_flag=True, help="Run under compute-sanitizer, with --device cuda.")
 timeout_option = click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="The limit for each test run."
 )
+env_option = click.option("--env", is_flag=True, help="Build an environment for the fork's tests, or reuse one.")
+
+WHERE_THINGS_ARE = (common.patches_option, common.adapter_option, common.records_option)
+SELECTION = (include_option, exclude_option)
 
 
-def workspace_from(given: dict[str, Any]) -> Workspace:
-    from backport.flows.workspace import open_workspace
-    from backport.plan import PlanOptions
+@dataclass(frozen=True)
+class ForkOptions:
+    """Which fork, which upstream, and which of a fix's files."""
 
-    return open_workspace(
-        given["target"],
-        adapter=given.get("adapter"),
-        patches=given.get("patches", ()),
-        records=given.get("records"),
-        onto=given.get("onto"),
-        branch=given.get("branch"),
-        source=given.get("source"),
-        repository=given.get("repository"),
-        options=PlanOptions(given.get("include", ()), given.get("exclude", ()), given.get("force", False)),
-    )
+    target: Path
+    patches: tuple[Path, ...] = ()
+    adapter: str | None = None
+    records: Path | None = None
+    source: str | None = None
+    repository: str | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    force: bool = False
+    onto: str | None = None
+    branch: str | None = None
+
+    def open(self) -> Workspace:
+        from backport.flows.workspace import open_workspace
+        from backport.model.evidence import Policy
+        from backport.plan.model import PlanOptions
+
+        return open_workspace(
+            self.target,
+            adapter=self.adapter,
+            patches=self.patches,
+            records=self.records,
+            onto=self.onto,
+            branch=self.branch,
+            source=self.source,
+            repository=self.repository,
+            options=PlanOptions(self.include, self.exclude),
+            policy=Policy(force=self.force),
+        )
 
 
-def proving_from(given: dict[str, Any]) -> ProveOptions:
-    from backport.prove.options import ProveOptions
+@dataclass(frozen=True)
+class RunOptions:
+    """Where and how the fork's code runs."""
 
-    return ProveOptions(given["python"], given["device"], given["sanitize"], given["timeout"], progress)
+    python: str | None
+    device: str
+    timeout: float | None
+    env: bool
+    sanitize: bool = False
+
+    def for_proofs(self) -> ProveOptions:
+        from backport.prove.options import ProveOptions
+
+        if self.env and self.python:
+            raise click.UsageError("--env builds an interpreter, and --python names one. Give only one of them.")
+        return ProveOptions(self.python, self.device, self.sanitize, self.timeout, common.progress, env=self.env)
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    """How a change and its record are written."""
+
+    dry_run: bool
+    no_commit: bool
+    signoff: bool
+    key: str | None
+
+    def for_flows(self) -> ApplyOptions:
+        from backport.flows.options import ApplyOptions
+
+        return ApplyOptions(
+            dry_run=self.dry_run, commit=not self.no_commit, signoff=self.signoff, key=self.key, command=command_line()
+        )
+
+
+def bundled(parameter: str, kind: type, *options: Decorator) -> Decorator:
+    """Adds the options to a command, which gets them as the fields of one dataclass `kind`, in `parameter`."""
+    names = [field.name for field in dataclasses.fields(kind)]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_bundle(**given: object) -> object:
+            fields = {name: given.pop(name) for name in names if name in given}
+            return command(**given, **{parameter: kind(**fields)})
+
+        decorated: Callable[..., Any] = with_bundle
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def fork_options(*further: Decorator) -> Decorator:
+    """`-C` and these further options, as the parameter `fork`."""
+    return bundled("fork", ForkOptions, common.target_option, *further)
+
+
+def run_options(*further: Decorator) -> Decorator:
+    """The interpreter, the device, the time limit and these further options, as the parameter `running`."""
+    shared = (env_option, common.python_option, common.device_option, timeout_option)
+    return bundled("running", RunOptions, *shared, *further)
+
+
+write_options = bundled(
+    "writing",
+    WriteOptions,
+    click.option("--dry-run", is_flag=True, help="Do everything but write."),
+    click.option("--no-commit", is_flag=True, help="Change the work tree only."),
+    click.option("--signoff", "-s", is_flag=True, help="Add your Signed-off-by to the commit."),
+    sign_option,
+)
 
 
 def command_line() -> tuple[str, ...]:

@@ -83,10 +83,13 @@ def _of_fork(
     kind: str, workspace: Workspace, names: tuple[str, ...], since: str | None, purl: str | None
 ) -> str | dict[str, Any]:
     from backport.flows.audit import audit
+    from backport.flows.committed import as_committed
     from backport.flows.report.entries import added_since, gather, select
     from backport.flows.report.product import identify, parse_product
 
-    outcome = audit(workspace)
+    # A BOM or a VEX document names a commit, and outlives whatever is not committed.
+    is_about_a_commit = kind in ("cyclonedx", "openvex")
+    outcome = audit(workspace, tree=as_committed(workspace.target, workspace.tree) if is_about_a_commit else None)
     alerts = [f"Audit: {one.record}: {one.message}." for one in outcome.findings if not one.kind.endswith("-fix")]
     for finding in outcome.findings:
         progress(f"warning: the audit has a finding: {finding.fix or finding.record}: {finding.message}")

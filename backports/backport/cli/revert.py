@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import click
 
 from backport.cli import options
-from backport.cli.common import progress
+from backport.cli.common import (
+    after_writing,
+    json_option,
+    print_json,
+    progress,
+)
+from backport.cli.options import ForkOptions, WriteOptions
 
 
 @click.command("revert")
 @options.fix_argument
-@options.workspace_options
-@options.from_option
-@options.writing_options
-def command(**given: Any) -> int:
+@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, options.force_option)
+@options.write_options
+@json_option
+def command(fix: str, fork: ForkOptions, writing: WriteOptions, as_json: bool) -> int:
     """Take a fix out again, also after later edits nearby, and record it."""
-    from backport.flows.options import ApplyOptions
+    from backport.decide.results import apply_exit_code
     from backport.flows.revert import revert
-    from backport.flows.trial import exit_code
-    from backport.prove.options import ProveOptions
     from backport.render.results import print_results
 
-    wanted = ApplyOptions(
-        dry_run=given["dry_run"],
-        commit=not given["no_commit"],
-        signoff=given["signoff"],
-        key=given["key"],
-        command=options.command_line(),
-    )
-    result = revert(options.workspace_from(given), given["fix"], wanted, ProveOptions(progress=progress))
-    print_results([result], given["as_json"], closing="" if result.status == "reverted" else "Nothing was written.")
-    return exit_code([result])
+    result = revert(fork.open(), fix, writing.for_flows(), progress)
+    with after_writing():
+        if as_json:
+            print_json(results=[result])
+        else:
+            print_results([result], "" if result.record else "Nothing was written.")
+    return apply_exit_code([result])

@@ -2,232 +2,214 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from msgspec import structs
-
+from backport.decide import gather
+from backport.decide.assessment import Assessment
+from backport.decide.results import result_of
 from backport.errors import InputError
-from backport.flows import pending
+from backport.flows import pending, planning, trial
+from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
-from backport.flows.planning import SETTLED, as_it_stands, described, explained
-from backport.flows.trial import exit_code, judged, proved, rejected, unproved
 from backport.flows.workspace import Workspace
+from backport.model.evidence import Policy
 from backport.model.fix import Fix
-from backport.model.tree import Tree
-from backport.plan import Plan, plan_fix
 from backport.prove.options import ProveOptions
 from backport.read.fixes import fix_from_changes
 from backport.result import Problem, Result
-from backport.write.journal import interrupted, recover
-from backport.write.lock import locked
 from backport.write.transaction import preflight
 
-_BEYOND_EDITING = ("other-engine", "nothing-to-carry", "left-out", "not-tried")
-
-
-@contextmanager
-def turn(workspace: Workspace, options: ApplyOptions, proving: ProveOptions) -> Iterator[None]:
-    """Holds the target, once what an interrupted run left is undone. A dry run only refuses to read such a tree."""
-    target = workspace.target
-    if options.dry_run:
-        if fault := interrupted(target):
-            raise InputError(fault, where=str(target.folder))
-        yield
-        return
-    with locked(target, proving.progress):
-        if restored := recover(target):
-            proving.progress(f"an earlier run was interrupted: restored {len(restored)} files")
-        workspace.forget_records()
-        yield
+_BEYOND_EDITING = ("other-engine", "nothing-to-carry", "left-out", "not-tried", "copy")
 
 
 def apply(workspace: Workspace, names: Sequence[str], options: ApplyOptions, proving: ProveOptions) -> list[Result]:
     if workspace.target.onto and options.markers:
         raise InputError("--markers needs a work tree", hint="Check the branch out, and leave out --onto.")
-    check_device(proving)
-    with turn(workspace, options, proving):
+    trial.check_device(proving)
+    with lock_and_recover(workspace, proving.progress, dry_run=options.dry_run):
         pending.refuse_if_waiting(workspace)
         if not names and not workspace.config.series:
             hint = "Name one (`backport status` lists those for this fork), or write a `series` in backport.yaml."
             raise InputError("no fix was named", hint=hint)
-        return Run(workspace, options, proving).apply(workspace.fixes(names))
-
-
-def check_device(proving: ProveOptions) -> None:
-    if proving.device != "cpu" or proving.sanitize or proving.python:
-        from backport.prove.proof import require_device
-
-        require_device(proving)
-
-
-def can_be_edited(plan: Plan) -> bool:
-    """Whether resolving the plan's conflicts, by hand or by a program, would give the whole fix."""
-    return bool(plan.conflicts) and not any(conflict.kind in _BEYOND_EDITING for conflict in plan.conflicts)
+        return ApplyRun(workspace, options, proving).apply(workspace.fixes(names))
 
 
 @dataclass
-class Run:
+class ApplyRun:
+    """One `apply` or `continue`. `needed_by` maps the label of each prerequisite to that of the fix that needs it."""
+
     workspace: Workspace
     options: ApplyOptions
     proving: ProveOptions
+    needed_by: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._needed_by: dict[str, str] = {}
+        policy = self.workspace.policy
+        self.workspace.policy = replace(policy, strict=self.options.strict, require_proof=self.options.require_proof)
 
     def apply(self, fixes: Sequence[Fix]) -> list[Result]:
-        plans, rest = self._plan_all(list(fixes))
-        marked = plans.pop() if plans and self._will_mark(plans[-1]) else None
-        if not exit_code(plan.result for plan in plans):
-            plans = self._prove_all(plans, marked)
-        if self.options.dry_run or exit_code(plan.result for plan in plans):
-            return [as_it_stands(self.workspace, plan).result for plan in (*plans, marked) if plan]
-        if not marked and not any(plan.can_write for plan in plans):
-            return [plan.result for plan in plans]
+        planned, waiting = self._plan_all(list(fixes))
+        marked = planned.pop() if planned and self._will_mark(planned[-1]) else None
+        if not any(map(_stops, planned)):
+            planned = self._test_all(planned, marked)
+        if self.options.dry_run or any(map(_stops, planned)):
+            unwritten = [*planned, marked] if marked else planned
+            return [result_of(planning.without_unwritten_fixes(self.workspace, one)) for one in unwritten]
+        if not marked and not any(one.can_write for one in planned):
+            return [result_of(one) for one in planned]
+        return self._write(planned, marked, waiting)
 
-        from backport.flows.landing import Landing, with_results
-
-        landing = Landing(self.workspace, self.options)
-        for plan in (plan for plan in plans if plan.can_write):
-            landing.add_applied(plan)
-        if marked:
-            landing.steps.append(pending.step(self.workspace, marked, rest, self.options, self.proving))
-        results = [plan.result for plan in with_results(plans, landing.write())]
-        return [*results, pending.announce(self.workspace, marked, self.options)] if marked else results
-
-    def _will_mark(self, plan: Plan) -> bool:
-        return self.options.markers and not self.options.dry_run and can_be_edited(plan)
-
-    def _plan_all(self, waiting: list[Fix]) -> tuple[list[Plan], list[Fix]]:
-        """The plans, and the fixes that wait behind one whose conflicts will be marked."""
-        plans: list[Plan] = []
+    def _plan_all(self, waiting: list[Fix]) -> tuple[list[Assessment], list[Fix]]:
+        """Each fix on top of those before it. Also returns the fixes that wait behind one that will get markers."""
+        planned: list[Assessment] = []
         tree = self.workspace.tree
         while waiting:
-            plan = explained(self.workspace, waiting.pop(0), tree)
+            assessment = planning.assess_with_history(self.workspace, waiting.pop(0), tree)
             by_hand = self.options.markers or self.options.resolver
-            if by_hand and plan.conflicts and len(plan.fix.changes) > 1:
-                waiting[:0] = _commit_by_commit(plan.fix)
+            if by_hand and _can_be_edited(assessment) and len(assessment.fix.changes) > 1:
+                waiting[:0] = _commit_by_commit(assessment.fix)
                 continue
-            for step in self._overcome(plan):
-                step = self.finished(step)
-                plans.append(step)
-                tree = step.after if step.can_write else tree
-            if self._will_mark(plans[-1]):
+            *prerequisites, final = self._get_past_a_stop(assessment)
+            planned += [*prerequisites, self._formatted(self.with_copies(final))]
+            tree = planned[-1].plan.after if planned[-1].can_write else planned[-1].plan.tree
+            if self._will_mark(planned[-1]):
                 break
-        return plans, waiting
+        return planned, waiting
 
-    def _overcome(self, plan: Plan) -> list[Plan]:
-        if plan.can_write or plan.result.status in SETTLED:
-            return [plan]
+    def _will_mark(self, assessment: Assessment) -> bool:
+        return self.options.markers and not self.options.dry_run and _can_be_edited(assessment)
+
+    def _get_past_a_stop(self, assessment: Assessment) -> list[Assessment]:
+        """The fix, after any prerequisites, by whichever ways past a stop the user allowed."""
+        if not _stops(assessment):
+            return [assessment]
         if self.options.prerequisites:
-            if found := self._with_prerequisites(plan):
+            if found := self._after_prerequisites(assessment):
                 return found
             message = f"the search found no set of at most {self.options.prerequisites} commits after which it lands"
             problem = Problem(kind="search-limit", message=message, hint="--max-prerequisites raises the limit.")
-            plan = plan.saying(problems=[*plan.result.problems, problem])
-        if self.options.resolver and can_be_edited(plan):
-            from backport.flows.resolve.resolver import resolve
+            assessment = assessment.with_obstacle(problem)
+        if self.options.resolver and _can_be_edited(assessment):
+            from backport.flows.resolve.resolver import run_resolver
 
-            self.proving.progress(f"{plan.fix.label}: running the resolver")
-            return [resolve(plan, self.options.resolver, self.workspace.options.force)]
-        return [plan]
+            self.proving.progress(f"{assessment.fix.label}: running the resolver")
+            return [run_resolver(assessment, self.options.resolver)]
+        return [assessment]
 
-    def _with_prerequisites(self, plan: Plan) -> list[Plan]:
+    def _after_prerequisites(self, stopped: Assessment) -> list[Assessment]:
+        """The upstream commits that the fix needs and then the fix, or nothing if no such commits are found."""
         from backport.flows.resolve.prerequisites import find_prerequisites
 
-        workspace, options = self.workspace, self.workspace.plan_options(plan.fix)
+        workspace, plan = self.workspace, stopped.plan
+        options = workspace.plan_options(plan.fix)
         self.proving.progress(f"{plan.fix.label}: searching for prerequisites")
         fixes = find_prerequisites(plan, workspace.upstream, workspace.target, options, self.options.prerequisites)
-        plans: list[Plan] = []
-        tree: Tree = plan.tree
+        steps: list[Assessment] = []
+        tree, whole, policy = plan.tree, replace(options, include=(), versions=()), Policy(strict=self.options.strict)
         for fix in fixes or ():
-            step = plan_fix(fix, tree, plan.adapter, replace(options, include=(), force=False, versions=()))
-            plans.append(self._formatted(step).saying(reason=f"a prerequisite of {plan.fix.label}"))
-            tree = plans[-1].after
-        final = explained(workspace, plan.fix, tree) if plans else plan
-        if not all(step.can_write for step in (*plans, final)):
+            step = self._formatted(gather.assess(fix, tree, plan.adapter, whole, policy))
+            steps.append(step.with_remark(f"a prerequisite of {plan.fix.label}"))
+            tree = step.plan.after
+        final = planning.assess_with_history(workspace, plan.fix, tree) if steps else stopped
+        if not all(step.can_write for step in (*steps, final)):
             return []
-        self._needed_by |= {step.fix.label: plan.fix.label for step in plans}
-        rows = [row for step in plans for row in described(step).result.diff.split("\n")]
-        lines = sum(row.startswith(("+", "-")) and not row.startswith(("+++ ", "--- ")) for row in rows)
-        size = f"commits: {len(plans)}, files: {len({path for step in plans for path in step.files})}, lines: {lines}"
-        return [*plans, final.saying(reason=f"lands after its prerequisites ({size})")]
+        self.needed_by |= {step.fix.label: plan.fix.label for step in steps}
+        return [*steps, final.with_remark(f"lands after its prerequisites ({_size(steps)})")]
 
-    def _formatted(self, plan: Plan) -> Plan:
-        if not plan.can_write or not plan.adapter.formatter:
-            return plan
+    def with_copies(self, assessment: Assessment) -> Assessment:
+        if self.options.also_copies:
+            assessment = planning.with_copies_fixed(assessment)
+        return planning.with_faulty_copies(assessment)
+
+    def _formatted(self, assessment: Assessment) -> Assessment:
+        plan = assessment.plan
+        if not assessment.can_write or not plan.adapter.formatter:
+            return assessment
         from backport.flows.formatter import format_changed
 
-        return replace(plan, files=format_changed(plan.tree, plan.files, plan.adapter))
+        return assessment.with_files(format_changed(plan.tree, plan.files, plan.adapter))
 
-    def finished(self, plan: Plan) -> Plan:
-        return described(plan if plan.fix.label in self._needed_by else self._formatted(plan))
-
-    def _prove_all(self, plans: list[Plan], marked: Plan | None) -> list[Plan]:
+    def _test_all(self, planned: list[Assessment], marked: Assessment | None) -> list[Assessment]:
         if not self.options.dry_run:
-            self._check_writable(plans, marked)
-        done = []
-        for number, plan in enumerate(plans):
-            done.append(self.tested(plan))
-            if done[-1].result.status == "rejected":
-                return done + [unproved(later, "an earlier fix was rejected") for later in plans[number + 1 :]]
-        return done
+            self._check_writable(planned, marked)
+        tested = []
+        for number, assessment in enumerate(planned):
+            tested.append(self.test(assessment))
+            if tested[-1].decision.is_rejected:
+                later = (replace(one, policy=Policy(force=one.policy.force)) for one in planned[number + 1 :])
+                return tested + [one.untested("an earlier fix was rejected") for one in later]
+        return tested
 
-    def _check_writable(self, plans: Sequence[Plan], marked: Plan | None) -> None:
-        """Before any proof is paid for."""
-        paths = {path for plan in plans if plan.can_write for path in plan.files}
+    def _check_writable(self, planned: Sequence[Assessment], marked: Assessment | None) -> None:
+        """Raises what would stop the write, before any proof is paid for."""
+        paths = {path for one in planned if one.can_write for path in one.plan.files}
         if marked:
-            paths |= pending.paths_of(marked)
+            paths |= pending.paths_of(marked.plan)
         if paths:
             preflight(self.workspace.target, paths, self.options.commit)
         if self.options.key:
-            from backport.flows.landing import Landing
+            from backport.provenance.signing import load_signer
 
-            Landing(self.workspace, self.options)
+            load_signer(self.options.key)
 
-    def tested(self, plan: Plan) -> Plan:
-        """With its proof and the fork's checks, and with the test that it leaves behind."""
-        if plan.fix.label in self._needed_by:
-            plan = unproved(plan, f"it is carried only as a prerequisite of {self._needed_by[plan.fix.label]}")
-            return judged(plan, ApplyOptions(strict=self.options.strict))
-        plan = proved(plan, self.proving) if self.options.verify else unproved(plan, "--no-verify was given")
-        if unsearched := sorted(self.workspace.target.tree.unsearched):
-            note = (
-                f"the static checks did not see {len(unsearched)} files that the clone lacks, such as {unsearched[0]}"
-            )
-            evidence = plan.result.evidence
-            plan = plan.saying(evidence=structs.replace(evidence, not_tested=[*evidence.not_tested, note]))
-        plan = judged(plan, self.options)
-        if plan.can_write and self.options.with_test:
-            plan = self._with_test(plan)
-        return self._checked(plan) if plan.can_write and self.options.verify else plan
+    def test(self, assessment: Assessment) -> Assessment:
+        """Runs the regression and the fork's checks, and adds the test files that `--with-test` leaves."""
+        workspace, options, label = self.workspace, self.options, assessment.fix.label
+        if label in self.needed_by:
+            return assessment.untested(f"it is carried only as a prerequisite of {self.needed_by[label]}")
+        if options.verify:
+            assessment = trial.run_regression(workspace, assessment, self.proving, commits=options.commit)
+        else:
+            assessment = assessment.untested("--no-verify was given")
+        if assessment.evidence.proof and (unseen := sorted(workspace.target.tree.unsearched)):
+            note = f"the static checks did not see {len(unseen)} files that the clone lacks, such as {unseen[0]}"
+            assessment = trial.with_untested(assessment, note)
+        if assessment.can_write and options.with_test:
+            assessment = self._with_test_files(assessment)
+        if assessment.can_write and options.verify:
+            assessment = trial.run_forks_checks(workspace, assessment, self.proving, commits=options.commit)
+        return assessment
 
-    def _with_test(self, plan: Plan) -> Plan:
+    def _with_test_files(self, assessment: Assessment) -> Assessment:
         from backport.prove.leave import test_files
 
+        plan = assessment.plan
         files = test_files(plan.fix, plan.adapter, plan.after)
         files = {path: file for path, file in files.items() if file != plan.after.read(path)}
         if files and not self.options.dry_run:
             preflight(self.workspace.target, files, self.options.commit)
-        return described(replace(plan, files={**plan.files, **files}))
+        return assessment.with_files({**plan.files, **files})
 
-    def _checked(self, plan: Plan) -> Plan:
-        if not self.workspace.config.checks:
-            return plan
-        from backport.prove.checks import run_checks
+    def _write(self, planned: list[Assessment], marked: Assessment | None, waiting: list[Fix]) -> list[Result]:
+        from backport.flows.landing import Landing
 
-        self.proving.progress(f"{plan.fix.label}: running the fork's checks")
-        checks = run_checks(self.workspace.config.checks, self.workspace.target, plan.after, sorted(plan.files))
-        plan = plan.saying(checks=checks)
-        failed = [
-            Problem(kind="check", message=f"the fork's check `{check.name}` exited with {check.exit_code}")
-            for check in checks
-            if check.exit_code
-        ]
-        return rejected(plan, *failed) if failed else plan
+        landing = Landing(self.workspace, self.options)
+        for assessment in (one for one in planned if one.can_write):
+            landing.add_applied(assessment)
+        if marked:
+            landing.steps.append(pending.step(self.workspace, marked, waiting, self.options, self.proving))
+        written = iter(landing.write())
+        results = [next(written) if one.can_write else result_of(one) for one in planned]
+        return [*results, pending.announce(self.workspace, marked, self.options)] if marked else results
+
+
+def _stops(assessment: Assessment) -> bool:
+    return not assessment.can_write and not assessment.decision.is_settled
+
+
+def _can_be_edited(assessment: Assessment) -> bool:
+    """Whether resolving the conflicts, by hand or by a program, would give the whole fix."""
+    conflicts = assessment.plan.conflicts
+    return _stops(assessment) and bool(conflicts) and not any(one.kind in _BEYOND_EDITING for one in conflicts)
 
 
 def _commit_by_commit(fix: Fix) -> list[Fix]:
     """A mailbox as separate fixes, since what follows a conflict can be merged only once that is resolved."""
     return [fix_from_changes([change], f"{fix.label}:{number}") for number, change in enumerate(fix.changes, 1)]
+
+
+def _size(steps: Sequence[Assessment]) -> str:
+    rows = [row for step in steps for row in step.plan.patch.split(b"\n")]
+    lines = sum(row.startswith((b"+", b"-")) and not row.startswith((b"+++ ", b"--- ")) for row in rows)
+    return f"commits: {len(steps)}, files: {len({path for step in steps for path in step.plan.files})}, lines: {lines}"

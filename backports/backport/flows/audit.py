@@ -6,21 +6,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from backport.decide.presence import Sighting, look_for
+from backport.decide.assessment import Assessment
+from backport.decide.gather import assess_recorded
+from backport.decide.results import audit_word
 from backport.errors import InputError
+from backport.flows.planning import with_faulty_copies
 from backport.flows.workspace import Workspace
+from backport.model.adapter import NO_ADAPTER
+from backport.model.evidence import Policy
 from backport.model.fix import Fix
-from backport.plan import plan_fix
+from backport.model.selection import code_among
+from backport.model.tree import Tree
+from backport.plan.model import PlanOptions
+from backport.provenance.carried import CarriedFixes
 from backport.provenance.findings import Audit, CarriedFix, Finding
 from backport.provenance.integrity import Ledger, check_records, missing_records
 from backport.provenance.signing import PublicKey
 from backport.provenance.store import Record, carried, in_order, record_files
+from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
-from backport.result import Status
 
 
-def audit(workspace: Workspace, keys: Sequence[PublicKey] = (), require_signed: bool = False) -> Audit:
-    """With `keys`, every record must be signed by one of them."""
+def audit(
+    workspace: Workspace, keys: Sequence[PublicKey] = (), require_signed: bool = False, tree: Tree | None = None
+) -> Audit:
+    """With `keys`, every record must be signed by one of them. The code is the fork's, unless `tree` is given."""
     ledger = check_records(record_files(workspace.tree, workspace.records_folder), keys, require_signed)
     findings = [*ledger.findings, *missing_records(ledger, workspace.target)]
     # A fix stays on the list while a trusted record says so, whatever the others say.
@@ -37,12 +47,13 @@ def audit(workspace: Workspace, keys: Sequence[PublicKey] = (), require_signed: 
             elif fix:
                 findings.append(_changed_patch_set(record, fix))
 
-    def planned(record: Record) -> Status | None:
-        fix = patch_sets.get(record.name)
-        return _planned(workspace, record, fix) if fix else None
-
-    sightings = look_for(applications, ledger.trusted, workspace.tree, planned)
-    results = [_carried(record, sightings[record.name], ledger) for record in applications]
+    trusted = CarriedFixes(ledger.trusted, workspace.target.git)
+    results = [
+        _carried(
+            record, _assess(workspace, record, patch_sets.get(record.name), trusted, tree or workspace.tree), ledger
+        )
+        for record in applications
+    ]
     findings += [_lost(result) for result in results if result.status in ("removed", "unclear")]
     notes += _limits(workspace, ledger)
     return Audit(
@@ -60,22 +71,38 @@ def _patch_set(workspace: Workspace, record: Record, notes: list[str]) -> Fix | 
     return fix
 
 
-def _planned(workspace: Workspace, record: Record, fix: Fix) -> Status | None:
-    """Whoever removed a fix could also have added an adapter or a newer version that finds it anyway.
+def _assess(
+    workspace: Workspace, record: Record, patch_set: Fix | None, trusted: CarriedFixes, tree: Tree
+) -> Assessment:
+    """By the rules of every other command, on less evidence.
 
-    So of what lies in the fork, only what the record pins by its digest has a say.
+    Whoever removed a fix could also have added an adapter or a newer version that finds it anyway. So of what lies in
+    the fork, only what the record pins by its digest has a say.
     """
 
     def is_forks_own(folder: Path | None) -> bool:
         if folder is None or any(folder.is_relative_to(shipped(name)) for name in ("patches", "fork_adapters")):
             return False
-        return folder.resolve().is_relative_to(root)
+        return folder.resolve().is_relative_to(workspace.target.folder)
 
-    root, adapter, options = workspace.target.folder, workspace.adapter_for(fix), workspace.plan_options(fix)
-    if adapter.digest != record.facts.adapter.digest and any(map(is_forks_own, adapter.folders)):
-        return None
-    versions = tuple(one for one in options.versions if one.digest == fix.digest or not is_forks_own(one.folder))
-    return plan_fix(fix, workspace.tree, adapter, replace(options, versions=versions)).result.status
+    fix, adapter, options = _recorded_fix(record, trusted), NO_ADAPTER, PlanOptions()
+    if patch_set:
+        its_adapter = workspace.adapter_for(patch_set)
+        is_pinned = its_adapter.digest == record.facts.adapter.digest or not any(map(is_forks_own, its_adapter.folders))
+        if is_pinned and patch_set.spec.engine in (None, *its_adapter.lineage):
+            fix, adapter, options = patch_set, its_adapter, workspace.plan_options(patch_set)
+            versions = tuple(
+                one for one in options.versions if one.digest == fix.digest or not is_forks_own(one.folder)
+            )
+            options = replace(options, versions=versions, exclude=tuple(trusted.left_out(record)))
+    return with_faulty_copies(assess_recorded(fix, tree, adapter, options, Policy(force=True), record, trusted))
+
+
+def _recorded_fix(record: Record, trusted: CarriedFixes) -> Fix:
+    try:
+        return trusted.as_fix(record)
+    except InputError:  # Its diff cannot be read, which the search for it then reports.
+        return fix_from_changes([], record.fix)
 
 
 def _changed_adapter(workspace: Workspace, record: Record, fix: Fix) -> list[str]:
@@ -95,13 +122,14 @@ def _changed_patch_set(record: Record, fix: Fix) -> Finding:
     )
 
 
-def _carried(record: Record, sighting: Sighting, ledger: Ledger) -> CarriedFix:
-    result = record.facts.result
+def _carried(record: Record, assessment: Assessment, ledger: Ledger) -> CarriedFix:
+    result, decision, seen = record.facts.result, assessment.decision, assessment.evidence.record
+    assert seen
     return CarriedFix(
         fix=record.fix,
-        status=sighting.status,
-        reason=sighting.reason,
-        edited=sighting.edited,
+        status=audit_word(decision),
+        reason=decision.reason or decision.problems[0].message,
+        edited=list(seen.edited),
         title=record.facts.fix.title,
         origin=record.origin,
         method=result.method,
@@ -110,6 +138,9 @@ def _carried(record: Record, sighting: Sighting, ledger: Ledger) -> CarriedFix:
         forced=result.forced,
         record=record.name,
         signature=ledger.checked[record.name].signature,
+        partial=bool(code_among(seen.left_out)),
+        left_out=list(seen.left_out),
+        faulty_copies=list(assessment.evidence.faulty_copies),
     )
 
 

@@ -1,61 +1,80 @@
-"""Writes plans to the target, each with its record and its commit."""
+"""Writes fixes to the target, each with its record and its commit. Every record is signed and stored here."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from msgspec import structs
 
+from backport.decide.assessment import Assessment
+from backport.decide.results import result_of, written_result
 from backport.flows.options import ApplyOptions
-from backport.flows.planning import patch_of
 from backport.flows.workspace import Workspace
-from backport.formats.record import Event
+from backport.formats.record import Event, Parity
 from backport.model.steps import Step
 from backport.model.tree import File, Files
-from backport.plan import Plan
+from backport.plan.model import Plan
 from backport.provenance.build import build_record
 from backport.provenance.chain import Chain
 from backport.provenance.message import commit_request
 from backport.provenance.signing import load_signer
-from backport.provenance.store import RECORDS
+from backport.provenance.store import RECORDS, Record
 from backport.result import Result
 from backport.system.disk import put
 from backport.write.transaction import write
 
 
-@dataclass
 class Landing:
-    """Collects steps, which are then written together or not at all. A faulty key is refused from the start."""
+    """Collects steps, which are then written together or not at all.
 
-    workspace: Workspace
-    options: ApplyOptions
-    steps: list[Step] = field(default_factory=list)
+    New records follow `earlier`, which by default are all that the workspace has.
+    """
 
-    def __post_init__(self) -> None:
-        self._signer = load_signer(Path(self.options.key)) if self.options.key else None
-        self.results: dict[int, Result] = {}
+    def __init__(self, workspace: Workspace, options: ApplyOptions, earlier: Sequence[Record] | None = None) -> None:
+        self.workspace = workspace
+        self.options = options
+        self.steps: list[Step] = []
+        self._signer = load_signer(Path(options.key)) if options.key else None
+        self._chain = Chain(workspace.records() if earlier is None else earlier)
+        self._results: dict[int, Result] = {}
 
-    def add(
-        self, plan: Plan, event: Event, *, on_disk: Files | None = None, extra: Mapping[Path, bytes] | None = None
+    def add_applied(
+        self, assessment: Assessment, *, on_disk: Files | None = None, extra: Mapping[Path, bytes] | None = None
     ) -> None:
         """`on_disk` is what the work tree holds of the plan's files already, and `extra` goes outside the fork."""
-        workspace, result = self.workspace, plan.result
-        if not self.results:
-            self._chain = Chain(workspace.records())
-        if event != "verified":
-            result = structs.replace(result, status="reverted" if event == "reverted" else "applied")
+        result = written_result(assessment)
+        self._add("upgraded" if result.upgrades else "applied", assessment.plan, result, on_disk, extra)
+
+    def add_reverted(self, assessment: Assessment) -> None:
+        self._add("reverted", assessment.plan, written_result(assessment, is_revert=True))
+
+    def add_verified(self, assessment: Assessment, result: Result | None = None, parity: Parity | None = None) -> None:
+        """A record of evidence, which changes no code."""
+        plan = Plan(assessment.fix, assessment.plan.tree, assessment.plan.adapter)
+        self._add("verified", plan, result or result_of(assessment, with_diff=False), parity=parity)
+
+    def _add(
+        self,
+        event: Event,
+        plan: Plan,
+        result: Result,
+        on_disk: Files | None = None,
+        extra: Mapping[Path, bytes] | None = None,
+        parity: Parity | None = None,
+    ) -> None:
+        workspace = self.workspace
         record = build_record(
             event,
             plan.fix,
             result,
             plan.adapter,
             workspace.target,
-            patch=patch_of(plan),
+            patch=plan.patch,
             previous=self._chain,
             signer=self._signer,
             command=self.options.command,
+            parity=parity,
         )
         self._chain.add(record)
         files, outside = dict(plan.files), dict(extra or {})
@@ -66,31 +85,17 @@ class Landing:
         expected = {path: plan.tree.read(path) for path in plan.files} | dict(on_disk or {})
         commits = self.options.commit and files
         request = commit_request(event, plan.fix, result, record, signoff=self.options.signoff) if commits else None
-        self.results[len(self.steps)] = structs.replace(result, record=record.name)
+        self._results[len(self.steps)] = structs.replace(result, record=record.name)
         self.steps.append(Step(files, expected, request, outside))
 
-    def add_applied(
-        self, plan: Plan, *, on_disk: Files | None = None, extra: Mapping[Path, bytes] | None = None
-    ) -> None:
-        self.add(plan, "upgraded" if plan.result.upgrades else "applied", on_disk=on_disk, extra=extra)
-
     def write(self) -> list[Result]:
-        """The results of the plans, in the order in which they were added."""
+        """Returns the results with their commits, in the order in which they were added."""
         commits = write(self.workspace.target, self.steps)
         self.workspace.forget_records()
-        return [structs.replace(result, commit=commits[index]) for index, result in self.results.items()]
+        return [structs.replace(result, commit=commits[index]) for index, result in self._results.items()]
 
-
-def with_results(plans: Sequence[Plan], landed: Sequence[Result]) -> list[Plan]:
-    results = iter(landed)
-    return [replace(plan, result=next(results)) if plan.can_write else plan for plan in plans]
-
-
-def keep_evidence(workspace: Workspace, plans: Sequence[Plan], options: ApplyOptions) -> list[Result]:
-    """Records verifications in the folder for records. The target is not involved, and may be read-only."""
-    landing = Landing(workspace, options)
-    for plan in plans:
-        landing.add(replace(plan, files={}), "verified")
-    for path, data in (item for step in landing.steps for item in step.outside.items()):
-        put(path, File(data))
-    return list(landing.results.values())
+    def write_outside(self) -> list[Result]:
+        """Stores records in the folder for them. The target is not involved, and may be read-only."""
+        for path, data in (item for step in self.steps for item in step.outside.items()):
+            put(path, File(data))
+        return list(self._results.values())

@@ -15,6 +15,7 @@ class ApplyOptions(Struct, frozen=True, kw_only=True):
     strict: bool = False
     prerequisites: int = 0
     with_test: bool = False
+    also_copies: bool = False
     markers: bool = False
     resolver: str | None = None
     signoff: bool = False

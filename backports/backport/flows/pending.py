@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
 
+from backport.decide.assessment import Assessment
+from backport.decide.results import result_of
 from backport.errors import InputError
 from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
@@ -19,7 +21,7 @@ from backport.model.fix import Fix
 from backport.model.outcome import Conflict, Regions
 from backport.model.steps import Step
 from backport.model.tree import REGULAR, File
-from backport.plan import Plan, PlanOptions
+from backport.plan.model import Plan
 from backport.plan.ports import fork_side
 from backport.prove.options import ProveOptions
 from backport.read import patchsets
@@ -28,6 +30,8 @@ from backport.result import Result
 from backport.write.journal import Journal
 
 _NAME = "pending.json"
+_QUEUE = "queue.json"
+_Saved = TypeVar("_Saved", bound=Struct)
 
 
 class SavedFix(Struct):
@@ -73,10 +77,14 @@ class Settings(Struct, kw_only=True):
     device: str
     sanitize: bool
     timeout: float | None
+    env: bool = False
 
 
 class Pending(Struct, kw_only=True):
-    """By path: `before` is what was there, `written` has the markers, and `sided` the fork's side of each conflict."""
+    """By path: `before` is what was there, `written` has the markers, and `sided` the fork's side of each conflict.
+
+    `head` is the commit that was checked out, and `changes` are the fix's in the fork's terms.
+    """
 
     format: Literal[1]
     fix: SavedFix
@@ -87,6 +95,16 @@ class Pending(Struct, kw_only=True):
     written: dict[str, File | None]
     sided: dict[str, File | None]
     earlier_records: list[str]
+    settings: Settings
+    head: str | None = None
+    changes: list[tuple[FileChange, ...]] = []
+
+
+class Queue(Struct, kw_only=True):
+    """The fixes that waited behind a conflict, from when it is committed until they are."""
+
+    format: Literal[1] = 1
+    fixes: list[SavedFix]
     settings: Settings
 
 
@@ -109,21 +127,26 @@ def one_side(regions: Regions, side: str) -> bytes:
     return b"".join(region if isinstance(region, bytes) else getattr(region, side) for region in regions)
 
 
-def step(workspace: Workspace, plan: Plan, rest: Sequence[Fix], options: ApplyOptions, proving: ProveOptions) -> Step:
+def step(
+    workspace: Workspace, stopped: Assessment, rest: Sequence[Fix], options: ApplyOptions, proving: ProveOptions
+) -> Step:
     """Writes the markers and the note that they wait, together."""
+    plan = stopped.plan
     before = {path: plan.tree.read(path) for path in paths_of(plan)}
     files = marked_files(plan)
     pending = Pending(
         format=1,
         fix=SavedFix.of(plan.fix),
         rest=[SavedFix.of(fix) for fix in rest],
-        result=plan.result,
+        result=result_of(stopped),
         conflicts=plan.conflicts,
         before=before,
         written=before | files,
         sided=before | fork_side(plan.tree, plan.files, plan.regions),
         earlier_records=[record.name for record in workspace.records() if record.fix == plan.fix.label],
         settings=_settings(workspace, options, proving),
+        head=workspace.target.head,
+        changes=[change.files for change in plan.changes],
     )
     return Step(files, before, outside={workspace.target.state / _NAME: msgspec.json.encode(pending)})
 
@@ -134,25 +157,26 @@ def _absolute(name: str | None) -> str | None:
 
 
 def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions) -> Settings:
-    selected: PlanOptions = workspace.options
     return Settings(
         options=structs.replace(options, key=_absolute(options.key)),
         adapter=_absolute(workspace.adapter_name) if "/" in (workspace.adapter_name or "") else workspace.adapter_name,
         patches=[str(folder.absolute()) for folder in workspace.patches],
         records=str(workspace.records_folder.absolute()) if workspace.records_folder else None,
         source=_absolute(workspace.source),
-        include=selected.include,
-        exclude=selected.exclude,
-        force=selected.force,
+        include=workspace.options.include,
+        exclude=workspace.options.exclude,
+        force=workspace.policy.force,
         python=_absolute(str(proving.python) if proving.python else None),
         device=proving.device,
         sanitize=proving.sanitize,
         timeout=proving.timeout,
+        env=proving.env,
     )
 
 
-def announce(workspace: Workspace, plan: Plan, options: ApplyOptions) -> Result:
+def announce(workspace: Workspace, stopped: Assessment, options: ApplyOptions) -> Result:
     """Tells git of the conflicts, for `git mergetool`, and the user what comes next."""
+    plan = stopped.plan
     if workspace.target.git and options.commit:
         from backport.flows.stages import mark_unmerged
 
@@ -161,7 +185,7 @@ def announce(workspace: Workspace, plan: Plan, options: ApplyOptions) -> Result:
     what = f"Markers are in {', '.join(sorted(plan.regions))}." if plan.regions else "No markers could be drawn."
     by_hand = " Make the changes that have no markers by hand." if len(plan.regions) < len(_paths(plan)) else ""
     reason = f"{what}{by_hand} When all is resolved run `backport continue`, or undo it with `backport abort`."
-    return structs.replace(plan.result, reason=reason)
+    return result_of(stopped.with_remark(reason))
 
 
 def _paths(plan: Plan) -> set[str]:
@@ -173,17 +197,38 @@ def load(workspace: Workspace) -> Pending | None:
     path = workspace.target.state / _NAME
     if workspace.target.onto or not path.is_file():
         return None
-    try:
-        pending = msgspec.json.decode(path.read_bytes(), type=Pending)
-    except msgspec.MsgspecError as error:
-        hint = "Restore the conflicted files by hand, and delete this one."
-        raise InputError(f"cannot be read: {error}", where=str(path), hint=hint) from error
+    pending = _read(path, Pending)
     from backport.provenance.store import load_records
 
     records = load_records(workspace.tree, Path(pending.settings.records) if pending.settings.records else None)
     new = (record for record in records if record.name not in pending.earlier_records)
     finished = any(record.fix == pending.fix.label and record.event in ("applied", "upgraded") for record in new)
     return None if finished else pending
+
+
+def _read(path: Path, kind: type[_Saved]) -> _Saved:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.MsgspecError as error:
+        hint = "Restore the conflicted files by hand, and delete this one."
+        raise InputError(f"cannot be read: {error}", where=str(path), hint=hint) from error
+
+
+def load_queue(target: Target) -> Queue | None:
+    path = target.state / _QUEUE
+    return _read(path, Queue) if path.is_file() and not target.onto else None
+
+
+def queue_file(target: Target, pending: Pending) -> dict[Path, bytes]:
+    """The queue as it is once the pending fix is committed: its followers, then any that waited from before."""
+    earlier = load_queue(target)
+    fixes = [*pending.rest, *(earlier.fixes if earlier else ())]
+    return {target.state / _QUEUE: msgspec.json.encode(Queue(fixes=fixes, settings=pending.settings))} if fixes else {}
+
+
+def clear_queue(target: Target) -> None:
+    (target.state / _QUEUE).unlink(missing_ok=True)
+    Journal(target).sweep()
 
 
 def clear(target: Target) -> None:

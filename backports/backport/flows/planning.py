@@ -1,61 +1,73 @@
-"""Plans fixes in order, with what upstream's history has to say."""
+"""Assesses a fix with all that can be known without running it: code, records, upstream's history and copies."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from msgspec import structs
-
+from backport.decide import gather
+from backport.decide.assessment import Assessment
 from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
-from backport.model.tree import File, Overlay, Tree
-from backport.plan import Plan
-from backport.result import FileDigests
-
-SETTLED = ("present", "not-affected")
+from backport.model.tree import Overlay, Tree
+from backport.result import Problem
 
 
-def explained(workspace: Workspace, fix: Fix, tree: Tree) -> Plan:
-    plan = workspace.plan(fix, tree)
+def assess_with_history(workspace: Workspace, fix: Fix, tree: Tree) -> Assessment:
+    """Where upstream is at hand, it adds the causes of a stop and the fix's follow-ups."""
+    assessment = workspace.assess(fix, tree)
     if not workspace.has_upstream:
-        return plan
+        return assessment
+    from backport.history.explain import past_of
     from backport.history.followups import follow_ups
+    from backport.history.reader import Reader
 
-    if not plan.can_write and not fix.in_fork_terms:
-        from backport.history.explain import explain
-
-        plan = replace(plan, result=explain(plan, workspace.upstream, workspace.target))
-    if plan.result.status == "not-affected":
-        return replace(plan, files={}, conflicts=[], regions={})
-    return plan.saying(follow_ups=follow_ups(fix, workspace.upstream))
-
-
-def as_it_stands(workspace: Workspace, plan: Plan) -> Plan:
-    """For a run that writes nothing: a fix that only earlier, unwritten fixes would bring is not in the fork."""
-    if plan.result.status not in SETTLED or not (isinstance(plan.tree, Overlay) and plan.tree.files):
-        return plan
-    if explained(workspace, plan.fix, workspace.tree).result.status in SETTLED:
-        return plan
-    reason = "the fork lacks it, and the fixes before it settle that"
-    return replace(plan, result=structs.replace(plan.result, status="applies", proof="unverified", reason=reason))
+    if gather.needs_history(assessment):
+        past = past_of(assessment.plan, Reader(workspace.upstream), workspace.target)
+        assessment = gather.with_history(assessment, past)
+    reader = Reader(workspace.upstream)
+    assessment = assessment.with_evidence(replace(assessment.evidence, follow_ups=follow_ups(fix, reader)))
+    if reader.ran_out:
+        message = "the search for upstream's later repairs and reverts reached its limit, so some may be missing"
+        return assessment.with_obstacle(Problem(kind="search-limit", message=message))
+    return assessment
 
 
-def patch_of(plan: Plan) -> bytes:
-    from backport.patch.diffs import changes_between, format_diff
+def with_faulty_copies(assessment: Assessment) -> Assessment:
+    """Names the fork's own copies of the repaired functions that still have the old lines."""
+    plan = assessment.plan
+    if not plan.changes or assessment.evidence.faulty_copies:
+        return assessment
+    if not (assessment.can_write or assessment.decision.is_present):
+        return assessment
+    from backport.plan.copies import find_faulty_copies
 
-    return format_diff(changes_between(plan.tree, plan.files))
-
-
-def described(plan: Plan) -> Plan:
-    """With the diff and the digests of what would be written."""
-    if not plan.files or plan.conflicts:
-        return plan
-    files = [
-        FileDigests(path=path, before=_digest(plan.tree.read(path)), after=_digest(file))
-        for path, file in sorted(plan.files.items())
-    ]
-    return plan.saying(files=files, diff=patch_of(plan).decode(errors="replace"))
+    copies = find_faulty_copies(plan.changes, plan.after)
+    return assessment.with_evidence(replace(assessment.evidence, faulty_copies=copies))
 
 
-def _digest(file: File | None) -> str | None:
-    return file.sha256 if file else None
+def with_copies_fixed(assessment: Assessment) -> Assessment:
+    """Carries the fix into those copies too, also where the fork has it everywhere else."""
+    plan = assessment.plan
+    if not plan.changes or not (assessment.can_write or assessment.decision.is_present):
+        return assessment
+    from backport.model.outcome import Merged
+    from backport.plan.build import with_merge
+    from backport.plan.copies import fix_faulty_copies
+
+    in_copies, copies = fix_faulty_copies(plan.changes, plan.after)
+    if not in_copies.files and not in_copies.conflicts:
+        return assessment
+    merged = Merged({**plan.files, **in_copies.files}, {}, in_copies.conflicts, [*plan.found.hunks, *in_copies.hunks])
+    plan = with_merge(replace(plan, found=replace(plan.found, has_fix=False, newer_version=None)), merged)
+    evidence = replace(assessment.evidence, merge=plan.found, record=None, history=None, faulty_copies=copies)
+    return Assessment(plan, evidence, assessment.policy)
+
+
+def without_unwritten_fixes(workspace: Workspace, assessment: Assessment) -> Assessment:
+    """For a run that writes nothing: a fix that only the run's earlier fixes would bring is not in the fork."""
+    tree = assessment.plan.tree
+    if not assessment.decision.is_settled or not (isinstance(tree, Overlay) and tree.files):
+        return assessment
+    if assess_with_history(workspace, assessment.fix, workspace.tree).decision.is_settled:
+        return assessment
+    return assessment.with_evidence(replace(assessment.evidence, rests_on_unwritten=True))

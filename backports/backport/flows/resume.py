@@ -1,40 +1,39 @@
-"""Finishes or undoes an apply that stopped at conflict markers."""
+"""Finishes an apply that stopped at conflict markers."""
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import structs
 
-from backport.errors import InputError
+from backport.decide.assessment import Assessment
+from backport.decide.results import apply_exit_code, result_of
+from backport.errors import BackportError, InputError
 from backport.flows import pending as waiting
-from backport.flows.apply import Run, check_device, turn
+from backport.flows.apply import ApplyRun
 from backport.flows.landing import Landing
-from backport.flows.options import ApplyOptions
-from backport.flows.pending import Pending
-from backport.flows.planning import described
-from backport.flows.resolve.resolver import resolved
+from backport.flows.locking import lock_and_recover
+from backport.flows.pending import Pending, Settings
+from backport.flows.resolve.resolution import Resolution, with_resolution
 from backport.flows.stages import unstage
+from backport.flows.trial import check_device
 from backport.flows.workspace import Workspace
 from backport.formats.patchset import PortSpec
-from backport.merge.markers import has_markers
+from backport.model.change import Change
+from backport.model.evidence import FixEvidence, MergeEvidence, Policy
 from backport.model.fix import Fix
 from backport.model.paths import check_path
-from backport.model.steps import Step
 from backport.model.tree import File, Files, Overlay
-from backport.plan import Plan, PlanOptions
+from backport.plan.model import Plan, PlanOptions
 from backport.plan.ports import conflict_digests
 from backport.prove.options import ProveOptions
 from backport.read.patchsets import PORTS
 from backport.read.trees import GitTree
 from backport.result import Result
 from backport.system import yamlfile
-from backport.write.journal import recover
-from backport.write.lock import locked
-from backport.write.transaction import write
+from backport.write.transaction import preflight
 
 
 @dataclass(frozen=True)
@@ -47,53 +46,119 @@ class Resumption:
     no_verify: bool = False
 
 
-def resume(workspace: Workspace, wanted: Resumption, progress: Callable[[str], None]) -> list[Result]:
-    with turn(workspace, ApplyOptions(), ProveOptions(progress=progress)):
-        pending = waiting.load(workspace)
-        if pending is None:
+@dataclass(frozen=True)
+class Resumed:
+    """`failure` is an error that came after a commit was made, so that both can be reported."""
+
+    results: list[Result]
+    failure: BackportError | None = None
+    waiting: Sequence[str] = ()  # The labels of the fixes that are still in the queue.
+
+
+def resume(workspace: Workspace, wanted: Resumption, progress: Callable[[str], None]) -> Resumed:
+    """Commits the resolution, and then applies the fixes that waited behind it. They wait on if one of them stops."""
+    target = workspace.target
+    with lock_and_recover(workspace, progress):
+        results = []
+        if pending := waiting.load(workspace):
+            results.append(_finish(_run_as_before(workspace, pending.settings, wanted, progress), pending, wanted))
+            if apply_exit_code(results):
+                return Resumed(results)
+        queue = waiting.load_queue(target)
+        if queue is None and not results:
             raise InputError("no apply waits to be continued", hint="`backport apply --markers` leaves one.")
-        for path in (*pending.before, *wanted.also):
-            check_path(path)
-        run = _run_as_before(workspace, pending, wanted, progress)
-        workspace, fix = run.workspace, pending.fix.load()
-        if wanted.port:
-            _check_port_name(fix, wanted.port)
-
-        before = pending.before | _committed(workspace, [path for path in wanted.also if path not in pending.before])
-        now = {path: workspace.tree.read(path) for path in before}
-        tree = Overlay(workspace.tree, before)
-        workspace.recognise(tree)
-        start = Plan(fix, tree, workspace.adapter_for(fix), pending.result)
-        start = replace(start, conflicts=pending.conflicts, changes=fix.changes)
-        plan = described(resolved(start, now, "by hand", workspace.options.force))
-        plan = run.tested(plan) if plan.can_write else plan
-        if not plan.can_write:
-            return [plan.saying(reason="Your edits stay. Run `backport continue` again, or `backport abort`.").result]
-
-        if workspace.target.git and run.options.commit:
-            unstage(workspace.target, before, only_unmerged=True)
-        landing = Landing(workspace, run.options)
-        port = _port(fix, wanted.port, pending, Overlay(tree, pending.sided), now) if wanted.port else {}
-        landing.add_applied(plan, on_disk=now, extra=port)
-        results = landing.write()
-        waiting.clear(workspace.target)
-        return results + (run.apply([saved.load() for saved in pending.rest]) if pending.rest else [])
+        if queue is None:
+            return Resumed(results)
+        labels = [saved.label for saved in queue.fixes]
+        try:
+            run = _run_as_before(workspace, queue.settings, wanted, progress)
+            results += run.apply([saved.load() for saved in queue.fixes])
+        except BackportError as error:
+            return Resumed(results, error, labels)
+        if apply_exit_code(results) and waiting.load(workspace) is None:
+            return Resumed(results, waiting=labels)
+        waiting.clear_queue(target)
+        return Resumed(results)
 
 
-def _run_as_before(workspace: Workspace, pending: Pending, wanted: Resumption, progress: Callable[[str], None]) -> Run:
-    saved = pending.settings
+def _finish(run: ApplyRun, pending: Pending, wanted: Resumption) -> Result:
+    workspace, fix = run.workspace, pending.fix.load()
+    for path in (*pending.before, *wanted.also):
+        check_path(path)
+    _refuse_another_branch(workspace, pending)
+    if wanted.port:
+        _check_port_name(fix, wanted.port)
+
+    before = pending.before | _committed(workspace, [path for path in wanted.also if path not in pending.before])
+    now = {path: workspace.tree.read(path) for path in before}
+    tree = Overlay(workspace.tree, before)
+    workspace.recognise(tree)
+    assessment = with_resolution(
+        _as_it_stopped(workspace, pending, fix, tree), Resolution(now, pending.sided, "by hand")
+    )
+    if assessment.can_write:
+        assessment = run.with_copies(assessment)
+    if assessment.can_write:
+        assessment = run.test(assessment)
+    if not assessment.can_write:
+        return result_of(assessment.with_remark("Your edits stay. Run `backport continue` again, or `backport abort`."))
+
+    target = workspace.target
+    if further := assessment.plan.files.keys() - now.keys():
+        preflight(target, further, run.options.commit)
+    if target.git and run.options.commit:
+        unstage(target, before, only_unmerged=True)
+    landing = Landing(workspace, run.options)
+    port = _port(fix, wanted.port, pending, Overlay(tree, pending.sided), now) if wanted.port else {}
+    landing.add_applied(assessment, on_disk=now, extra=port | waiting.queue_file(target, pending))
+    [result] = landing.write()
+    waiting.clear(target)
+    return result
+
+
+def _as_it_stopped(workspace: Workspace, pending: Pending, fix: Fix, tree: Overlay) -> Assessment:
+    result = pending.result
+    found = MergeEvidence(
+        older_version=result.upgrades, conflicts=result.problems, hunks=result.hunks, left_out=result.left_out
+    )
+    changes = tuple(map(Change, pending.changes)) or fix.changes
+    plan = Plan(fix, tree, workspace.adapter_for(fix), found, conflicts=pending.conflicts, changes=changes)
+    return Assessment(plan, FixEvidence(found, follow_ups=result.follow_ups), workspace.policy)
+
+
+def _refuse_another_branch(workspace: Workspace, pending: Pending) -> None:
+    """Where the checkout has moved to other versions of the files, what they hold is no resolution."""
+    git, head = workspace.target.git, workspace.target.head
+    if git is None or head is None or not (pending.head or pending.settings.options.commit):
+        return
+    if pending.head and git.attempt("merge-base", "--is-ancestor", pending.head, head).code == 0:
+        return
+    for path, file in _committed(workspace, list(pending.before)).items():
+        if _lines(file) != _lines(pending.before[path]):
+            message = f"{pending.fix.label} stopped on a branch that has another version of this file"
+            raise InputError(message, where=path, hint="Switch back to that branch, or run `backport abort`.")
+
+
+def _lines(file: File | None) -> list[bytes] | None:
+    return file.data.splitlines() if file else None
+
+
+def _run_as_before(
+    workspace: Workspace, saved: Settings, wanted: Resumption, progress: Callable[[str], None]
+) -> ApplyRun:
     workspace = Workspace(
         workspace.target,
         saved.adapter,
         [Path(folder) for folder in saved.patches],
         Path(saved.records) if saved.records else None,
         saved.source,
-        options=PlanOptions(saved.include, saved.exclude, saved.force or wanted.force),
+        options=PlanOptions(saved.include, saved.exclude),
+        policy=Policy(force=saved.force or wanted.force),
     )
     options = structs.replace(saved.options, verify=saved.options.verify and not wanted.no_verify)
-    proving = ProveOptions(saved.python, saved.device, saved.sanitize, saved.timeout, progress)
+    proving = ProveOptions(saved.python, saved.device, saved.sanitize, saved.timeout, progress, env=saved.env)
     check_device(proving)
-    return Run(workspace, options, proving)
+    return ApplyRun(workspace, options, proving)
 
 
 def _committed(workspace: Workspace, paths: Sequence[str]) -> dict[str, File | None]:
@@ -126,52 +191,3 @@ def _port(fix: Fix, name: str, pending: Pending, sided: Overlay, now: Files) -> 
     edited = {path: file for path, file in now.items() if file != sided.read(path)}
     files = {fix.folder / PORTS / f"{name}.yaml": yamlfile.dump(PortSpec(format=1, conflicts=conflicts)).encode()}
     return files | {fix.folder / PORTS / f"{name}.patch": format_diff(changes_between(sided, edited))}
-
-
-@dataclass
-class Aborted:
-    """`kept` is a folder with the user's version of each restored file that they had edited."""
-
-    fix: str | None = None
-    restored: list[str] = field(default_factory=list)
-    kept: str | None = None
-
-
-def abort(workspace: Workspace, progress: Callable[[str], None]) -> Aborted:
-    target = workspace.target
-    with locked(target, progress):
-        aborted = Aborted(restored=recover(target))
-        pending = waiting.load(workspace)
-        if pending is None:
-            return aborted
-        for path in pending.written:
-            check_path(path)
-        now = {path: target.tree.read(path) for path in pending.written}
-        undone = {path: _without_ours(pending, path, file) for path, file in now.items()}
-        files = {path: file for path, file in undone.items() if file != now[path]}
-        edited = {path: file for path in files if (file := now[path]) and file != pending.written[path]}
-        copies = {}
-        if edited:
-            aborted.kept = tempfile.mkdtemp(prefix="aborted-", dir=target.state)
-            copies = {Path(aborted.kept, path): file.data for path, file in edited.items()}
-        if target.git and pending.settings.options.commit:
-            ours = [path for path in now if pending.written[path] != pending.before[path]]
-            unstage(target, ours, only_unmerged=False)
-        write(target, [Step(files, {path: now[path] for path in files}, outside=copies)])
-        waiting.clear(target)
-        aborted.fix, aborted.restored = pending.fix.label, sorted({*aborted.restored, *files})
-        return aborted
-
-
-def _without_ours(pending: Pending, path: str, now: File | None) -> File | None:
-    """The file without what was written for the fix. Edits that the user made elsewhere in it stay."""
-    from backport.merge.text import merge_text
-
-    before, written = pending.before[path], pending.written[path]
-    if written == before:
-        return now
-    if now == written or now is None or before is None or written is None:
-        return before
-    regions = merge_text("", written.data, before.data, now.data).regions
-    data = waiting.one_side(regions, "upstream")
-    return before if has_markers(data) and not has_markers(before.data) else File(data, before.mode)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from backport.flows.planning import as_it_stands, described, explained
-from backport.flows.trial import unproved
+from backport.decide.assessment import Assessment
+from backport.decide.results import is_settled, result_of
+from backport.flows import planning
 from backport.flows.workspace import Workspace
-from backport.plan import Plan
 from backport.result import Result
 from backport.write.journal import interrupted
 
@@ -21,31 +21,39 @@ class Standing:
     interrupted: str | None
     pending: str | None
 
+    @property
+    def needs_nothing(self) -> bool:
+        return bool(self.results) and all(map(is_settled, self.results)) and not (self.interrupted or self.pending)
+
 
 def status(workspace: Workspace, names: Sequence[str]) -> Standing:
     """A series is planned in order, each fix on top of those before it. Other fixes are each planned alone."""
     in_order = bool(names or workspace.config.series)
     tree, results = workspace.tree, []
     for fix in workspace.fixes(names):
-        plan = explained(workspace, fix, tree)
-        tree = plan.after if plan.can_write and in_order else tree
-        plan = _absorbed(workspace, as_it_stands(workspace, described(plan)))
-        results.append(unproved(plan, "`status` runs no test").result)
-    return Standing(results, interrupted(workspace.target), _pending(workspace))
+        assessment = planning.with_faulty_copies(planning.assess_with_history(workspace, fix, tree))
+        tree = assessment.plan.after if assessment.can_write and in_order else tree
+        assessment = _with_absorption(workspace, planning.without_unwritten_fixes(workspace, assessment))
+        results.append(result_of(assessment.untested("`status` runs no test")))
+    return Standing(results, interrupted(workspace.target), _waiting_fix(workspace))
 
 
-def _absorbed(workspace: Workspace, plan: Plan) -> Plan:
-    if not workspace.has_upstream or plan.result.status not in ("present", "outdated"):
-        return plan
+def _with_absorption(workspace: Workspace, assessment: Assessment) -> Assessment:
+    """Adds the commit as of which upstream has a fix that the fork carries, in any version."""
+    if not workspace.has_upstream or not (assessment.decision.is_present or assessment.evidence.merge.older_version):
+        return assessment
     from backport.flows.series.absorbed import absorbed_by
 
-    return plan.saying(absorbed_by=absorbed_by(plan.fix, workspace.upstream, workspace.target, plan.adapter))
+    commit = absorbed_by(assessment.fix, workspace.upstream, workspace.target)
+    return assessment.with_evidence(replace(assessment.evidence, absorbed_by=commit))
 
 
-def _pending(workspace: Workspace) -> str | None:
+def _waiting_fix(workspace: Workspace) -> str | None:
     if not workspace.target.state.is_dir():
         return None
     from backport.flows import pending
 
-    waiting = pending.load(workspace)
-    return waiting.fix.label if waiting else None
+    if marked := pending.load(workspace):
+        return marked.fix.label
+    queue = pending.load_queue(workspace.target)
+    return queue.fixes[0].label if queue else None

@@ -1,78 +1,72 @@
-"""Proves a plan, and rejects it where the proof falls short. Nothing is written."""
+"""Runs a fix's regression and the fork's own checks, and adds their outcomes to the evidence. Nothing is written."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from dataclasses import replace
 
-from backport.errors import Exit
-from backport.flows.options import ApplyOptions
-from backport.flows.planning import described
+from msgspec import structs
+
+from backport.decide.assessment import Assessment
+from backport.flows.committed import as_committed, uncommitted_paths
 from backport.flows.workspace import Workspace
-from backport.model.fix import Fix
-from backport.plan import Plan
+from backport.model.tree import Overlay, Tree
 from backport.prove.options import ProveOptions
-from backport.result import Problem, Proof, Result
-
-_GOOD = ("proven", "passes")
-_REFUSALS = {
-    "not-red": "the regression does not show the bug without the fix",
-    "still-red": "the regression still fails with the fix",
-    "error": "the regression could not run the fork's code",
-}
 
 
-def trial(workspace: Workspace, fix: Fix, options: ProveOptions) -> Result:
-    """What a dry run of this one fix would say, without history and the fork's own checks."""
-    return judged(proved(described(workspace.plan(fix)), options), ApplyOptions()).result
+def check_device(proving: ProveOptions) -> None:
+    """Refuses an interpreter or a device that is not there, before any work is done."""
+    if proving.device != "cpu" or proving.sanitize or proving.python:
+        from backport.prove.devices import require_device
+
+        require_device(proving)
 
 
-def proved(plan: Plan, options: ProveOptions) -> Plan:
-    if not plan.can_write and plan.result.status != "present":
-        return plan
+def run_regression(workspace: Workspace, assessment: Assessment, proving: ProveOptions, *, commits: bool) -> Assessment:
+    """Red and green for a fix that can be written, and green for one that is present.
+
+    If the run `commits`, the proof is of that commit, and the user's uncommitted work stays out of it.
+    """
+    plan = assessment.plan
+    if not assessment.can_write and not assessment.decision.is_present:
+        return assessment
     if plan.fix.spec.regression is None:
-        return unproved(plan, "the fix comes with no test")
-    from backport.prove.proof import confirm, prove
+        return assessment.untested("the fix comes with no test")
+    from backport.decide.proofs import confirm_fix, prove_fix
 
-    if plan.can_write:
-        return _with_proof(plan, prove(plan.fix, plan.adapter, plan.tree, plan.files, options))
-    return _with_proof(plan, confirm(plan.fix, plan.adapter, plan.tree, options))
-
-
-def unproved(plan: Plan, reason: str) -> Plan:
-    return _with_proof(plan, Proof(verdict="unverified", reason=reason))
-
-
-def _with_proof(plan: Plan, proof: Proof) -> Plan:
-    needs_review = plan.result.needs_review and proof.verdict not in _GOOD
-    return plan.saying(proof=proof.verdict, evidence=proof, needs_review=needs_review)
-
-
-def judged(plan: Plan, options: ApplyOptions) -> Plan:
-    result = plan.result
-    if not plan.can_write and result.status != "present":
-        return plan
-    why = result.evidence.reason
-    if result.proof in _REFUSALS:
-        return rejected(plan, Problem(kind=result.proof, message=why or _REFUSALS[result.proof]))
-    if options.require_proof and result.proof not in _GOOD:
-        return rejected(plan, Problem(kind="unproven", message=f"--require-proof was given, and {why}"))
-    if options.strict and result.needs_review and plan.can_write:
-        message = f"--strict was given, a conflict was resolved, and there is no proof: {why}"
-        return rejected(plan, Problem(kind="needs-review", message=message, hint="Review the diff, and drop --strict."))
-    return plan
+    proving = workspace.with_settings(proving)
+    if assessment.can_write:
+        before = _tree_to_test(workspace, assessment, commits)
+        proof = prove_fix(plan.fix, plan.adapter, before, plan.files, proving)
+    else:
+        proof = confirm_fix(plan.fix, plan.adapter, plan.tree, proving)
+    assessment = assessment.with_proof(proof)
+    if proof.green and not (commits and plan.files):
+        unsaved = sorted(proof.green.loaded.keys() & uncommitted_paths(workspace.target) - plan.files.keys())
+        if unsaved:
+            return with_untested(assessment, f"the last commit: the tests ran uncommitted work in {', '.join(unsaved)}")
+    return assessment
 
 
-def rejected(plan: Plan, *problems: Problem) -> Plan:
-    reason = "the code looks fixed, and that is not borne out" if plan.result.status == "present" else ""
-    return plan.saying(status="rejected", reason=reason, problems=[*problems, *plan.result.problems])
+def with_untested(assessment: Assessment, what: str) -> Assessment:
+    proof = assessment.evidence.proof
+    assert proof, "a proof, or the reason why there is none, comes first"
+    return assessment.with_proof(structs.replace(proof, not_tested=[*proof.not_tested, what]))
 
 
-def exit_code(results: Iterable[Result]) -> int:
-    """The exit code of `apply`: the highest among its fixes."""
-    return max(map(_exit_code, results), default=Exit.OK)
+def run_forks_checks(
+    workspace: Workspace, assessment: Assessment, proving: ProveOptions, *, commits: bool
+) -> Assessment:
+    if not workspace.config.checks:
+        return assessment
+    from backport.prove.checks import run_checks
+
+    proving.progress(f"{assessment.fix.label}: running the fork's checks")
+    files = assessment.plan.files
+    after = Overlay(_tree_to_test(workspace, assessment, commits), files)
+    checks = run_checks(workspace.config.checks, workspace.target, after, sorted(files))
+    return assessment.with_evidence(replace(assessment.evidence, checks=checks))
 
 
-def _exit_code(result: Result) -> int:
-    if result.status == "rejected":
-        return Exit.FAULT if result.proof == "error" else Exit.UNPROVEN
-    return Exit.STOPPED if result.status in ("conflict", "needs-prerequisite", "broken") else Exit.OK
+def _tree_to_test(workspace: Workspace, assessment: Assessment, commits: bool) -> Tree:
+    plan = assessment.plan
+    return as_committed(workspace.target, plan.tree, keep=plan.files) if commits else plan.tree

@@ -2,44 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from backport.errors import Exit, InputError
-from backport.flows.apply import check_device, turn
+from backport.decide.assessment import Assessment
+from backport.decide.results import result_of
+from backport.errors import InputError
+from backport.flows import planning, trial
+from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
-from backport.flows.planning import explained
-from backport.flows.trial import proved, unproved
 from backport.flows.workspace import Workspace
+from backport.model.fix import Fix
 from backport.prove.options import ProveOptions
 from backport.result import Result
 
 
 def verify(workspace: Workspace, names: Sequence[str], options: ApplyOptions, proving: ProveOptions) -> list[Result]:
     """Records are kept only in the workspace's folder for them, outside the fork."""
-    check_device(proving)
-    with turn(workspace, ApplyOptions(dry_run=True), proving):
+    trial.check_device(proving)
+    workspace.policy = replace(workspace.policy, rejects_bad_proof=False)
+    with lock_and_recover(workspace, proving.progress, dry_run=True):
         fixes = workspace.fixes(names)
     if not fixes:
         hint = "Name one, write a `series` in backport.yaml, or check -C and --adapter."
         raise InputError("there is no fix to verify on this tree", where=str(workspace.target.folder), hint=hint)
-    plans = [explained(workspace, fix, workspace.tree) for fix in fixes]
-    plans = [
-        proved(plan, proving) if plan.result.status == "present" else unproved(plan, "the fix is not in the fork")
-        for plan in plans
-    ]
+    verified = [_verify_one(workspace, fix, proving) for fix in fixes]
     if workspace.records_folder is None:
-        return [plan.result for plan in plans]
+        return [result_of(assessment, with_diff=False) for assessment in verified]
 
-    from backport.flows.landing import keep_evidence
+    from backport.flows.landing import Landing
 
-    return keep_evidence(workspace, plans, options)
+    landing = Landing(workspace, options)
+    for assessment in verified:
+        landing.add_verified(assessment)
+    return landing.write_outside()
 
 
-def exit_code(results: Iterable[Result]) -> int:
-    return max(map(_exit_code, results), default=Exit.OK)
-
-
-def _exit_code(result: Result) -> int:
-    if result.status != "present":
-        return Exit.OK if result.status == "not-affected" else Exit.STOPPED
-    return {"passes": Exit.OK, "still-red": Exit.UNPROVEN}.get(result.proof, Exit.FAULT)
+def _verify_one(workspace: Workspace, fix: Fix, proving: ProveOptions) -> Assessment:
+    assessment = planning.assess_with_history(workspace, fix, workspace.tree)
+    if not assessment.decision.is_present:
+        return assessment.untested("the fix is not in the fork")
+    return trial.run_regression(workspace, planning.with_faulty_copies(assessment), proving, commits=False)

@@ -10,15 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from backport.decide import gather
+from backport.decide.assessment import Assessment
 from backport.errors import InputError
 from backport.formats.config import CONFIG_NAME, Config
 from backport.model import limits
 from backport.model.adapter import Adapter
+from backport.model.evidence import Policy
 from backport.model.fix import Fix
 from backport.model.roles import is_pytest_file
 from backport.model.selection import Selection
 from backport.model.tree import STATE_FOLDER, Tree
-from backport.plan import Plan, PlanOptions, plan_fix
+from backport.plan.model import PlanOptions
 from backport.read import patchsets
 from backport.read.adapters import OWN_ADAPTERS, Ambiguous, choose_adapter
 from backport.read.config import load_config
@@ -28,6 +31,7 @@ from backport.read.target import Target, open_target
 from backport.system.git import Git
 
 if TYPE_CHECKING:
+    from backport.prove.options import ProveOptions
     from backport.provenance.carried import CarriedFixes
     from backport.provenance.store import Record
 
@@ -45,6 +49,7 @@ class Workspace:
     source: str | None = None
     repository: str | None = None
     options: PlanOptions = field(default_factory=PlanOptions)
+    policy: Policy = field(default_factory=Policy)
     adapters: Sequence[Path] = ()
 
     @property
@@ -122,7 +127,7 @@ class Workspace:
         from backport.provenance.carried import CarriedFixes
         from backport.provenance.store import load_records
 
-        return CarriedFixes(load_records(self.tree, self.records_folder))
+        return CarriedFixes(load_records(self.tree, self.records_folder), self.target.git)
 
     def records(self) -> list[Record]:
         """Oldest first."""
@@ -191,14 +196,16 @@ class Workspace:
         versions = self.library.versions(fix.spec.name) if fix.source == "patch-set" else []
         return replace(self.options, versions=tuple(versions), wheel=self.is_wheel)
 
-    def plan(self, fix: Fix, tree: Tree | None = None) -> Plan:
-        plan = plan_fix(fix, tree or self.tree, self.adapter_for(fix), self.plan_options(fix))
-        if plan.result.status == "present" and (record := self.carried.record_of(fix)):
-            return plan.saying(needs_review=record.facts.result.needs_review)
-        if plan.result.status not in ("conflict", "broken") or not (reason := self.carried.why_present(plan)):
-            return plan
-        plan = plan.saying(status="present", reason=reason, problems=[], hunks=[], method=None, needs_review=True)
-        return Plan(fix, plan.tree, plan.adapter, plan.result)
+    def with_settings(self, proving: ProveOptions) -> ProveOptions:
+        """The options, with what backport.yaml says of the environment and the build."""
+        return replace(proving, env=proving.env or (self.config.env and not proving.python), build=self.config.build)
+
+    def assess(self, fix: Fix, tree: Tree | None = None) -> Assessment:
+        """The fix on the fork, or on a tree with earlier fixes in it, by the code and the fork's records."""
+        tree, adapter, options = tree or self.tree, self.adapter_for(fix), self.plan_options(fix)
+        if record := self.carried.record_of(fix):
+            return gather.assess_recorded(fix, tree, adapter, options, self.policy, record, self.carried)
+        return gather.assess(fix, tree, adapter, options, self.policy)
 
 
 def _latest(fixes: list[Fix], name: str) -> Fix:
@@ -218,6 +225,9 @@ def open_workspace(
     source: str | None = None,
     repository: str | None = None,
     options: PlanOptions | None = None,
+    policy: Policy | None = None,
 ) -> Workspace:
     target = open_target(folder, onto=onto, branch=branch)
-    return Workspace(target, adapter, patches, records, source, repository, options or PlanOptions())
+    return Workspace(
+        target, adapter, patches, records, source, repository, options or PlanOptions(), policy or Policy()
+    )

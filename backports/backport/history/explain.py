@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from backport.adapt.paths import fork_path
 from backport.history.causes import conflict_causes, symbol_causes, symbol_homes
-from backport.history.edits import Commit, Edit, edits_of, telling
+from backport.history.edits import Commit, Edit, edits_of, is_code, telling
 from backport.history.ledger import Ledger
 from backport.history.lineage import Stretch, shared_commits, stretch
 from backport.history.reader import Reader
 from backport.history.unaffected import introducers, undone
+from backport.model.evidence import Commits, HistoryEvidence
 from backport.model.outcome import Conflict
-from backport.plan import Plan
+from backport.plan.model import Plan
 from backport.read.target import Target
-from backport.result import Problem, Result
-from backport.system.git import Git
 
-SECONDS = 5.0
 _MOST_PROBLEMS = 50
 _MOST_SYMBOL_SEARCHES = 3
 
@@ -34,21 +30,8 @@ class Past:
     commit: str | None = None
 
 
-def explain(plan: Plan, upstream: Git, target: Target) -> Result:
-    """The plan's result with the causes of its problems and, on evidence, a more telling status."""
-    if not plan.fix.changes:
-        return plan.result
-    reader = Reader(upstream, SECONDS)
-    past = past_of(plan, reader, target)
-    result = explain_from(plan, past) if past else plan.result
-    if not reader.gaps or not result.problems:
-        return result
-    first, *others = result.problems
-    return replace(result, problems=[replace(first, hint=" ".join([first.hint or "", *reader.gaps]).strip()), *others])
-
-
-def past_of(plan: Plan, reader: Reader, target: Target) -> Past | None:
-    """Everything before the fix that the fork does not descend from."""
+def past_of(plan: Plan, reader: Reader, target: Target) -> Past:
+    """Everything before the fix that the fork does not descend from. It is empty if upstream's clone lacks the fix."""
     first = next((commit.id for commit in plan.fix.spec.commits if commit.id), None)
     tips = reader.known([f"{first}^" if first else "HEAD"])
     if not tips:
@@ -57,35 +40,43 @@ def past_of(plan: Plan, reader: Reader, target: Target) -> Past | None:
                 f"Upstream's clone lacks the fix, so no cause was looked up. Run `git fetch origin {first}` there."
             )
         reader.note_if_shallow()
-        return None
+        return Past(Ledger(reader, []), Stretch([], []))
     found = stretch(reader, tips[0], shared_commits(reader, target))
     return Past(Ledger(reader, found.commits), found)
 
 
-def explain_from(plan: Plan, past: Past) -> Result:
-    result = plan.result
-    edits = [edit for change in plan.fix.changes for edit in edits_of(change) if edit.path not in result.left_out]
-    if result.status == "present":
-        return _not_affected(result, undone(plan, edits, past.ledger, past.stretch, past.commit), [])
-    if result.status not in ("conflict", "broken"):
-        return result
-
-    conflicts = [(conflict, _edits_behind(conflict, edits, plan)) for conflict in plan.conflicts[:_MOST_PROBLEMS]]
-    past.ledger.load(edit.old_path or edit.path for _, behind in conflicts for edit in behind)
-    causes = [_conflict_causes(conflict, behind, plan, past) for conflict, behind in conflicts]
-    if not conflicts:
+def explain(plan: Plan, past: Past) -> HistoryEvidence:
+    """Returns the commits behind the plan's problems, and those that brought the bug if the fork never had it."""
+    edits = [edit for change in plan.fix.changes for edit in edits_of(change) if edit.path not in plan.found.left_out]
+    causes: list[list[Commit]] = []
+    introduced_by: list[Commit] = []
+    is_only_behind = False
+    if plan.found.has_fix:
+        introduced_by = undone(plan, edits, past.ledger, past.stretch, past.commit)
+    elif plan.conflicts:
+        conflicts = [(conflict, _edits_behind(conflict, edits, plan)) for conflict in plan.conflicts[:_MOST_PROBLEMS]]
+        past.ledger.load(edit.old_path or edit.path for _, behind in conflicts for edit in behind)
+        causes = [_conflict_causes(conflict, behind, plan, past) for conflict, behind in conflicts]
+        own_lines = [_forks_own_lines(conflict, behind, plan, past) for conflict, behind in conflicts]
+        is_only_behind = not any(own_lines) and all(_file_is_explained(*pair, plan, past) for pair in conflicts)
+        # Code of the fork's own where the fault would be may be the same fault in other words.
+        if not any(is_code(line) for lines in own_lines for line in lines):
+            introduced_by = introducers(plan, edits, past.ledger, past.stretch, past.commit)
+        introduced_by.sort(key=lambda commit: commit not in causes[0][:1])
+    elif plan.found.check_failures:
         causes = _symbol_causes(plan, edits, past)
-    problems = [_with_commits(problem, commits) for problem, commits in zip(result.problems, causes, strict=False)]
-    result = replace(result, problems=problems + result.problems[len(problems) :])
-    if not conflicts:
-        return result
+    reader = past.ledger.reader
+    return HistoryEvidence(
+        causes=[_titles(commits) for commits in causes],
+        introduced_by=_titles(introduced_by),
+        is_only_behind=is_only_behind,
+        gaps=tuple(reader.gaps),
+        ran_out=reader.ran_out,
+    )
 
-    if found := introducers(plan, edits, past.ledger, past.stretch, past.commit):
-        return _not_affected(result, found, causes[0])
-    if all(causes) and all(_is_only_behind(conflict, behind, plan, past) for conflict, behind in conflicts):
-        reason = f"the fix builds on upstream commits that the fork lacks, such as {_name(causes[0][0])}"
-        return replace(result, status="needs-prerequisite", reason=reason)
-    return result
+
+def _titles(commits: Sequence[Commit]) -> Commits:
+    return {commit.id: commit.title for commit in commits}
 
 
 def _edits_behind(conflict: Conflict, edits: Sequence[Edit], plan: Plan) -> list[Edit]:
@@ -109,7 +100,7 @@ def _symbol_causes(plan: Plan, edits: Sequence[Edit], past: Past) -> list[list[C
     revision = f"{past.commit}^" if past.commit else next(iter(past.ledger.commits), None)
     homes: dict[str, list[str]] = {}
     causes: list[list[Commit]] = []
-    for problem in plan.result.problems[:_MOST_PROBLEMS]:
+    for problem in plan.found.check_failures[:_MOST_PROBLEMS]:
         path = upstream_paths.get(problem.path or "", problem.path or "")
         symbol = problem.symbol
         if symbol is None or revision is None:
@@ -123,34 +114,25 @@ def _symbol_causes(plan: Plan, edits: Sequence[Edit], past: Past) -> list[list[C
     return causes
 
 
-def _is_only_behind(conflict: Conflict, edits: Sequence[Edit], plan: Plan, past: Past) -> bool:
-    """Whether the fork's side of a conflict is upstream's own older code, rather than the fork's work."""
-    path = edits[0].old_path or edits[0].path if edits else conflict.path
+def _upstream_path(conflict: Conflict, edits: Sequence[Edit]) -> str:
+    return edits[0].old_path or edits[0].path if edits else conflict.path
+
+
+def _file_is_explained(conflict: Conflict, edits: Sequence[Edit], plan: Plan, past: Past) -> bool:
+    """Whether the fork has the conflicted file, or upstream created or renamed it after the fork left."""
+    history = past.ledger.before(_upstream_path(conflict, edits), past.commit)
+    return plan.tree.read(conflict.path) is not None or any(edit.old_path != edit.new_path for edit in history)
+
+
+def _forks_own_lines(conflict: Conflict, edits: Sequence[Edit], plan: Plan, past: Past) -> list[bytes]:
+    """The lines on the fork's side of a conflict that upstream's file does not have, and never had."""
+    path = _upstream_path(conflict, edits)
     history = list(past.ledger.before(path, past.commit))
-    if plan.tree.read(conflict.path) is None:
-        return any(edit.old_path != edit.new_path for edit in history)
     images = (file.old or b"" for change in plan.fix.changes for file in change.files if file.old_path == path)
     known = set(telling((conflict.base + b"\n" + next(images, b"")).split(b"\n")))
-    own = set(telling(conflict.fork.split(b"\n"))) - known
-    return all(any(edit.balance[line] < 0 for edit in history) for line in own)
-
-
-def _not_affected(result: Result, commits: Sequence[Commit], causes: Sequence[Commit]) -> Result:
-    if not commits:
-        return result
-    likeliest = [commit for commit in causes[:1] if commit in commits] or commits[:1]
-    reason = f"upstream introduced the faulty code after the fork left, in {_name(likeliest[0])}"
-    path = next((problem.path for problem in result.problems), None)
-    problem = _with_commits(Problem(kind="not-affected", message=reason, path=path), [*likeliest, *commits])
-    return replace(
-        result, status="not-affected", reason=reason, method=None, hunks=[], files=[], diff="", problems=[problem]
-    )
-
-
-def _with_commits(problem: Problem, commits: Sequence[Commit]) -> Problem:
-    subjects = {commit.id: commit.title for commit in commits}
-    return replace(problem, commits=list(subjects), subjects=subjects)
-
-
-def _name(commit: Commit) -> str:
-    return f"{commit.id[:10]} {commit.title}"
+    return [
+        line
+        for line in conflict.fork.split(b"\n")
+        for key in telling([line])
+        if key not in known and not any(edit.balance[key] < 0 for edit in history)
+    ]

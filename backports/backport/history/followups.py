@@ -12,9 +12,7 @@ from backport.history.reader import Reader
 from backport.model.fix import Fix
 from backport.model.roles import is_product
 from backport.result import FollowUp
-from backport.system.git import Git
 
-SECONDS = 2.5
 _MOST_FILES = 200
 _MOST_FOLLOW_UPS = 10
 # A commit that rewrites a fix's lines and does not call itself a fix is taken for a repair only if it is this small.
@@ -25,9 +23,8 @@ _TAG = re.compile(r"\s*(fix(es|ed)?|follow[- ]?up( to| of| for| on)?)\b:?\s", re
 _ORDER = {"reverts": 0, "repairs": 1, "mentions": 2}
 
 
-def follow_ups(fix: Fix, upstream: Git) -> list[FollowUp]:
+def follow_ups(fix: Fix, reader: Reader) -> list[FollowUp]:
     """Looks along every branch of upstream that has the fix."""
-    reader = Reader(upstream, SECONDS)
     recorded = [commit.id for commit in fix.spec.commits if commit.id]
     ids = reader.known(recorded or [fix.spec.origin.commit or ""])
     if not ids:

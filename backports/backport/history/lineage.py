@@ -52,7 +52,7 @@ class Contents:
 def upstream_tip(reader: Reader, target: Target) -> str | None:
     """Upstream's newest commit. Where one repository holds both sides, its HEAD is the fork and cannot be that."""
     where = ("rev-parse", "--path-format=absolute", "--git-common-dir")
-    same = target.git is not None and Reader(target.git, 5).lines(*where) == reader.lines(*where)
+    same = target.git is not None and Reader(target.git).lines(*where) == reader.lines(*where)
     names = _UPSTREAM_NAMES if same else ("HEAD", "main", "master")
     return next(iter(reader.known([f"{name}^{{commit}}" for name in names])), None)
 
@@ -63,7 +63,7 @@ def shared_commits(reader: Reader, target: Target) -> list[str]:
         return []
     if reader.known([target.head]):
         return [target.head]
-    return reader.known(Reader(target.git, 2).lines("rev-list", f"--max-count={_MOST_FORK_COMMITS}", target.head))
+    return reader.known(Reader(target.git).lines("rev-list", f"--max-count={_MOST_FORK_COMMITS}", target.head))
 
 
 def stretch(reader: Reader, tip: str, shared: Sequence[str]) -> Stretch:

@@ -1,8 +1,11 @@
-"""Reads upstream's history within a time limit, and notes what it could not read."""
+"""Reads upstream's history within a limit on work, and notes what it could not read.
+
+The limit counts commits and lines, not seconds, so that a busy machine gives the same answer as an idle one.
+"""
 
 from __future__ import annotations
 
-import time
+import math
 from collections.abc import Iterable, Sequence
 
 from backport.history.edits import Commit, Edit, read_edits
@@ -18,36 +21,48 @@ _MOST_UNREADABLE_COMMITS = 20
 
 SHALLOW = "Upstream's history is shallow. Run `git fetch --unshallow` there."
 PARTIAL = "Upstream's clone lacks old file contents. Run `git fetch --refetch --no-filter` there, or clone it in full."
-SLOW = "The search of upstream's history stopped at its time limit, so commits may be missing."
+RAN_OUT = "The search of upstream's history reached its limit, so commits may be missing."
+
+# Work is counted in commits visited. Starting git, and reading its output, are priced in the same unit.
+WORK_FOR_A_FIX = 1_000_000
+UNLIMITED = math.inf
+_WORK_FOR_A_PROCESS = 200
+_OUTPUT_BYTES_PER_UNIT = 200
 
 
 class Reader:
     """No call fails. A short answer leaves its reason in `gaps`, worded as advice."""
 
-    def __init__(self, git: Git, seconds: float) -> None:
+    def __init__(self, git: Git, work: float = WORK_FOR_A_FIX) -> None:
         self.git = git
         self.gaps: list[str] = []
-        self.allow(seconds)
+        self.allow(work)
 
-    def allow(self, seconds: float) -> None:
-        """Start the time limit afresh."""
-        self._deadline = time.monotonic() + seconds
+    def allow(self, work: float = WORK_FOR_A_FIX) -> None:
+        """Starts the limit afresh."""
+        self._work_left = work
+
+    def spend(self, work: int) -> bool:
+        """Counts work that is about to be done. Returns whether the limit allows it."""
+        self._work_left -= work
+        if self.ran_out:
+            self.note(RAN_OUT)
+        return not self.ran_out
 
     @property
-    def expired(self) -> bool:
-        return time.monotonic() >= self._deadline
+    def ran_out(self) -> bool:
+        return self._work_left < 0
 
     def note(self, gap: str) -> None:
         if gap not in self.gaps:
             self.gaps.append(gap)
 
     def run(self, *args: str, stdin: Iterable[str] = ()) -> Completed:
-        done = Completed(-1, b"", "")
-        if not self.expired:
-            lines = "".join(f"{line}\n" for line in stdin).encode()
-            done = self.git.attempt(*args, stdin=lines, env=_OFFLINE, timeout=self._deadline - time.monotonic())
-        if done.code < 0:
-            self.note(SLOW)
+        lines = [f"{line}\n" for line in stdin]
+        if not self.spend(_WORK_FOR_A_PROCESS + len(lines)):
+            return Completed(-1, b"", "")
+        done = self.git.attempt(*args, stdin="".join(lines).encode(), env=_OFFLINE)
+        self.spend(len(done.out) // _OUTPUT_BYTES_PER_UNIT)
         return done
 
     def lines(self, *args: str, stdin: Iterable[str] = ()) -> list[str]:
@@ -76,8 +91,6 @@ class Reader:
                 break
             done = self.run("diff-tree", "--stdin", "--always", _FORMAT, *_DIFF, "--", *pathspecs, stdin=commits)
             records = _records(done.out)
-            if done.code < 0:
-                del records[-1:]
             edits += [edit for commit, diff in records if diff for edit in read_edits(commit, diff)]
             if done.code <= 0:
                 break

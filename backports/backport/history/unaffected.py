@@ -18,11 +18,18 @@ from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
 from backport.merge.moves import suffixes_like
 from backport.model.roles import is_product
-from backport.plan import Plan
+from backport.plan.model import Plan
 
 _IMPORT = re.compile(rb"\s*(import\s|from\s+\S+\s+import\s|#\s*include)")
 _DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()((\w+)\s*(?::[^=]+)?=\s)")
 _GRAFT = re.compile(rb"^\s*(?!self\b)\w+(?:\.\w+)+\s*=\s*(\w+)\s*$", re.MULTILINE)
+_CONDITION = re.compile(rb"\b(?:if|ifdef|ifndef|elif|and)\b|&&")
+_ALTERNATIVE = re.compile(rb"\bor\b|\|\|")
+_NAME = re.compile(rb"[A-Za-z_]\w*")
+_COMMON_WORDS = frozenset(b"if elif else not and or in is for while return self None True False const auto".split())
+_FEWEST_NAMES = 3
+_MOST_FILES = 200
+_WORK_FOR_A_LINE = 20
 _ALIKE = 75
 _DISTINCTIVE = 20
 _LANDMARKS = 3
@@ -50,7 +57,7 @@ def introducers(
 ) -> list[Commit]:
     """The commits that wrote the faulty code, oldest first, if the fork never had any of it. Otherwise none."""
     sites = _sites(edits)
-    if not sites or any(_is_in_file(site, plan) for site in sites):
+    if not sites or _widens_a_condition(edits) or any(_is_in_file(site, plan) for site in sites):
         return []
     births: list[_Birth] = []
     for site in sites:
@@ -63,9 +70,9 @@ def introducers(
     for writer in commits:
         if not _is_original([birth for birth in births if birth.edit.commit == writer], ledger.whole(writer.id)):
             return []
-    if _has_traces(sites, births, plan) or not _left_before(commits[0], plan, ledger, stretch):
+    if _has_traces(sites, births, plan) or any(_is_reworded_elsewhere(site, plan) for site in sites):
         return []
-    return [] if ledger.reader.expired else commits
+    return commits if plan.tree.was_searched_in_full() and _left_before(commits[0], plan, ledger, stretch) else []
 
 
 def undone(plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None) -> list[Commit]:
@@ -111,6 +118,49 @@ def _sites(edits: Sequence[Edit]) -> list[_Site]:
             if removed or (inserted and not _is_helper(inserted, added)):
                 sites.append(_Site(edit.old_path, tuple(removed or _anchors(block, inserted[0]))))
     return sites if all(site.lines for site in sites) else []
+
+
+def _widens_a_condition(edits: Sequence[Edit]) -> bool:
+    """Whether the fix makes code run in more cases than before: it drops a condition, or adds an alternative to one.
+
+    That code is then the remedy, and the condition only confined it. A fork that has neither has the bug.
+    """
+    for block in (block for edit in edits if is_product(edit.path) for block in edit.blocks):
+        removed, added = (b"\n".join(_statements(lines)) for lines in (block.removed, block.added))
+        dropped = len(_CONDITION.findall(removed)) - len(_CONDITION.findall(added))
+        if dropped > 0 or (removed and len(_ALTERNATIVE.findall(added)) > len(_ALTERNATIVE.findall(removed))):
+            return True
+        if not dropped and re.search(rb"\bif\b.*\bin\b", added) and removed and _names(removed) < _names(added):
+            return True
+    return False
+
+
+def _names(code: bytes) -> set[bytes]:
+    return set(_NAME.findall(code)) - _COMMON_WORDS
+
+
+def _is_reworded_elsewhere(site: _Site, plan: Plan) -> bool:
+    """Whether a line of the fork's own, in any file, uses all the names that the faulty line uses."""
+    names = _names(_probes(site)[0])
+    if len(names) < _FEWEST_NAMES:
+        return False
+    rarest = max(sorted(names), key=len).decode()
+    paths = [path for path in plan.tree.search([rarest], _suffixes(site)) if is_product(path)]
+    if len(paths) > _MOST_FILES:
+        return True
+    upstream = plan.fix.changes[-1].tree
+    for path in paths:
+        file = plan.tree.read(path)
+        lines = _statements(file.data.split(b"\n")) if file else []
+        if alike := [line for line in lines if rarest.encode() in line and names <= _names(line)]:
+            theirs = upstream.read(path) if upstream else None
+            if not all(theirs and line.strip() in theirs.data for line in alike):
+                return True
+    return False
+
+
+def _suffixes(site: _Site) -> tuple[str, ...]:
+    return suffixes_like(site.path) or (posixpath.splitext(site.path)[1],)
 
 
 def _statements(lines: Sequence[bytes]) -> list[bytes]:
@@ -168,7 +218,7 @@ def _births(line: bytes, path: str, commit: str | None, ledger: Ledger, rewrites
     """Where a line was first written: a line that replaced others is as old as they are. Empty if that is unknown."""
     key = squeeze(line)
     edit = ledger.writer(key, path, commit)
-    if edit is None or not rewrites:
+    if edit is None or not rewrites or not ledger.reader.spend(_WORK_FOR_A_LINE):
         return []
     births = []
     for block in edit.blocks:
@@ -179,7 +229,7 @@ def _births(line: bytes, path: str, commit: str | None, ledger: Ledger, rewrites
             births.append(_Birth(edit, block, line))
         for older in replaced:
             found = _births(older, edit.old_path or path, edit.commit.id, ledger, rewrites - 1)
-            if not found or len(births) > _MOST_LINES or ledger.reader.expired:
+            if not found or len(births) > _MOST_LINES:
                 return []
             births += found
     return births
@@ -220,8 +270,7 @@ def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) ->
                 words |= {found[2] + b"(", found[2] + b":"}
             elif found[3] and _depth(found[0]) <= outermost and squeeze(found[2]) + b"(" in code:
                 return True
-    kinds = (suffixes_like(site.path) or (posixpath.splitext(site.path)[1],) for site in sites)
-    suffixes = tuple(sorted({suffix for kind in kinds for suffix in kind}))
+    suffixes = tuple(sorted({suffix for site in sites for suffix in _suffixes(site)}))
     # A copy in another layout is found by the lines that were written along with the faulty ones.
     hits = plan.tree.search([word.decode(errors="replace") for word in sorted(words | landmarks)], suffixes)
     files = filter(None, map(plan.tree.read, filter(is_product, hits)))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from backport.model import globs
 from backport.model.change import Change, FileChange
+from backport.model.roles import is_product
 
 _NEVER_PACKAGED = re.compile(r"(tests?|docs?|docs_\w+|examples|benchmarks?|\.[^/]+)/.*|[^/]*\.(md|rst)|test_[^/]*\.py")
 _SELDOM_PACKAGED = re.compile(r"(.*/)?(tests?|docs?)/.*|.*\.(md|rst)")
@@ -41,3 +42,8 @@ def select(changes: Iterable[Change], takes: Callable[[FileChange], bool]) -> tu
 def is_left_out_of_wheels(path: str, installed: bool) -> bool:
     """Tests, docs and the like. Inside a package they count as code if the wheel has `installed` them."""
     return bool(_NEVER_PACKAGED.fullmatch(path) or (not installed and _SELDOM_PACKAGED.fullmatch(path)))
+
+
+def code_among(paths: Iterable[str]) -> list[str]:
+    """The files that bear on what the product does. A fix that was carried without one of those is partial."""
+    return [path for path in paths if is_product(path) and not _NEVER_PACKAGED.fullmatch(path)]

@@ -50,6 +50,10 @@ class Tree(ABC):
         files = ((path, self.read(path)) for path in self.paths() if path.endswith(suffixes))
         return [path for path, file in files if file and any(needle in file.data for needle in needles)]
 
+    def was_searched_in_full(self) -> bool:
+        """False if a search had to pass over a file, as in a clone that lacks its content."""
+        return True
+
 
 class MemoryTree(Tree):
     def __init__(self, files: Mapping[str, File]) -> None:
@@ -86,6 +90,9 @@ class Overlay(Tree):
         words = list(words)
         kept = (path for path in self.base.search(words, suffixes) if path not in self.files)
         return sorted([*kept, *self._written().search(words, suffixes)])
+
+    def was_searched_in_full(self) -> bool:
+        return self.base.was_searched_in_full()
 
     def _written(self) -> MemoryTree:
         return MemoryTree({path: file for path, file in self.files.items() if file})

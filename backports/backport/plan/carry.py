@@ -29,18 +29,19 @@ def carry(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carri
     if not changes:
         message = "every file that the fix changes was left out" if left_out else "the fix changes no file"
         return Carried(conflicts=[Conflict("", message, kind="nothing-to-carry")], left_out=left_out)
-    carried = _carry_rest(changes, tree, adapter)
+    carried = carry_series(changes, tree, adapter)
     if fix.spec.regression and carried.files and not carried.conflicts and not any(map(is_product, carried.files)):
         # A fork that took the fix without its tests has the fix, and those tests cannot fail there first.
         code, others = select(changes, lambda file: is_product(file.path))
-        if code and (alone := _carry_rest(code, tree, adapter)).has_fix and alone.had_code:
+        if code and (alone := carry_series(code, tree, adapter)).has_fix and alone.had_code:
             carried, left_out = alone, sorted({*left_out, *others})
     carried.left_out = left_out
     return carried
 
 
-def _carry_rest(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Carried:
-    done = _already_there(changes, tree, adapter) if len(changes) > 1 else 0
+def carry_series(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Carried:
+    """Carries those of a series' changes that the tree does not have yet."""
+    done = _count_present(changes, tree, adapter) if len(changes) > 1 else 0
     return carry_changes(changes[done:], tree, adapter)
 
 
@@ -49,13 +50,13 @@ def carry_changes(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> Ca
     carried = Carried()
     for number, change in enumerate(changes, 1):
         current = Overlay(tree, dict(carried.files)) if carried.files else tree
-        adapted = adapt(_guarded(change), adapter, current)
-        merged = merge_change(_guarded(adapted.change), current)
+        adapted = adapt(_with_safe_paths(change), adapter, current)
+        merged = merge_change(_with_safe_paths(adapted.change), current)
         carried.changes.append(adapted.change)
         carried.had_code |= merged.had_code
         carried.files |= merged.files
         carried.regions |= merged.regions
-        carried.hunks += [_credited(hunk, adapted.rules.get(hunk.path, [])) for hunk in merged.hunks]
+        carried.hunks += [_with_adapter_rules(hunk, adapted.rules.get(hunk.path, [])) for hunk in merged.hunks]
         for conflict in (*adapted.conflicts, *merged.conflicts):
             path = conflict.upstream_path or conflict.path
             carried.conflicts.append(replace(conflict, upstream_path=adapted.upstream_paths.get(path, path)))
@@ -79,7 +80,7 @@ def differing(files: Files, tree: Tree) -> dict[str, File | None]:
     return {path: file for path, file in files.items() if file != tree.read(path)}
 
 
-def _guarded(change: Change) -> Change:
+def _with_safe_paths(change: Change) -> Change:
     for file in change.files:
         for path in {file.old_path, file.new_path}:
             if path is not None:
@@ -87,7 +88,7 @@ def _guarded(change: Change) -> Change:
     return change
 
 
-def _credited(hunk: HunkResult, rules: list[str]) -> HunkResult:
+def _with_adapter_rules(hunk: HunkResult, rules: list[str]) -> HunkResult:
     if not rules:
         return hunk
     method = "resolved" if hunk.method == "resolved" else "adapted"
@@ -105,11 +106,11 @@ def _select(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> tup
         installed = tree.read(fork_path(file.old_path or file.path, adapter, tree)) is not None
         return not is_left_out_of_wheels(file.path, installed)
 
-    changes, left_out = select(map(_guarded, fix.changes), takes)
+    changes, left_out = select(map(_with_safe_paths, fix.changes), takes)
     return changes, sorted({*fix.spec.left_out, *left_out})
 
 
-def _already_there(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> int:
+def _count_present(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> int:
     """How many of a series' first changes the tree has. A later one may rewrite an earlier, so peel from the end."""
     for count in range(len(changes), 1, -1):
         current = tree

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-
-from msgspec import structs
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from backport.model.adapter import Adapter
 from backport.model.change import Change
+from backport.model.evidence import MergeEvidence
 from backport.model.fix import Fix
 from backport.model.outcome import Conflict, Regions
 from backport.model.tree import Files, Overlay, Tree
-from backport.result import Result
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,6 @@ class PlanOptions:
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    force: bool = False
     versions: tuple[Fix, ...] = ()
     wheel: bool = False
 
@@ -29,13 +27,13 @@ class PlanOptions:
 class Plan:
     """`files` are the settled files, also beside conflicts. `changes` are upstream's, as adapted for this tree.
 
-    The result's problems start with one for each of `conflicts`, in order.
+    `found.conflicts` has a problem for each of `conflicts`, in the same order.
     """
 
     fix: Fix
     tree: Tree
     adapter: Adapter
-    result: Result
+    found: MergeEvidence = field(default_factory=MergeEvidence)
     files: Files = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
     regions: dict[str, Regions] = field(default_factory=dict)
@@ -45,10 +43,9 @@ class Plan:
     def after(self) -> Tree:
         return Overlay(self.tree, self.files)
 
-    def saying(self, **fields: object) -> Plan:
-        """The same plan with these fields of its result replaced."""
-        return replace(self, result=structs.replace(self.result, **fields))
+    @cached_property
+    def patch(self) -> bytes:
+        """The diff of what would be written."""
+        from backport.patch.diffs import changes_between, format_diff
 
-    @property
-    def can_write(self) -> bool:
-        return self.result.status in ("applies", "outdated")
+        return format_diff(changes_between(self.tree, self.files))

@@ -18,7 +18,7 @@ def reference(origin: Origin) -> str:
     return f"{request} ({commit})" if request and commit else request or commit
 
 
-def missing(prerequisite: Prerequisite) -> Problem:
+def missing_prerequisite(prerequisite: Prerequisite) -> Problem:
     source = reference(prerequisite.origin)
     return Problem(
         kind="prerequisite",

@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
 
-from backport.errors import InputError
+from backport.errors import EnvironmentFault, InputError
 from backport.formats.patchset import Origin
+from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
-from backport.model.tree import Overlay, Tree
-from backport.plan import Plan, plan_fix
 from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
+from backport.system.git import Git
 
 
 class CarriedFixes:
-    def __init__(self, records: list[Record]) -> None:
+    """`records` are oldest first. `git` is the fork's repository, which may still hold the files that they describe."""
+
+    def __init__(self, records: list[Record], git: Git | None = None) -> None:
         self.records = records
+        self._git = git and replace(git, settings=(*git.settings, "protocol.allow=never"))
+        self._by_name = {record.name: record for record in records}
+        self._changes: dict[str, Change] = {}
+
+    @cached_property
+    def standing(self) -> list[Record]:
+        """The application that each fix's records leave standing, oldest first."""
+        return carried(self.records)
 
     @cached_property
     def by_label(self) -> dict[str, Record]:
-        """The application that each fix's records leave standing, oldest first."""
-        return {record.fix: record for record in carried(self.records)}
+        return {record.fix: record for record in self.standing}
 
     def find(self, name: str) -> Record | None:
         """By label, by a patch set's or a file's name, or by the start of the upstream commit's id."""
@@ -40,47 +50,66 @@ class CarriedFixes:
         return found[0] if found else None
 
     def record_of(self, fix: Fix) -> Record | None:
-        record = self.by_label.get(fix.label)
-        if record and record.facts.fix.digest == fix.digest:
-            return record
-        return next((record for record in self.by_label.values() if record.facts.fix.digest == fix.digest), None)
+        """The standing record of this very content, or else of a part of the same upstream commit."""
+        same = [record for record in self.standing if record.facts.fix.digest == fix.digest]
+        if found := next((record for record in same if record.fix == fix.label), next(iter(same), None)):
+            return found
+        namesake = self.by_label.get(fix.label)
+        return namesake if namesake and fix.source == namesake.facts.fix.source == "commit" else None
+
+    def steps_of(self, record: Record) -> list[Record]:
+        """The applications that this one upgraded, oldest first, and then itself. Each holds only its own step."""
+        steps = [record]
+        while steps[0].event == "upgraded":
+            earlier = [self._by_name[name] for name in steps[0].facts.supersedes if name in self._by_name]
+            if not earlier:
+                break
+            steps.insert(0, earlier[-1])
+        return steps
+
+    def written_after(self, record: Record) -> list[Record]:
+        return [later for later in self.records if later.facts.sequence > record.facts.sequence and later.patch]
+
+    def left_out(self, record: Record) -> list[str]:
+        """Upstream's files that were left out of a fix, less those that another application of it has brought."""
+        is_commit = record.facts.fix.source == "commit"
+        parts = [other for other in self.standing if is_commit and other.fix == record.fix]
+        return [path for path in record.facts.result.left_out if all(path in p.facts.result.left_out for p in parts)]
+
+    def changes_of(self, record: Record) -> list[Change]:
+        return [self.change_of(step) for step in self.steps_of(record) if step.patch]
+
+    def change_of(self, record: Record) -> Change:
+        """What one record says was written, in the fork's own paths and names."""
+        from backport.patch.patchfile import read_patch
+
+        if record.name not in self._changes:
+            files = [file for change in read_patch(record.patch, record.name) for file in change.files]
+            self._changes[record.name] = Change(tuple(self._with_whole_files(files, record)))
+        return self._changes[record.name]
+
+    def _with_whole_files(self, files: list[FileChange], record: Record) -> list[FileChange]:
+        """Whole files make a better merge than hunks. One from git is taken only if it has the recorded digest."""
+        ids = [blob for file in files if file.clues for blob in (file.clues.old_id, file.clues.new_id) if blob]
+        try:
+            blobs = self._git.objects(ids) if self._git else {}
+        except EnvironmentFault:  # A partial clone lacks one, and an audit asks no server.
+            blobs = {}
+        by_digest = {hashlib.sha256(data).hexdigest(): data for data in blobs.values() if data is not None}
+        pinned = {file.path: (file.before or "", file.after or "") for file in record.facts.result.files}
+        completed = []
+        for file in files:
+            old, new = (by_digest.get(digest) for digest in pinned.get(file.path, ("", "")))
+            is_whole = old is not None and new is not None and file.old_path == file.new_path
+            completed.append(replace(file, old=old, new=new, hunks=(), clues=None) if is_whole else file)
+        return completed
 
     def as_fix(self, record: Record) -> Fix:
         """What the record says was written, after the versions that it upgraded."""
-        from backport.patch.patchfile import read_patch
-
-        chain = [record]
-        for earlier in reversed(self.records) if record.event == "upgraded" else ():
-            if chain[0].event == "upgraded" and earlier.name in chain[0].facts.supersedes:
-                chain.insert(0, earlier)
-        changes = [change for link in chain if link.patch for change in read_patch(link.patch, link.name)]
         origin = Origin(**{name: getattr(record.origin, name) for name in Origin.__struct_fields__})
-        fix, facts = fix_from_changes(changes, record.fix, origin=origin), record.facts.fix
+        fix = fix_from_changes(self.changes_of(record), record.fix, origin=origin, left_out=self.left_out(record))
+        facts = record.facts.fix
         spec = structs.replace(fix.spec, title=facts.title, name=facts.name, version=facts.version)
         if facts.source == "patch-set":  # Its regression is in its folder, whatever tests it brought along.
             spec = structs.replace(spec, regression=None)
         return replace(fix, spec=spec, source=facts.source, digest=facts.digest, in_fork_terms=True)
-
-    def why_present(self, plan: Plan) -> str | None:
-        """A fix that was resolved, or that a later one built on, conflicts with upstream's text for good."""
-        record = self.record_of(plan.fix)
-        if record is None or not (plan.fix.in_fork_terms or set(record.result.left_out) <= set(plan.result.left_out)):
-            return None
-        from backport.plan.carry import take_out
-
-        def has(other: Record, tree: Tree) -> bool:
-            return plan_fix(self.as_fix(other), tree, plan.adapter).result.status == "present"
-
-        if has(record, plan.tree):
-            return "the fork's code has the fix as it was written here"
-        paths, live = {file.path for file in record.result.files}, list(self.by_label.values())
-        later = [r for r in live[live.index(record) + 1 :] if paths.intersection(f.path for f in r.facts.result.files)]
-        tree = plan.tree
-        for other in reversed(later):
-            undone = take_out(self.as_fix(other).changes, tree)
-            if undone.conflicts or not has(other, tree):
-                return None
-            tree = Overlay(tree, undone.files)
-        if later and has(record, tree):
-            return f"the fork's code has the fix as {', '.join(other.fix for other in later)} changed it since"
-        return None

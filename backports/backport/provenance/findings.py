@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from backport.formats.record import Event, RecordedOrigin
-from backport.result import Method, Verdict
+from backport.result import FaultyCopy, Method, Verdict
 
 Signature = Literal["verified", "unchecked", "untrusted", "invalid", "unsigned"]
 Presence = Literal["present", "not-affected", "removed", "unclear"]
@@ -45,7 +45,10 @@ class CheckedRecord(Struct, kw_only=True):
 
 
 class CarriedFix(Struct, kw_only=True):
-    """`edited` lists the fix's files that have changed since its record."""
+    """`edited` lists the fix's files that have changed since its record.
+
+    `partial` says that some of the fix's code is among the files that were `left_out`.
+    """
 
     fix: str
     status: Presence
@@ -59,6 +62,9 @@ class CarriedFix(Struct, kw_only=True):
     forced: bool
     record: str
     signature: Signature
+    partial: bool = False
+    left_out: list[str] = []
+    faulty_copies: list[FaultyCopy] = []
 
 
 class Audit(Struct, kw_only=True):

@@ -80,6 +80,9 @@ class StoredTree(Tree):
         needles = [word.encode(errors="surrogateescape") for word in words]
         return self.searcher(suffixes).search(needles) if needles else []
 
+    def was_searched_in_full(self) -> bool:
+        return not self.unsearched
+
     def searcher(self, suffixes: tuple[str, ...]) -> Searcher:
         if suffixes not in self._searchers:
             self._searchers[suffixes] = Searcher(self._contents([p for p in self.paths() if p.endswith(suffixes)]))

@@ -1,4 +1,4 @@
-"""Results for a terminal. Every line passes through `plain`, since much of it is other people's text."""
+"""Results for a terminal. Every line passes through `visible`, since much of it is other people's text."""
 
 from __future__ import annotations
 
@@ -10,28 +10,26 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from backport.cli.common import plain, print_json
+from backport.model.selection import code_among
+from backport.render.escape import visible
 from backport.result import Problem, Proof, Result, Run
 
 _DIFF_LINES = 150
 _MOST_ROWS = 8
 _COLOURS = {
     **dict.fromkeys(("applied", "present", "not-affected", "reverted", "proven", "passes"), "green"),
-    **dict.fromkeys(("applies", "outdated", "unverified", "needs review", "forced"), "yellow"),
+    **dict.fromkeys(("applies", "outdated", "unverified", "needs review", "forced", "partial"), "yellow"),
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _LABEL = 12
 
 
-def print_results(results: Sequence[Result], as_json: bool = False, closing: str = "") -> None:
-    if as_json:
-        print_json(results=results)
-        return
+def print_results(results: Sequence[Result], closing: str = "") -> None:
     _print_adapters(results)
     for result in results:
         _print_result(result)
     if closing:
-        click.echo(f"\n{plain(closing)}")
+        click.echo(f"\n{visible(closing)}")
 
 
 def print_summary(results: Sequence[Result], warnings: Sequence[str]) -> None:
@@ -43,19 +41,21 @@ def print_summary(results: Sequence[Result], warnings: Sequence[str]) -> None:
     for result in results:
         words = " ".join(map(_word, [result.status, *_flags(result)]))
         padding = " " * max(0, 18 - len(click.unstyle(words)))
-        click.echo(f"{plain(result.fix).ljust(width)}  {words}{padding} {plain(result.title)}")
+        click.echo(f"{visible(result.fix).ljust(width)}  {words}{padding} {visible(result.title)}")
         if result.status != "present" or result.needs_review:
             _field("why", [result.reason])
+        _field("left out", code_among(result.left_out))
+        _print_copies(result)
         _print_history(result)
         for problem in result.problems[:_MOST_ROWS]:
             _print_problem(problem, with_code=False)
     for warning in warnings:
-        click.echo(f"{click.style('warning', fg='yellow', bold=True)}: {plain(warning)}")
+        click.echo(f"{click.style('warning', fg='yellow', bold=True)}: {visible(warning)}")
 
 
 def _print_adapters(results: Iterable[Result]) -> None:
     for name, reason in dict.fromkeys((r.adapter.name, r.adapter.reason) for r in results if r.adapter):
-        click.secho(plain(f"adapter {name}: {reason}"), dim=True)
+        click.secho(visible(f"adapter {name}: {reason}"), dim=True)
 
 
 def _word(word: str) -> str:
@@ -63,11 +63,22 @@ def _word(word: str) -> str:
 
 
 def _flags(result: Result) -> list[str]:
-    return [word for word, holds in (("needs review", result.needs_review), ("forced", result.forced)) if holds]
+    flags = {"partial": result.partial, "needs review": result.needs_review, "forced": result.forced}
+    return [word for word, holds in flags.items() if holds]
+
+
+def _print_copies(result: Result) -> None:
+    rows = (
+        f"{_place(copy.path, copy.line, copy.definition)}: {'fixed too' if copy.fixed else 'still has the old lines'}"
+        for copy in result.faulty_copies
+    )
+    _field("copies", rows)
+    if not all(copy.fixed for copy in result.faulty_copies):
+        _field("", ["`backport apply --also-copies` carries the fix into them"])
 
 
 def _field(label: str, lines: Iterable[str | None], most: int = _MOST_ROWS) -> None:
-    shown = [row for line in lines if line for row in plain(line).split("\n")]
+    shown = [row for line in lines if line for row in visible(line).split("\n")]
     if len(shown) > most + 1:
         shown[most:] = [f"and {len(shown) - most} more (see --json)"]
     for number, line in enumerate(shown):
@@ -77,7 +88,7 @@ def _field(label: str, lines: Iterable[str | None], most: int = _MOST_ROWS) -> N
 def _print_result(result: Result) -> None:
     tested = result.status in ("applied", "applies", "outdated", "present", "rejected")
     words = [result.status, *([result.proof] if tested else []), *_flags(result)]
-    click.echo(f"\n{click.style(plain(result.fix), bold=True)}: {', '.join(map(_word, words))}")
+    click.echo(f"\n{click.style(visible(result.fix), bold=True)}: {', '.join(map(_word, words))}")
     _field("fix", [result.title if result.title != result.fix else None])
     _field("why", [result.reason])
     _print_history(result)
@@ -86,6 +97,7 @@ def _print_result(result: Result) -> None:
         rows = (f"{_place(hunk.path, hunk.line, hunk.definition)}: {hunk.method} ({hunk.rule})" for hunk in judged)
         _field("method", [result.method + (f", by {result.resolver}" if result.resolver else ""), *rows])
     _field("left out", result.left_out)
+    _print_copies(result)
     for problem in result.problems:
         _print_problem(problem, with_code=True)
     print_diff(result.diff)
@@ -122,7 +134,7 @@ def _print_problem(problem: Problem, with_code: bool) -> None:
 
 
 def _rows(text: str | None) -> list[str]:
-    return plain(text).expandtabs(4).removesuffix("\n").split("\n") if text else ["(nothing)"]
+    return visible(text).expandtabs(4).removesuffix("\n").split("\n") if text else ["(nothing)"]
 
 
 def _print_sides(problem: Problem) -> None:

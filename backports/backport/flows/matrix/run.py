@@ -144,7 +144,9 @@ class _Run:
         )
         interpreter = self._once((python, device), lambda: digests.interpreter_digest(python, device, self.scratch))
         patch_set = self._once(("fix", fix.label), lambda: digests.fix_digest(layout, fix))
-        entry = self.cache / digest_of(self.shared, pinned, fork.adapter, interpreter, device, patch_set)
+        entry = self.cache / digest_of(
+            self.shared, pinned, fork.adapter, interpreter, options.proving.env, device, patch_set
+        )
         # A record says that a proof ran at its time, so it is never made from an earlier one.
         if options.use_cache and not options.records:
             with suppress(OSError, msgspec.DecodeError):
@@ -174,6 +176,7 @@ class _Run:
             python=python,
             device=device,
             timeout=options.proving.timeout,
+            env=options.proving.env and not fork.python,
             records=str(options.records.absolute() / fork.name) if options.records else None,
             key=str(options.key.absolute()) if options.key else None,
             command=options.command,

@@ -28,6 +28,7 @@ class Order(msgspec.Struct, kw_only=True):
     python: str
     device: str
     timeout: float | None
+    env: bool = False
     records: str | None
     key: str | None
     command: tuple[str, ...]
@@ -62,7 +63,8 @@ def ask(order: Order, scratch: Path, time_limit: float) -> Answer:
 
 
 def _decide(order: Order) -> Result | None:
-    from backport.flows.trial import trial
+    from backport.decide.results import result_of
+    from backport.flows.trial import run_regression
     from backport.flows.workspace import open_workspace
     from backport.prove.devices import require_device
 
@@ -72,25 +74,22 @@ def _decide(order: Order) -> Result | None:
     adapter = workspace.adapter_for(fix)
     if fix.spec.engine not in (None, *adapter.lineage):
         return None
-    options = ProveOptions(python=order.python, device=order.device, timeout=order.timeout)
+    options = ProveOptions(None if order.env else order.python, order.device, timeout=order.timeout, env=order.env)
     require_device(options)
-    result = trial(workspace, fix, options)
+    assessment = run_regression(workspace, workspace.assess(fix), options, commits=False)
     if not records:
-        return result
+        return result_of(assessment)
 
-    from backport.model.tree import File, MemoryTree
-    from backport.provenance.build import build_record
-    from backport.provenance.signing import load_signer
+    from backport.flows.landing import Landing
+    from backport.flows.options import ApplyOptions
+    from backport.model.tree import MemoryTree
     from backport.provenance.store import load_records
-    from backport.system.disk import put
 
-    signer = load_signer(Path(order.key)) if order.key else None
-    previous = load_records(MemoryTree({}), records)
-    record = build_record(
-        "verified", fix, result, adapter, workspace.target, previous=previous, signer=signer, command=order.command
-    )
-    put(records / record.name, File(record.data))
-    return msgspec.structs.replace(result, record=record.name)
+    workspace.records_folder = records
+    recording = ApplyOptions(commit=False, key=order.key, command=order.command)
+    landing = Landing(workspace, recording, earlier=load_records(MemoryTree({}), records))
+    landing.add_verified(assessment, result_of(assessment))
+    return landing.write_outside()[0]
 
 
 def main() -> None:

@@ -7,25 +7,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
+from backport.decide.assessment import Assessment
+from backport.decide.results import result_of
 from backport.errors import EnvironmentFault, InputError
+from backport.flows.landing import Landing
+from backport.flows.options import ApplyOptions
 from backport.flows.parity.compare import RUNS, UNPATCHED, judge
 from backport.flows.parity.output import Answers, digest, read_answers
 from backport.flows.workspace import Workspace
 from backport.formats.record import Parity, ParityRun
-from backport.model.adapter import Adapter
-from backport.model.fix import Fix
-from backport.model.steps import Step
-from backport.model.tree import File, Overlay, Tree
-from backport.plan.replay import steps_of, undo
+from backport.model.tree import Overlay, Tree
+from backport.plan.carry import take_out
 from backport.prove.scratch import scratch_copy
-from backport.provenance.build import build_record
-from backport.provenance.message import commit_request
-from backport.provenance.signing import Signer
-from backport.provenance.store import RECORDS, Record
-from backport.result import FileDigests, Result, Status
+from backport.result import FileDigests, Result
 from backport.system.process import run_command
 from backport.write.lock import locked
-from backport.write.transaction import write
 
 _CANNOT_START = (126, 127)
 _EXAMPLE = '{"request": "a", "tokens": [11, 7], "logprobs": [-0.1, -2.3]}'
@@ -33,11 +31,9 @@ _EXAMPLE = '{"request": "a", "tokens": [11, 7], "logprobs": [-0.1, -2.3]}'
 
 @dataclass(frozen=True)
 class Sides:
-    """The fork with and without a fix. `status` says which of the two it is today."""
+    """The fork with and without a fix. `assessment` says which of the two it is today."""
 
-    fix: Fix
-    adapter: Adapter
-    status: Status
+    assessment: Assessment
     patched: Tree
     unpatched: Tree
     paths: Sequence[str]
@@ -47,24 +43,20 @@ def find_sides(workspace: Workspace, name: str) -> Sides:
     """A fix that the fork carries is taken out by its record. One that it lacks is put in, in memory."""
     record = workspace.carried.find(name)
     fix = workspace.carried.as_fix(record) if record else workspace.fix(name, Path())
-    tree, plan = workspace.tree, workspace.plan(fix)
-    status = plan.result.status
-    if status in ("applies", "outdated"):
-        return Sides(fix, plan.adapter, status, plan.after, tree, sorted(plan.files))
+    tree, assessment = workspace.tree, workspace.assess(fix)
+    decision = assessment.decision
+    if decision.can_write:
+        return Sides(assessment, assessment.plan.after, tree, sorted(assessment.plan.files))
     record = record or workspace.carried.record_of(fix)
-    if status != "present" or not record:
-        why = "is present, but no record says what it changed" if status == "present" else f"is {status}"
+    if not decision.is_present or not record:
+        why = "is present, but no record says what it changed" if decision.is_present else f"is {decision.status}"
         hint = "Parity needs the fork both with and without the fix. See `backport status`."
         raise InputError(f"{fix.label} {why}", hint=hint)
-
-    without = Overlay(tree, {})
-    for step in steps_of(record, {one.name: one for one in workspace.records()}):
-        undone = undo(step, without)
-        if undone.conflicts or not undone.files:
-            hint = "Later edits are in the way. Check out the commit that applied the fix, and run parity there."
-            raise InputError(f"{step.fix} cannot be taken out of a copy of the fork", hint=hint)
-        without = Overlay(without, undone.files)
-    return Sides(fix, plan.adapter, status, tree, without, sorted(without.files))
+    undone = take_out(workspace.carried.changes_of(record), tree)
+    if undone.conflicts or not undone.files:
+        hint = "Later edits are in the way. Check out the commit that applied the fix, and run parity there."
+        raise InputError(f"{fix.label} cannot be taken out of a copy of the fork", hint=hint)
+    return Sides(assessment, tree, Overlay(tree, undone.files), sorted(undone.files))
 
 
 def measure(
@@ -85,7 +77,10 @@ def measure(
             words = _relocate(command, fork, tree, folder)
             # The copy comes first, so that it is imported in place of an installed engine.
             inherited = (part for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part)
-            search = [str(folder / sides.adapter.root), *(str(_mirror(Path(part), fork, folder)) for part in inherited)]
+            search = [
+                str(folder / sides.assessment.plan.adapter.root),
+                *(str(_mirror(Path(part), fork, folder)) for part in inherited),
+            ]
             environment = {"PYTHONPATH": os.pathsep.join(search)}
             done = run_command(words, cwd=folder, timeout=timeout, env=environment, split=True)
         try:
@@ -114,38 +109,17 @@ def measure(
     return judge(command, runs, answers, tolerance)
 
 
-def keep(
-    workspace: Workspace, sides: Sides, parity: Parity, *, commit: bool, signer: Signer | None, command: Sequence[str]
-) -> Result:
+def keep(workspace: Workspace, sides: Sides, parity: Parity, options: ApplyOptions) -> Result:
     """Writes a `verified` record that holds the comparison."""
     files = [
         FileDigests(path=path, before=_sha256(sides.unpatched, path), after=_sha256(sides.patched, path))
         for path in sides.paths
     ]
-    result = Result(fix=sides.fix.label, status=sides.status, title=sides.fix.spec.title, files=files)
-    target, outside = workspace.target, workspace.records_folder
-    with locked(target):
-        record = build_record(
-            "verified",
-            sides.fix,
-            result,
-            sides.adapter,
-            target,
-            previous=workspace.records(),
-            signer=signer,
-            command=command,
-            parity=parity,
-        )
-        [result.commit] = write(target, [_step(record, sides.fix, outside, commit and bool(target.git))])
-    result.record = record.name
-    return result
-
-
-def _step(record: Record, fix: Fix, outside: Path | None, commit: bool) -> Step:
-    if outside:
-        return Step({}, {}, outside={outside / record.name: record.data})
-    request = commit_request("verified", fix, record.result, record) if commit else None
-    return Step({f"{RECORDS}/{record.name}": File(record.data)}, {}, request)
+    result = structs.replace(result_of(sides.assessment, with_diff=False), files=files)
+    with locked(workspace.target):
+        landing = Landing(workspace, options)
+        landing.add_verified(sides.assessment, result, parity)
+        return landing.write()[0]
 
 
 def _sha256(tree: Tree, path: str) -> str | None:

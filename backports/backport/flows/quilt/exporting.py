@@ -8,16 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from backport.decide.results import apply_exit_code, result_of
 from backport.errors import InputError
 from backport.flows.quilt.dep3 import format_header
 from backport.flows.quilt.series import SERIES, read_series
 from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
 from backport.model.tree import Tree
-from backport.patch.diffs import changes_between, format_diff
+from backport.patch.diffs import format_diff
 from backport.result import Result
-
-_NOTHING_TO_EXPORT = ("present", "not-affected")
 
 
 @dataclass
@@ -29,8 +28,8 @@ class Export:
     files: dict[str, str] = field(default_factory=dict)
 
     @property
-    def stopped(self) -> list[Result]:
-        return [result for result in self.results if result.status not in ("applies", "outdated", *_NOTHING_TO_EXPORT)]
+    def stopped(self) -> bool:
+        return bool(apply_exit_code(self.results))
 
     def add(self, fix: Fix, diff: bytes, method: str | None) -> None:
         if b"\nGIT binary patch\n" in diff:
@@ -50,19 +49,19 @@ def plan_export(workspace: Workspace, names: Sequence[str]) -> Export:
     fixes = {fix.label: fix for fix in workspace.fixes(names)}
     for label, record in workspace.carried.by_label.items():
         fix = fixes.get(label)
-        if fix and (result := workspace.plan(fix).result).status == "present":
-            changes = workspace.carried.as_fix(record).changes
+        if fix and (assessment := workspace.assess(fix)).decision.is_present:
+            changes = workspace.carried.changes_of(record)
             export.add(fix, b"".join(format_diff(change.files) for change in changes), record.result.method)
-            export.results.append(result)
+            export.results.append(result_of(assessment))
             del fixes[label]
 
     tree: Tree = workspace.tree
     for fix in fixes.values():
-        plan = workspace.plan(fix, tree)
-        export.results.append(plan.result)
-        if plan.can_write:
-            export.add(fix, format_diff(changes_between(tree, plan.files)), plan.result.method)
-            tree = plan.after
+        assessment = workspace.assess(fix, tree)
+        export.results.append(result_of(assessment, with_diff=False))
+        if assessment.can_write:
+            export.add(fix, assessment.plan.patch, assessment.decision.method)
+            tree = assessment.plan.after
     return export
 
 

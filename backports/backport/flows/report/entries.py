@@ -9,7 +9,7 @@ from pathlib import Path
 
 from backport.errors import InputError
 from backport.flows.workspace import Workspace
-from backport.plan.replay import steps_of
+from backport.provenance.carried import CarriedFixes
 from backport.provenance.findings import Audit, CarriedFix
 from backport.provenance.store import Record, record_files
 from backport.read.target import open_target
@@ -26,7 +26,7 @@ class Entry:
     @property
     def steps(self) -> list[Record]:
         """The record, then the applications that it upgraded."""
-        return steps_of(self.record, {record.name: record for record in self.history})
+        return CarriedFixes(list(self.history)).steps_of(self.record)[::-1]
 
     @property
     def later(self) -> list[Record]:

@@ -32,6 +32,7 @@ class Entry(Struct, kw_only=True):
     prerequisites: list[str] = []
     fork_changed: list[str] = []
     declined: str | None = None
+    partial: bool = False
 
     @property
     def is_open(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from backport.adapt.paths import fork_path
 from backport.model.tree import Tree
-from backport.plan import Plan
+from backport.plan.model import Plan
 from backport.syntax.outline import definition_at
 from backport.syntax.sequences import diff
 
@@ -13,7 +13,7 @@ def fork_changed(plan: Plan, original: Tree) -> list[str]:
     """The files and definitions that the fix changes, and that the fork has changed since `original`, its start."""
     found = []
     for file in (file for change in plan.fix.changes for file in change.files):
-        if file.path in plan.result.left_out:
+        if file.path in plan.found.left_out:
             continue
         upstream_path = file.old_path or file.path
         path = fork_path(upstream_path, plan.adapter, plan.tree)

@@ -43,6 +43,9 @@ class WatchedTree(Tree):
         self.searches[key] = self.tree.search(*key)
         return self.searches[key]
 
+    def was_searched_in_full(self) -> bool:
+        return self.tree.was_searched_in_full()
+
 
 class Content:
     """The fork as it is now, by digests."""

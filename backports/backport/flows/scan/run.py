@@ -25,7 +25,7 @@ from backport.flows.scan.span import Span, chosen, find_span, touching
 from backport.flows.scan.triage import Triage, Triaged
 from backport.flows.workspace import Workspace
 from backport.history.edits import Commit
-from backport.history.reader import SLOW, Reader
+from backport.history.reader import UNLIMITED, Reader
 from backport.model.limits import cores
 from backport.model.selection import Selection
 from backport.model.tree import File
@@ -34,7 +34,6 @@ from backport.result import AdapterChoice
 from backport.system.cache import cache_folder, digest_of
 from backport.system.disk import put
 
-_SECONDS_FOR_HISTORY = 3600
 _SECONDS_BETWEEN_NOTES = 2
 _CHUNK = 3
 _JOBS_PER_WORKER = 64
@@ -54,7 +53,7 @@ class ScanOptions:
 
 
 def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], None]) -> Scanned:
-    reader = Reader(workspace.upstream, _SECONDS_FOR_HISTORY)
+    reader = Reader(workspace.upstream, UNLIMITED)
     span = find_span(workspace, reader, options.since, options.until)
     commits = touching(chosen(span.commits, options.subjects), Selection(tuple(options.paths)), reader)
     commits = touching(commits, Selection(workspace.options.include, workspace.options.exclude), reader)
@@ -123,9 +122,8 @@ def _load(store: Path, reader: Reader) -> _Kept:
 
 
 def _save(store: Path, known: dict[str, Triaged], reader: Reader) -> None:
-    """An answer that ran out of time is not among those that are kept."""
     answers = {key: answer for key, answer in known.items() if answer.reads}
-    kept = _Kept(answers, [gap for gap in reader.gaps if gap != SLOW], _objects(reader))
+    kept = _Kept(answers, reader.gaps, _objects(reader))
     with suppress(OSError, UnicodeError):  # A cache that cannot be written only costs time.
         put(store, File(msgspec.msgpack.encode(kept)))
 

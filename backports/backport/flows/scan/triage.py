@@ -9,17 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import replace
 
+from backport.decide.gather import with_history
+from backport.decide.status import Decision, decide
 from backport.errors import BackportError
 from backport.flows.scan.entry import Entry
 from backport.flows.scan.overlap import fork_changed
 from backport.flows.scan.reads import Content, Reads, WatchedTree
 from backport.flows.scan.span import Span
 from backport.flows.workspace import Workspace
-from backport.history import explain
 from backport.history.edits import Commit
+from backport.history.explain import Past
 from backport.history.followups import Mentions, find_follow_ups
 from backport.history.ledger import Ledger
 from backport.history.reader import Reader
+from backport.model.evidence import FixEvidence, MergeEvidence
 from backport.model.roles import is_product, is_test
 from backport.model.selection import Selection
 from backport.read.commits import fix_of_commit
@@ -66,40 +69,49 @@ class Triage:
 
     def decide(self, commit: Commit, earlier: Triaged | None) -> Triaged:
         """Of an earlier answer that still holds, only the follow-ups are renewed."""
-        self.reader.allow(explain.SECONDS)
+        self.reader.allow()
         found = earlier or self._plan(commit)
         gc.collect(1)  # What the plan left behind can hold all of upstream's tree.
         follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
         entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
-        return Triaged(entry, None if self.reader.expired else found.reads, self.span.tip)
+        return Triaged(entry, found.reads, self.span.tip)
 
     def _plan(self, commit: Commit) -> Triaged:
         workspace, tree = self.workspace, WatchedTree(self.workspace.tree)
-        entry = Entry(fix=commit.id[:12], status="conflict", upstream=commit.id, title=commit.title)
         try:
             takes = Selection(workspace.options.include, workspace.options.exclude).takes
             fix = fix_of_commit(self.reader.git, commit.id, takes)
-            plan = workspace.plan(fix, tree)
-            result = explain.explain_from(plan, explain.Past(self.ledger, self.span.lacking, commit.id))
-            changed = fork_changed(plan, self.original) if self.original else []
+            assessment = with_history(workspace.assess(fix, tree), Past(self.ledger, self.span.lacking, commit.id))
+            changed = fork_changed(assessment.plan, self.original) if self.original else []
         except BackportError as error:
             problem = Problem(kind="unreadable", message=error.message, path=error.where, hint=error.hint)
-            return Triaged(replace(entry, problems=[problem]), None)
+            unread = decide(FixEvidence(MergeEvidence(conflicts=[problem])), workspace.policy)
+            return Triaged(_entry(commit, unread), None)
+        decision = assessment.decision
         files = [file.path for change in fix.changes for file in change.files]
         entry = replace(
-            entry,
-            status=result.status,
-            method=result.method,
-            reason=result.reason,
-            needs_review=result.needs_review,
-            problems=[replace(p, upstream_diff=None, fork_code=None) for p in result.problems[:_MOST_PROBLEMS]],
-            files=[path for path in files if path not in result.left_out],
-            has_test=any(map(is_test, (*files, *result.left_out))),
-            prerequisites=[] if result.status == "not-affected" else self._oldest_first(result.problems),
-            fork_changed=[] if result.status == "present" else changed,
+            _entry(commit, decision),
+            files=[path for path in files if path not in decision.left_out],
+            has_test=any(map(is_test, (*files, *decision.left_out))),
+            prerequisites=[] if decision.is_settled else self._oldest_first(decision.problems),
+            fork_changed=[] if decision.is_present else changed,
         )
         return Triaged(entry, self.content.noted(tree))
 
     def _oldest_first(self, problems: Sequence[Problem]) -> list[str]:
         likeliest = {problem.commits[0] for problem in problems if problem.commits}
         return sorted(likeliest, key=lambda commit: -self.ledger.age.get(commit, 0))
+
+
+def _entry(commit: Commit, decision: Decision) -> Entry:
+    return Entry(
+        fix=commit.id[:12],
+        upstream=commit.id,
+        title=commit.title,
+        status=decision.status,
+        method=decision.method,
+        reason=decision.reason,
+        needs_review=decision.needs_review,
+        partial=decision.is_partial,
+        problems=[replace(p, upstream_diff=None, fork_code=None) for p in decision.problems[:_MOST_PROBLEMS]],
+    )

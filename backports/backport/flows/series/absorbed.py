@@ -4,39 +4,39 @@ from __future__ import annotations
 
 from collections import Counter
 
+from backport.decide.gather import assess
 from backport.history.edits import edits_of
 from backport.history.followups import follow_ups
 from backport.history.ledger import Ledger
 from backport.history.lineage import upstream_tip
 from backport.history.reader import Reader
-from backport.model.adapter import Adapter
+from backport.model.evidence import Policy
 from backport.model.fix import Fix
-from backport.plan import plan_fix
+from backport.plan.model import PlanOptions
 from backport.read.adapters import choose_adapter
 from backport.read.target import Target
 from backport.read.trees import GitTree
 from backport.system.git import Git
 
-SECONDS = 5.0
 _MOST_COMMITS = 5000
 
 
-def absorbed_by(fix: Fix, upstream: Git, target: Target, adapter: Adapter) -> str | None:
+def absorbed_by(fix: Fix, upstream: Git, target: Target) -> str | None:
     """The commit that brought the fix, or upstream's tip if it has the code and no one commit can be named."""
-    reader = Reader(upstream, SECONDS)
+    reader = Reader(upstream)
     tip = upstream_tip(reader, target)
     if tip is None:
         return None
     tree = GitTree(upstream, tip)
-    status = plan_fix(fix, tree, choose_adapter(tree)).result.status
-    reader.allow(SECONDS)
-    if status == "present":
+    decision = assess(fix, tree, choose_adapter(tree), PlanOptions(), Policy(force=True)).decision
+    if decision.is_present:
         return _landed_as(fix, reader, tip) or _written_by(fix, reader, tip) or tip
-    if status in ("applies", "broken", "outdated"):
+    if decision.lacks_fix:
         return None
     # Upstream's code has moved on, so only its history can tell.
     landed = _landed_as(fix, reader, tip)
-    return None if landed is None or any(later.kind == "reverts" for later in follow_ups(fix, upstream)) else landed
+    is_reverted = landed and any(later.kind == "reverts" for later in follow_ups(fix, reader))
+    return None if is_reverted or reader.ran_out else landed
 
 
 def _landed_as(fix: Fix, reader: Reader, tip: str) -> str | None:

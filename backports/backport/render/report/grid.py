@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from backport.flows.report.entries import Entry
 from backport.formats.record import Parity, RecordedOrigin
+from backport.model.selection import code_among
 from backport.provenance.store import Record
 from backport.result import Result
 
@@ -46,7 +47,7 @@ class Cell:
             return "neutral"
         if result.proof in ("not-red", "still-red", "error"):
             return "bad"
-        if result.proof == "unverified" or result.needs_review or result.forced:
+        if result.proof == "unverified" or result.needs_review or result.forced or code_among(result.left_out):
             return "caution"
         return "proven" if result.proof == "proven" else "present"
 
@@ -56,7 +57,11 @@ class Cell:
         result = self.result
         if not result or self.status not in ("applied", "applies", "present", "outdated", "rejected"):
             return ""
-        flags = ("needs review" if result.needs_review else None, "forced" if result.forced else None)
+        flags = (
+            "partial" if code_among(result.left_out) else None,
+            "needs review" if result.needs_review else None,
+            "forced" if result.forced else None,
+        )
         return ", ".join(filter(None, (result.proof, *flags)))
 
 

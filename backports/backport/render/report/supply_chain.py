@@ -16,6 +16,7 @@ from backport import __version__
 from backport.errors import InputError
 from backport.flows.report.entries import Entry
 from backport.flows.report.product import Product
+from backport.model.selection import code_among
 from backport.provenance.origin import link, reference
 from backport.provenance.store import Record
 
@@ -37,10 +38,16 @@ def cyclonedx(entries: Sequence[Entry], product: Product) -> Json:
     pedigree = _without_blanks(
         ancestors=[_component(product.ancestor)] if product.ancestor else None,
         commits=[{"uid": commit} for commit in commits],
-        patches=[_patch(step) for entry in present for step in reversed(entry.steps)],
-        notes="\n".join(_note(entry.record) for entry in present),
+        patches=[
+            _patch(step, bool(entry.audited and entry.audited.partial))
+            for entry in present
+            for step in reversed(entry.steps)
+        ],
+        notes="\n".join(_note(entry) for entry in present),
     )
     component = {**_component(product), "bom-ref": product.purl, "pedigree": pedigree}
+    if partial := [entry.record.fix for entry in present if entry.audited and entry.audited.partial]:
+        component["properties"] = [{"name": "backport:partial", "value": label} for label in partial]
     tool = {"type": "application", "name": "backport-toolkit", "version": __version__}
     return {
         "bomFormat": "CycloneDX",
@@ -79,13 +86,14 @@ def _vex_status(entry: Entry) -> str:
     audited = entry.audited
     if not audited or audited.status == "removed":  # Reverted, or lost.
         return "affected"
-    is_settled = audited.status == "present" and not audited.needs_review and not audited.forced
+    is_settled = audited.status == "present" and not (audited.needs_review or audited.forced or audited.partial)
+    is_settled = is_settled and not audited.faulty_copies
     return "fixed" if is_settled else "under_investigation"
 
 
 def _vex_statement(advisory: str, entries: Sequence[Entry], product: Product) -> Json:
     status = min(map(_vex_status, entries), key=_WORST_FIRST.index)
-    notes = (f"{_note(entry.record)}{f'; {entry.audited.reason}' if entry.audited else ''}" for entry in entries)
+    notes = (f"{_note(entry)}{f'; {entry.audited.reason}' if entry.audited else ''}" for entry in entries)
     lacking = ", ".join(entry.record.fix for entry in entries if _vex_status(entry) == "affected")
     return _without_blanks(
         vulnerability={"name": advisory},
@@ -96,10 +104,18 @@ def _vex_statement(advisory: str, entries: Sequence[Entry], product: Product) ->
     )
 
 
-def _note(record: Record) -> str:
-    result = record.facts.result
+def _note(entry: Entry) -> str:
+    record, result, audited = entry.record, entry.record.facts.result, entry.audited
     flags = ("needs review" if result.needs_review else None, "forced" if result.forced else None)
-    return f"{record.fix}: {', '.join(filter(None, (record.event, result.proof, *flags)))}; record {record.name}"
+    parts = [", ".join(filter(None, (record.event, result.proof, *flags)))]
+    if audited and audited.partial:
+        parts.append(f"partial, without {', '.join(code_among(audited.left_out))}")
+    parts += (
+        [f"{copy.definition} in {copy.path} still has the old lines" for copy in audited.faulty_copies]
+        if audited
+        else []
+    )
+    return f"{record.fix}: {'; '.join(parts)}; record {record.name}"
 
 
 def _commits(record: Record) -> Sequence[str]:
@@ -110,7 +126,8 @@ def _component(product: Product) -> Json:
     return _without_blanks(type="library", name=product.name, version=product.version, purl=product.purl)
 
 
-def _patch(record: Record) -> Json:
+def _patch(record: Record, is_partial: bool) -> Json:
+    """A fix that was carried in part resolves nothing."""
     facts, url = record.facts, link(record.origin)
     defect = _without_blanks(
         type="defect",
@@ -124,7 +141,7 @@ def _patch(record: Record) -> Json:
     return {
         "type": ("cherry-pick" if is_verbatim else "backport") if reference(record.origin) else "unofficial",
         "diff": {"text": {"contentType": "text/x-diff", "encoding": "base64", "content": content}},
-        "resolves": [defect, *({"type": "security", "id": name} for name in advisories(record))],
+        "resolves": [] if is_partial else [defect, *({"type": "security", "id": name} for name in advisories(record))],
     }
 
 

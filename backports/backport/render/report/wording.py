@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from backport.formats.record import Comparison
+from backport.model.selection import code_among
 from backport.result import Proof, Result, Run
 
 OUTCOMES = ("passed", "failed", "error", "skipped")
@@ -55,6 +56,13 @@ def warnings(result: Result) -> list[str]:
         found.append("Needs review: a conflict was resolved, and no proof covers the result.")
     if result.forced:
         found.append("Forced: it was applied although the static checks objected.")
+    if lacking := code_among(result.left_out):
+        found.append(f"Partial: the fix's changes to {', '.join(lacking)} were left out, in whole or in part.")
+    found += [
+        f"{copy.definition} in {copy.path} is a copy of {copy.copy_of}, and "
+        + ("was fixed too." if copy.fixed else "still has the lines that this fix replaces.")
+        for copy in result.faulty_copies
+    ]
     found += [f"The check {check.name} exited with {check.exit_code}." for check in result.checks if check.exit_code]
     found += [
         f"Upstream commit {later.commit[:12]} {later.kind} this fix: {later.subject}"

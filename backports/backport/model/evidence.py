@@ -1,0 +1,117 @@
+"""What is known about one fix on one tree. These are facts: `decide.status` draws the conclusion."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from backport.result import CheckResult, FaultyCopy, FollowUp, HunkResult, Problem, Proof
+
+
+@dataclass(frozen=True)
+class MergeEvidence:
+    """What carrying the fix into the tree, in memory, showed.
+
+    `newer_version` and `older_version` name another version of the same patch set that the tree has.
+    `never_affected` is the patch set's own reason why this tree never had the bug, if its probes hold.
+    `check_failures` are what the static checks found in a result without conflicts.
+    """
+
+    has_fix: bool = False
+    newer_version: str | None = None
+    older_version: str | None = None
+    never_affected: str | None = None
+    missing_prerequisites: Sequence[Problem] = ()
+    conflicts: Sequence[Problem] = ()
+    check_failures: Sequence[Problem] = ()
+    hunks: Sequence[HunkResult] = ()
+    left_out: Sequence[str] = ()
+
+
+Sighting = Literal["unchanged", "intact", "amended", "gone", "undone", "altered"]
+"""What became of the change that a record says was written.
+
+- `unchanged`: its files are byte for byte as it left them.
+- `intact`: they were edited, and its change is still there.
+- `amended`: it is there once the changes of later records are taken out.
+- `gone`: lines that it added are missing.
+- `undone`: lines that it removed are back.
+- `altered`: its own lines were changed into something else.
+"""
+
+
+@dataclass(frozen=True)
+class RecordEvidence:
+    """What the fix's record shows. `places` are the files, definitions or later fixes that the sighting is about.
+
+    `edited` lists the record's files that have changed since. The other fields repeat what the record says.
+    """
+
+    sighting: Sighting
+    places: Sequence[str] = ()
+    edited: Sequence[str] = ()
+    hunks: Sequence[HunkResult] = ()
+    left_out: Sequence[str] = ()
+    needs_review: bool = False
+
+    @property
+    def shows_fix(self) -> bool:
+        return self.sighting in ("unchanged", "intact", "amended")
+
+    @property
+    def shows_loss(self) -> bool:
+        return self.sighting in ("gone", "undone")
+
+
+Commits = Mapping[str, str]
+"""The titles of upstream commits by their ids, likeliest first."""
+
+
+@dataclass(frozen=True)
+class HistoryEvidence:
+    """What upstream's commits say about a fix that does not simply land.
+
+    `causes` has an entry for each of the merge's first problems. `introduced_by` are the commits that wrote the faulty
+    code, if the fork shows no trace of them. `is_only_behind` says that the fork's side of every conflict is upstream's
+    own older code. `gaps` say what could not be read, and `ran_out` that the search ended before it was complete.
+    """
+
+    causes: Sequence[Commits] = ()
+    introduced_by: Commits | None = None
+    is_only_behind: bool = False
+    gaps: Sequence[str] = ()
+    ran_out: bool = False
+
+
+@dataclass(frozen=True)
+class FixEvidence:
+    """None means that nobody looked, and never counts as a no.
+
+    `remark` is what the flow has to say of the fix's part in its run, and `obstacles` are further reasons why an
+    attempt to get past a conflict failed. `rests_on_unwritten` says that the tree in which the fix was found has
+    earlier fixes of the same run, which the fork does not.
+    """
+
+    merge: MergeEvidence
+    record: RecordEvidence | None = None
+    history: HistoryEvidence | None = None
+    proof: Proof | None = None
+    checks: Sequence[CheckResult] = ()
+    follow_ups: Sequence[FollowUp] = ()
+    faulty_copies: Sequence[FaultyCopy] = ()
+    absorbed_by: str | None = None
+    resolver: str | None = None
+    remark: str = ""
+    obstacles: Sequence[Problem] = ()
+    rests_on_unwritten: bool = False
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the user accepts. With `rejects_bad_proof` off, as in `verify`, a failed test leaves the status alone."""
+
+    force: bool = False
+    strict: bool = False
+    require_proof: bool = False
+    rejects_bad_proof: bool = True
