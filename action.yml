@@ -27,13 +27,13 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
 
     - if: inputs.step == 'run'
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/backport-cache
         key: backport-${{ runner.os }}-${{ inputs.shard }}-${{ github.run_id }}

@@ -1,4 +1,7 @@
-"""Seals every test from the user's git set-up and cache."""
+"""Seals every test from the user's git set-up and cache.
+
+BACKPORT_TEST_GITCONFIG names a file of git settings to run the tests under, by its full path.
+"""
 
 import os
 
@@ -21,7 +24,7 @@ def sealed(tmp_path_factory):
             patch.delenv(name)
         for name, value in IDENTITY.items():
             patch.setenv(name, value)
-        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.environ.get("BACKPORT_TEST_GITCONFIG") or os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("BACKPORT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("BACKPORT_DEBUG", "1")

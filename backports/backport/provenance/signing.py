@@ -14,7 +14,7 @@ from typing import Any
 from backport.errors import InputError
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
-_MAKE_KEY = "Make one with: ssh-keygen -t ed25519 -N '' -f backport-key"
+_MAKE_KEY = "Make one with: openssl genpkey -algorithm ed25519 -out backport-key.pem"
 _PEM_BLOCK = re.compile(rb"-----BEGIN PUBLIC KEY-----.*?-----END PUBLIC KEY-----", re.DOTALL)
 _SSH_LINE = re.compile(rb"^(?!\s*#).*?((?:sk-)?(?:ssh|ecdsa)-[\w@.-]+ +AAAA[A-Za-z0-9+/=]+)", re.MULTILINE)
 _LARGEST_KEY_FILE = 1 << 20

@@ -156,7 +156,10 @@ def _retry_after(response: httpx.Response) -> float | None:
     if stated.isdecimal():
         return float(stated)
     then, now = parsedate_tz(stated), parsedate_tz(response.headers.get("Date", ""))
-    return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0) if then else None
+    try:
+        return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0) if then else None
+    except (ValueError, OverflowError):  # A year that no calendar has.
+        return None
 
 
 def _explain(error: Exception, url: str) -> HttpFault:

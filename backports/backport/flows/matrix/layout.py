@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backport.errors import InputError
-from backport.flows.matrix.shards import Shard
+from backport.flows.matrix.shards import MOST_JOBS, Row, Shard, deal
 from backport.flows.workspace import OWN_PATCHES
 from backport.formats.matrix import Device, Matrix, MatrixFork
 from backport.model.fix import Fix
@@ -28,16 +28,28 @@ class Layout:
     library: Library
     adapters: list[Path]
     fixes: list[Fix]
-    rows: list[tuple[MatrixFork, Device]]
+    rows: list[Row]
 
     def jobs(self) -> list[dict[str, object]]:
-        """One job for each fork and device. A runner is one label, or a list of labels that it has to have."""
+        """One job for each fork and device, or for several where there are too many.
+
+        A runner is one label, or a list of labels that it has to have.
+        """
         jobs: list[dict[str, object]] = []
-        for number, (fork, device) in enumerate(self.rows, 1):
-            labels = fork.runners.get(device) or self.spec.runners.get(device) or DEFAULT_RUNNERS[device]
-            runner, shard = list(labels) if labels[1:] else labels[0], Shard(number, len(self.rows))
-            jobs.append({"fork": fork.name, "device": device, "runner": runner, "shard": str(shard)})
+        shards = deal(self.rows, min(len(self.rows), MOST_JOBS))
+        for number, rows in enumerate(shards, 1):
+            (fork, device), shard = rows[0], Shard(number, len(shards))
+            labels = self._runner(fork, device)
+            if any(self._runner(*row) != labels for row in rows):
+                hint = "Split the matrix file."
+                raise InputError(f"the forks need more runners than the {MOST_JOBS} jobs that GitHub allows", hint=hint)
+            name = f"{fork.name} and {len(rows) - 1} more" if rows[1:] else fork.name
+            runner = list(labels) if labels[1:] else labels[0]
+            jobs.append({"fork": name, "device": device, "runner": runner, "shard": str(shard)})
         return jobs
+
+    def _runner(self, fork: MatrixFork, device: Device) -> tuple[str, ...]:
+        return fork.runners.get(device) or self.spec.runners.get(device) or DEFAULT_RUNNERS[device]
 
 
 def expectation(fork: MatrixFork, fix: Fix) -> str | None:

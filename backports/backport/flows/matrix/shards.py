@@ -6,14 +6,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from backport.errors import InputError
 from backport.flows.matrix.grid import Cell, Fault, Grid, read_grid
+from backport.formats.matrix import Device, MatrixFork
 
-T = TypeVar("T")
+Row = tuple[MatrixFork, Device]
+MOST_JOBS = 256  # GitHub refuses a job matrix with more.
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,25 @@ class Shard:
     def __str__(self) -> str:
         return f"{self.number}/{self.count}"
 
-    def of(self, rows: list[T]) -> list[T]:
+    def of(self, rows: list[Row]) -> list[Row]:
         """Whole rows, so that a job downloads only its own forks."""
-        return rows[self.number - 1 :: self.count]
+        return deal(rows, self.count)[self.number - 1]
+
+
+def deal(rows: list[Row], count: int) -> list[list[Row]]:
+    """The rows of each shard. They are dealt in turn, unless there are too many for a job each.
+
+    Then a job takes several rows, so each shard gets only rows for one runner, if there are shards enough for that.
+    """
+    by_runner: dict[object, list[Row]] = {}
+    for fork, device in rows:
+        by_runner.setdefault((device, fork.runners.get(device)), []).append((fork, device))
+    groups = list(by_runner.values()) if len(rows) > MOST_JOBS and len(by_runner) <= count else [rows]
+    shares = [1] * len(groups)
+    for _ in range(count - len(groups)):
+        busiest = max(range(len(groups)), key=lambda index: len(groups[index]) / shares[index])
+        shares[busiest] += 1
+    return [group[turn::share] for group, share in zip(groups, shares, strict=True) for turn in range(share)]
 
 
 def merge_shards(paths: Sequence[Path]) -> Grid:
@@ -42,13 +59,15 @@ def merge_shards(paths: Sequence[Path]) -> Grid:
     first, count = next(iter(parts.values())), next(iter(parts)).count
     missing = [shard for number in range(1, count + 1) if (shard := Shard(number, count)) not in parts]
     faults = [fault for part in parts.values() for fault in part.faults]
-    faults += [
-        Fault(fork=fork, device=device, fix=fix, message=f"shard {shard} is missing", hint="See the log of its job.")
-        for shard in missing
-        for fork, device in shard.of(first.rows)
-        for fix in first.fixes
-    ]
     cells = [cell for part in parts.values() for cell in part.results]
+    entries: list[Cell | Fault] = [*cells, *faults]
+    answered = {(entry.fork, entry.device) for entry in entries}
+    for index, (fork, device) in enumerate(first.rows):
+        if missing and (fork, device) not in answered:
+            # The shards of a larger matrix depend on its runners, which the results do not hold.
+            shard = f"shard {Shard(index % count + 1, count)}" if len(first.rows) <= MOST_JOBS else "its shard"
+            message, hint = f"{shard} is missing", "See the log of its job."
+            faults += [Fault(fork=fork, device=device, fix=fix, message=message, hint=hint) for fix in first.fixes]
     digests = {fork.name: fork.digest for part in parts.values() for fork in part.forks if fork.digest}
     places = {(*row, fix): (y, x) for y, row in enumerate(first.rows) for x, fix in enumerate(first.fixes)}
 

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import bz2
+import gzip
+import lzma
 import re
+import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -19,6 +25,15 @@ from backport.patch.diffs import format_diff
 from backport.patch.patchfile import read_described
 from backport.read.fixes import fix_from_changes
 from backport.read.patchsets import Library
+
+# Like quilt, this goes by the name's ending.
+_UNPACKERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".tgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".lzma": lzma.open,
+}
 
 
 def import_series(source: Path, into: Path) -> list[tuple[Fix, bool]]:
@@ -36,16 +51,24 @@ def import_series(source: Path, into: Path) -> list[tuple[Fix, bool]]:
 
 
 def _free_name(file_name: str, taken: set[str]) -> str:
-    stem = re.sub(r"[^A-Za-z0-9._-]+", "-", re.sub(r"\.(?:patch|diff)$", "", file_name)).strip("._-")[:90] or "patch"
+    ending = Path(file_name).suffix
+    stem = re.sub(r"\.(?:patch|diff)$", "", file_name.removesuffix(ending) if ending in _UNPACKERS else file_name)
+    stem = re.sub(r"[^A-Za-z0-9._-]+", "-", stem).strip("._-")[:90] or "patch"
     return next(name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3))) if name not in taken)
 
 
-def _read(path: Path, entry: Entry, name: str) -> Fix:
+def _content(path: Path) -> bytes:
+    """At most one byte past the limit is unpacked, which is enough for the reader to refuse it."""
     try:
-        with path.open("rb") as stream:
-            described = read_described(stream.read(limits.MAX_PATCH_BYTES + 1), str(path), entry.strip)
-    except OSError as error:
-        raise InputError(f"is in the series and cannot be read: {error.strerror}", where=str(path)) from error
+        with _UNPACKERS.get(path.suffix, open)(path, "rb") as stream:
+            return bytes(stream.read(limits.MAX_PATCH_BYTES + 1))
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"is in the series and cannot be read: {cause}", where=str(path)) from error
+
+
+def _read(path: Path, entry: Entry, name: str) -> Fix:
+    described = read_described(_content(path), str(path), entry.strip)
     changes = [each.change for each in described]
     if entry.is_reversed:
         changes = [reverse(change) for change in reversed(changes)]
