@@ -86,8 +86,10 @@ def test_a_missing_file_is_not_guessed(fork, upstream):
 
 def test_a_deleted_file():
     deletion = FileChange("kit/ops/tiles.py", None, BASE.encode(), b"")
+    other = FileChange("kit/other.py", None, OTHER.encode(), b"")
     assert written(carry({"kit/ops/tiles.py": BASE}, deletion)) == {"kit/ops/tiles.py": None}
-    assert written(carry({"kit/misc.py": OTHER}, deletion)) == {}
+    assert [conflict.kind for conflict in carry({"kit/misc.py": OTHER}, deletion).conflicts] == ["missing-file"]
+    assert written(carry({"kit/misc.py": FIXED}, edit("kit/misc.py", BASE, FIXED), other)) == {}
     for fork in ({"kit/ops/tiles.py": FIXED}, {"kit/tiles.py": BASE}):
         assert [conflict.kind for conflict in carry(fork, deletion).conflicts] == ["changed-file"]
 

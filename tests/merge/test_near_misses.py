@@ -85,7 +85,8 @@ def test_a_deleted_file_is_not_gone_while_its_code_is_in_another():
     own = "".join(f"setting_{number} = {number}\n" for number in range(40))
     (conflict,) = merge_change(change, memory_tree({"all.py": own + BASE})).conflicts
     assert "all.py" in conflict.message
-    assert merge_change(change, memory_tree({"all.py": own})).conflicts == []
+    (conflict,) = merge_change(change, memory_tree({"all.py": own})).conflicts
+    assert "only deletes files" in conflict.message
 
 
 def status_of_patch(tmp_path, change, fork):

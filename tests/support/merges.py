@@ -1,9 +1,11 @@
 """Small three-way merges, written as one text and the replacements that each side makes in it."""
 
+from dataclasses import replace
 from textwrap import dedent
 
 from backport.merge.files import merge_change
 from backport.model.change import Change, FileChange
+from backport.patch.diffs import hunks_between
 from support.git import encode, memory_tree
 
 
@@ -25,6 +27,27 @@ def edit(path, old, new):
 
 def merge(base, upstream, fork, path="ops.py"):
     return merge_change(Change((edit(path, base, upstream),)), memory_tree({path: fork}))
+
+
+def as_images(file):
+    return file
+
+
+def as_hunks(file):
+    """The change as a patch file or a record has it."""
+    return replace(file, old=None, new=None, hunks=hunks_between(file.path, file.old, file.new))
+
+
+FORMS = (as_images, as_hunks)
+
+
+def merge_into(form, path, base, upstream, files):
+    return merge_change(Change((form(edit(path, base, upstream)),)), memory_tree(files))
+
+
+def answer(form, path, base, upstream, files):
+    merged = merge_into(form, path, base, upstream, files)
+    return "conflict" if merged.conflicts else "applies" if merged.files else "present"
 
 
 def assert_lands(base, upstream, fork, expected, rule, path="ops.py"):

@@ -67,6 +67,8 @@ def _choose(sides: Sides, by_lines: list[HunkOutcome], by_structure: list[HunkOu
     if not by_structure or not by_lines:
         return by_lines
     stuck = [verdict.obstacle for verdict in by_structure if verdict.obstacle]
+    if any(_is_in_quoted_copy(sides, verdict) for verdict in by_lines):
+        return by_structure
     if any(_is_in_twin(sides, verdict) for verdict in by_lines):
         return [replace(verdict, rule="moved") if verdict.splices else verdict for verdict in by_structure]
     if any(verdict.obstacle for verdict in by_lines):
@@ -84,6 +86,11 @@ def _choose(sides: Sides, by_lines: list[HunkOutcome], by_structure: list[HunkOu
     if not stuck and any(_overrules(sides, verdict) for verdict in by_structure):
         return by_structure
     return by_lines
+
+
+def _is_in_quoted_copy(sides: Sides, verdict: HunkOutcome) -> bool:
+    """Whether lines that are code upstream matched inside a string or a comment of the fork."""
+    return sides.fork.is_quoted(verdict.place[0]) and not sides.base.is_quoted(verdict.lines.start)
 
 
 def _has_moved(verdict: HunkOutcome, by_lines: list[HunkOutcome]) -> bool:

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from backport.merge.moves import Moves, beside, suffixes_like
+from backport.merge.content import merge_content
+from backport.merge.created import has_created_file
+from backport.merge.moves import Moves, beside
 from backport.merge.placement import ABSENT
-from backport.merge.text import IsGone, merge_text
 from backport.model.change import Change, FileChange
 from backport.model.outcome import Conflict, Evidence, Merged, TextMerge
-from backport.model.tree import SYMLINK, File, Tree
+from backport.model.tree import File, Tree
 from backport.result import HunkResult, Method
-from backport.syntax.lines import is_binary
+from backport.syntax.tokens import lexicon_of
 
 
 def merge_change(change: Change, tree: Tree) -> Merged:
@@ -35,20 +36,41 @@ class _Run:
         self.moves = Moves(change, tree)
         self.moved: dict[str, str] = {}
         self.strays: list[tuple[FileChange, TextMerge | None]] = []
+        self.created: dict[str, FileChange] = {}
         self.evidence: list[Evidence] = []
 
     def finish(self) -> Merged:
         for file, text in self.strays:
             self._edit_elsewhere(file, text)
         merged = self.merged
+        if self._has_created_files_elsewhere():
+            return Merged(had_code=True)
         merged.files = {path: file for path, file in merged.files.items() if file != self.tree.read(path)}
         if merged.conflicts or any(one.lacked_code for one in self.evidence):
             return merged
         if any(one.had_code for one in self.evidence):
             return Merged(had_code=True)  # At most comments are missing, and the fork may have reworded those.
         if not merged.files and self.evidence and not any(one.had_any for one in self.evidence):
-            self._stop(self.change.files[0], "the fork has neither this change nor the text that it changes", ABSENT)
+            if all(file.new_path is None for file in self.change.files):
+                message = "the fix only deletes files, and nothing shows that the fork ever had this one"
+                self._stop(self.change.files[0], message, "missing-file")
+            else:
+                self._stop(
+                    self.change.files[0], "the fork has neither this change nor the text that it changes", ABSENT
+                )
         return merged
+
+    def _has_created_files_elsewhere(self) -> bool:
+        """Whether all that the fork lacks is new source files, and it has each of them under another name."""
+        if self.merged.conflicts or not 0 < len(self.created) == sum(one.lacked_code for one in self.evidence):
+            return False
+        for file in self.created.values():
+            created = _image(file, "+")
+            path = lexicon_of(file.path) and self.moves.file(replace(file, old=created))
+            current = self.tree.read(path) if path else None
+            if current is None or not has_created_file(file.path, created, current.data):
+                return False
+        return True
 
     def carry(self, file: FileChange) -> None:
         if file.old_path is None:
@@ -71,6 +93,9 @@ class _Run:
         current = None if path in self.vacated else self.tree.read(path)
         if current is None:
             self._write(path, new, "new-file", "exact" if path == file.path else "resolved")
+            self.created[path] = file
+        elif current.data != new.data and has_created_file(path, new.data, current.data):
+            self.evidence.append(Evidence(lacked_code=False, had_code=lexicon_of(path) is not None, had_any=True))
         else:
             self._edit(replace(file, old=b"", new=new.data, old_mode=file.new_mode), path, current)
 
@@ -80,7 +105,8 @@ class _Run:
             if path := self.moves.file(file) or self.moves.copy(file.path, _image(file, "-")):
                 self._stop(file, f"upstream deletes this file, which the fork seems to have as {path}", "changed-file")
             else:
-                self.evidence.append(Evidence(lacked_code=False, had_code=False, had_any=True))
+                # The fork may never have had the file, so its absence is no sign of the fix.
+                self.evidence.append(Evidence(lacked_code=False, had_code=False, had_any=False))
         elif current.data == _image(file, "-"):
             self._write(file.path, None, "deleted-file")
         else:
@@ -102,7 +128,7 @@ class _Run:
             self._edit(file, file.path, current)
 
     def _edit_in_place(self, file: FileChange, current: File) -> None:
-        text = self._content(file, file.path, current)
+        text = merge_content(file, file.path, current, self.tree)
         if file.has_images and any(conflict.kind == ABSENT for conflict in text.conflicts):
             self.strays.append((file, text))
         else:
@@ -120,14 +146,22 @@ class _Run:
                     )
         elif current and text:
             self._take(file, file.path, current, text)
+        elif self._has_hunks_elsewhere(file):
+            self.evidence.append(Evidence(lacked_code=False, had_code=False, had_any=True))
         else:
             self._stop(file, "the fork has no such file", "missing-file")
+
+    def _has_hunks_elsewhere(self, file: FileChange) -> bool:
+        from backport.merge.hunks.presence import HunkPresence
+
+        lexicon = lexicon_of(file.path)
+        return bool(lexicon and file.hunks and all(map(HunkPresence(file, lexicon, None, self.tree).has, file.hunks)))
 
     def _current(self, path: str) -> File | None:
         return self.merged.files[path] if path in self.merged.files else self.tree.read(path)
 
     def _edit(self, file: FileChange, path: str, current: File, rule: str = "") -> None:
-        text = self._content(file, path, current)
+        text = merge_content(file, path, current, self.tree)
         if rule:
             regions = (
                 replace(one, upstream_path=file.old_path) if isinstance(one, Conflict) else one for one in text.regions
@@ -135,14 +169,6 @@ class _Run:
             hunks = (structs.replace(hunk, method="resolved", rule=rule) for hunk in text.hunks)
             text = replace(text, regions=tuple(regions), hunks=tuple(hunks))
         self._take(file, path, current, text)
-
-    def _content(self, file: FileChange, path: str, current: File) -> TextMerge:
-        def is_gone(word: bytes) -> bool:
-            return word not in current.data and not self.tree.search(
-                [word.decode(errors="replace")], suffixes_like(path)
-            )
-
-        return _merge_content(file, path, current, is_gone)
 
     def _take(self, file: FileChange, path: str, current: File, text: TextMerge) -> None:
         self.merged.hunks += text.hunks
@@ -173,21 +199,3 @@ def _image(file: FileChange, tag: str) -> bytes:
     if image is not None:
         return image
     return b"".join(text for hunk in file.hunks for sign, text in hunk.lines if sign in (tag, " "))
-
-
-def _merge_content(file: FileChange, path: str, current: File, is_gone: IsGone) -> TextMerge:
-    if file.old is None or file.new is None:
-        if not file.hunks:
-            return TextMerge((current.data,))
-        from backport.merge.hunks.place import place_hunks
-
-        return place_hunks(path, file.hunks, current.data)
-    if file.new == file.old:
-        return TextMerge((current.data,))
-    if current.mode != SYMLINK and not any(map(is_binary, (file.old, file.new, current.data))):
-        return merge_text(path, file.old, file.new, current.data, is_gone)
-    if current.data == file.new:
-        return TextMerge((current.data,))
-    if current.data == file.old:
-        return TextMerge((file.new,), (HunkResult(path=path, method="exact", rule="whole-file"),))
-    return TextMerge((Conflict(path, "both sides changed a file that cannot be merged by lines"),))

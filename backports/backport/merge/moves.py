@@ -16,6 +16,7 @@ from backport.merge.pairing import similarity
 from backport.merge.sides import Sides
 from backport.merge.steps import Passage, only_imports
 from backport.model.change import Change, FileChange
+from backport.model.roles import is_test
 from backport.model.tree import SYMLINK, Tree
 from backport.syntax.languages import LANGUAGES
 from backport.syntax.lines import is_binary
@@ -66,7 +67,8 @@ class Moves:
         return theirs if file and data.strip() in file.data else None
 
     def _likest(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
-        candidates = [one for one in paths if one not in self.named and self._upstream_path(one) is None]
+        candidates = [one for one in paths if one not in self.named and _may_hold(one, path)]
+        candidates = [one for one in candidates if self._upstream_path(one) is None]
         candidates.sort(key=lambda one: -similarity(path, one))
         wanted = [_content(path, image) for image in images]
         scores = {}
@@ -108,6 +110,7 @@ class Moves:
         words = [word for word in scope.name.split(".") if not word.startswith("__")]
         holders = [set(self.tree.search([word], suffixes_like(path))) - {path} for word in words]
         paths = set.intersection(*holders) or holders[-1] if holders else set()
+        paths = {one for one in paths if _may_hold(one, path)}
         if len(paths) > _MOST_FILES:
             return None
         versions = [body(sides.base, scope)] + [
@@ -148,6 +151,11 @@ class Moves:
             if theirs not in self.named and (theirs == path or ("/" in shorter and longer.endswith(f"/{shorter}"))):
                 return theirs
         return None
+
+
+def _may_hold(path: str, origin: str) -> bool:
+    """Whether code from `origin` can have moved to `path`. What a test has is a copy, which no caller gets."""
+    return is_test(origin) or not is_test(path)
 
 
 def suffixes_like(path: str) -> tuple[str, ...]:

@@ -75,6 +75,20 @@ class Source:
         """The statement that holds a line, or else the next one."""
         return bisect.bisect_right(self.statements, line, key=lambda statement: statement.last)
 
+    def line_at(self, offset: int) -> int:
+        """The line that holds a byte."""
+        return bisect.bisect_right(self.offsets, offset) - 1
+
+    def is_quoted(self, line: int) -> bool:
+        """Whether a line starts inside a string or a comment."""
+        return any(line in lines for lines in self.quoted_lines)
+
+    @functools.cached_property
+    def quoted_lines(self) -> list[range]:
+        """For each string or comment that spans lines, its lines after the first."""
+        spans = (found.span() for found in self.lexicon.opaque.finditer(self.data) if b"\n" in found[0])
+        return [range(self.line_at(start) + 1, self.line_at(end - 1) + 1) for start, end in spans]
+
     def is_trivia(self, line: int) -> bool:
         """Whether a line is a comment or a blank between statements."""
         index = self.at_line(line)

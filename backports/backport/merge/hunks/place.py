@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from backport.merge.hunks.choose import Choice, choose
@@ -31,12 +31,17 @@ class _Piece:
     evidence: Evidence | None = None
 
 
-def place_hunks(path: str, hunks: Sequence[Hunk], fork: bytes) -> TextMerge:
-    """The file keeps its line endings and its byte-order mark. Hunks that it has already give no result."""
+def place_hunks(
+    path: str, hunks: Sequence[Hunk], fork: bytes, has_hunk: Callable[[Hunk], bool | None] = lambda hunk: None
+) -> TextMerge:
+    """The file keeps its line endings and its byte-order mark. Hunks that it has already give no result.
+
+    `has_hunk` is asked about a hunk whose lines do not fit exactly, and answers None if it cannot tell.
+    """
     shapes = [shape for shape in map(shape_of, hunks) if shape.blocks]
     names_mark = any(text.startswith(codecs.BOM_UTF8) for hunk in hunks for _, text in hunk.lines[:2])
     text = fork if names_mark else fork.removeprefix(codecs.BOM_UTF8)
-    placer = _Placer(Fork(path, text), shapes)
+    placer = _Placer(Fork(path, text), shapes, has_hunk)
     pieces = [piece for choice in choose(placer.fork, shapes) for piece in placer.pieces(choice)]
 
     regions: list[bytes | Conflict] = [fork[: len(fork) - len(text)]]
@@ -56,17 +61,24 @@ def place_hunks(path: str, hunks: Sequence[Hunk], fork: bytes) -> TextMerge:
 
 
 class _Placer:
-    def __init__(self, fork: Fork, shapes: list[Shape]) -> None:
-        self.fork = fork
+    def __init__(self, fork: Fork, shapes: list[Shape], has_hunk: Callable[[Hunk], bool | None]) -> None:
+        self.fork, self.has_hunk = fork, has_hunk
         self.ending = line_ending(fork.data)
         self.removed = {loose(line) for shape in shapes for block in shape.blocks for line in block.removed}
 
     def pieces(self, choice: Choice) -> Iterator[_Piece]:
         site = choice.site
+        is_there = None if site and site.is_exact else self.has_hunk(choice.shape.hunk)
+        if is_there:
+            return
         if site is None:
             yield self.conflict(choice, self._guess(choice), _why_unplaced(choice))
         elif not site.is_exact:
-            yield self._merge(choice, site)
+            piece = self._merge(choice, site)
+            seems_there = piece.evidence and piece.evidence.had_code and not piece.evidence.lacked_code
+            if is_there is False and seems_there and not any(isinstance(one, Conflict) for one in piece.regions):
+                piece = self.conflict(choice, site, "the fork has this hunk's lines, but not as upstream has them")
+            yield piece
         elif not site.is_present:
             blocks = (block for block in choice.shape.blocks if not self._is_elsewhere(block))
             yield from (self._replace(choice, site, block) for block in blocks)

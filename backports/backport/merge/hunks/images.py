@@ -1,0 +1,191 @@
+"""Gives a hunk whole files to be merged with, by finding its words in the fork and setting its two sides in there.
+
+Words survive a formatter, which lines do not. The merge of whole files then judges the hunk as it judges a commit.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from backport.merge.hunks.text import Span
+from backport.merge.layout import Margin, indent_of
+from backport.model.change import Hunk
+from backport.syntax.sequences import diff
+from backport.syntax.source import Source, read_source
+
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_PYTHON_DEFINITION = re.compile(rb"\s*(?:@|(?:async\s+)?(?:def|class)\s)")
+_MOST_PLACES = 6
+_MOST_CUTS = 4
+# A pair of words that stands in more places than this says nothing about any of them.
+_COMMON = 60
+
+
+class _Word(NamedTuple):
+    text: bytes
+    line: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Match:
+    """A place in the fork that has the words of a hunk's old or new side, in order.
+
+    `likeness` is the share of that side which is there. `pairs` are the shared words, in the hunk and in the fork.
+    """
+
+    likeness: float
+    pairs: list[tuple[_Word, _Word]]
+
+    @property
+    def lines(self) -> range:
+        return range(self.pairs[0][1].line, self.pairs[-1][1].line + 1)
+
+
+def split_by_definition(hunk: Hunk, is_python: bool) -> list[Hunk]:
+    """Returns a hunk for each definition that changes, without the context that belongs to neighbouring ones."""
+    parts: list[list[tuple[str, bytes]]] = [[]]
+    previous = ""
+    for tag, line in hunk.lines:
+        last = next((text for _, text in reversed(parts[-1]) if text.strip()), b"")
+        if is_python:
+            leaves_body = line[:1].isalpha() and last[:1].isspace()
+            starts = (_PYTHON_DEFINITION.match(line) or leaves_body) and not last.lstrip().startswith(b"@")
+        else:
+            starts = last.rstrip() in (b"}", b"};") and line.strip()
+        if starts and tag == previous == " " and not line.startswith((b"el", b"except", b"finally")):
+            parts.append([])
+        parts[-1].append((tag, line))
+        previous = tag
+    changed = [part for part in parts if any(tag != " " for tag, _ in part)]
+    return [
+        replace(hunk, lines=tuple(part), heading="" if index else hunk.heading) for index, part in enumerate(changed)
+    ]
+
+
+def _words(lines: Sequence[bytes]) -> list[_Word]:
+    return [
+        _Word(found[0], number, found.start()) for number, line in enumerate(lines) for found in _WORD.finditer(line)
+    ]
+
+
+@functools.lru_cache(maxsize=4)
+def _index(fork: Source) -> tuple[list[_Word], dict[tuple[bytes, bytes], list[int]]]:
+    """Returns the words of the fork's code, and where each pair of neighbours stands among them."""
+    words = _words(fork.code.split(b"\n"))
+    places = defaultdict(list)
+    for position, (word, following) in enumerate(itertools.pairwise(words)):
+        places[word.text, following.text].append(position)
+    return words, places
+
+
+def find_matches(hunk: Hunk, fork: Source, spans: Sequence[Span] | None = None) -> list[Match]:
+    """Returns the separate places that resemble the hunk, the most alike first. `spans` confines them to some lines."""
+    uncommented = [fork.lexicon.masks(line)[0] for _, line in hunk.lines]
+    found = []
+    for left_out in "-+":
+        side = [b"" if tag == left_out else line for (tag, _), line in zip(hunk.lines, uncommented, strict=True)]
+        found += _matches_of_side(_words(side), fork, spans)
+    separate: list[Match] = []
+    for match in sorted(found, key=lambda match: -match.likeness * (1 + len(match.pairs) / 1e6)):
+        if not any(2 * len(set(match.lines) & set(other.lines)) > len(match.lines) for other in separate):
+            separate.append(match)
+    return separate
+
+
+def _matches_of_side(wanted: list[_Word], fork: Source, spans: Sequence[Span] | None) -> Iterator[Match]:
+    """Each pair of words votes for where the side would start. The likeliest starts are compared word by word."""
+    words, places = _index(fork)
+    votes: Counter[int] = Counter()
+    for offset, (word, following) in enumerate(itertools.pairwise(wanted)):
+        positions = places.get((word.text, following.text), [])
+        if spans is not None:
+            positions = [at for at in positions if any(first <= words[at].line < last for first, last in spans)]
+        votes.update(at - offset for at in positions if len(positions) <= _COMMON)
+    starts: list[int] = []
+    for start, _ in votes.most_common():
+        if len(starts) < _MOST_PLACES and all(2 * abs(start - other) > len(wanted) for other in starts):
+            starts.append(start)
+    for start in starts:
+        # A narrow window keeps a twin next door out, and a wide one spans code that the fork put in between.
+        windows = (words[max(start - slack, 0) : start + len(wanted) + slack] for slack in (2, 8 + len(wanted) // 2))
+        narrow, wide = (_shared_words(wanted, window) for window in windows)
+        if pairs := wide if len(wide) > len(narrow) + 1 else narrow:
+            yield Match(len(pairs) / len(wanted), pairs)
+
+
+def _shared_words(wanted: list[_Word], window: list[_Word]) -> list[tuple[_Word, _Word]]:
+    edits = diff([word.text for word in wanted], [word.text for word in window])
+    gone = {index for edit in edits for index in range(edit.start, edit.end)}
+    new = {index for edit in edits for index in range(edit.new_start, edit.new_end)}
+    left = (word for index, word in enumerate(wanted) if index not in gone)
+    return list(zip(left, (word for index, word in enumerate(window) if index not in new), strict=True))
+
+
+def whole_files(hunk: Hunk, fork: Source, match: Match) -> tuple[bytes, bytes] | None:
+    """Returns the fork with the hunk's old side, and with its new side, in place of the matched lines.
+
+    Returns None if no way of cutting leaves brackets and blocks whole.
+    """
+    margin = _margin(hunk, fork, match)
+    lines = [margin.convert(indent_of(line)) + line.lstrip(b" \t") if line.strip() else line for _, line in hunk.lines]
+    lines = [line.rstrip(b"\r\n") + b"\n" for line in lines]
+    starts = [0, *itertools.accumulate(map(len, lines))]
+    changed = [number for number, (tag, _) in enumerate(hunk.lines) if tag != " "]
+
+    def cuts(context: range, pairs: list[tuple[_Word, _Word]]) -> list[tuple[int, int]]:
+        """Offsets in the hunk and in the fork at which one text can take over from the other."""
+        at_lines, at_words = [], []
+        for theirs, ours in (pair for pair in pairs if pair[0].line in context):
+            text = hunk.lines[theirs.line][1]
+            if not text[: theirs.column].strip() and not fork.lines[ours.line][: ours.column].strip():
+                if indent_of(lines[theirs.line]) == indent_of(fork.lines[ours.line]) or not fork.lexicon.indented:
+                    at_lines.append((starts[theirs.line], fork.offsets[ours.line]))
+                    continue
+            if (
+                fork.statements[min(fork.at_line(ours.line), len(fork) - 1)].first < ours.line
+                or text[: theirs.column].strip()
+            ):
+                shift = len(indent_of(lines[theirs.line])) - len(indent_of(text))
+                at_words.append((starts[theirs.line] + theirs.column + shift, fork.offsets[ours.line] + ours.column))
+        return at_lines[:2] + at_words[:2]
+
+    above, below = range(changed[0]), range(changed[-1] + 1, len(lines))
+    first, last = (
+        fork.statements[min(fork.at_line(line), len(fork) - 1)] for line in (match.lines[0], match.lines[-1])
+    )
+    # Where the fork has none of the context, the context goes in whole, or as much of it as fits together.
+    tops = cuts(above, match.pairs) + [(starts[at], fork.offsets[first.first]) for at in range(changed[0] + 1)]
+    bottoms = cuts(below, match.pairs[::-1])
+    bottoms += [(starts[at + 1], fork.offsets[last.last]) for at in reversed(range(changed[-1], len(lines)))]
+    ranked = sorted(itertools.product(enumerate(tops), enumerate(bottoms)), key=lambda pair: pair[0][0] + pair[1][0])
+    for (_, (top, own_top)), (_, (bottom, own_bottom)) in ranked[: _MOST_CUTS**2]:
+        images = []
+        for left_out in "+-":
+            kept = (number for number, (tag, _) in enumerate(hunk.lines) if tag != left_out)
+            middle = b"".join(lines[at][max(top - starts[at], 0) : max(bottom - starts[at], 0)] for at in kept)
+            images.append(fork.data[:own_top] + middle + fork.data[own_bottom:])
+        if not fork.is_sound or all(read_source(fork.lexicon, image).is_sound for image in images):
+            return images[0], images[1]
+    return None
+
+
+def _margin(hunk: Hunk, fork: Source, match: Match) -> Margin:
+    """Returns the change of indentation that explains most of the statements that the hunk and the fork share."""
+    indents = [
+        (indent_of(hunk.lines[theirs.line][1]), indent_of(fork.lines[ours.line]), hunk.lines[theirs.line][0] == " ")
+        for theirs, ours in match.pairs
+        if ours.column == len(indent_of(fork.lines[ours.line]))
+        and fork.statements[min(fork.at_line(ours.line), len(fork) - 1)].first == ours.line
+    ]
+    # Only context sets the depth, so that the fix's own lines cannot pass in a deeper block.
+    origins = [(theirs, ours) for theirs, ours, is_context in indents if is_context]
+    units = dict.fromkeys([fork.indent_unit, b"    ", b"  ", b"\t"])
+    margins = [Margin(*origin, unit, fork.indent_unit) for origin in origins or [(b"", b"")] for unit in units]
+    return max(margins, key=lambda margin: sum(margin.convert(theirs) == ours for theirs, ours, _ in indents))
