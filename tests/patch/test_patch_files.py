@@ -100,7 +100,11 @@ def test_kinds_of_change(repo, name):
     repo.git("rm", "-rqf", "--ignore-unmatch", ".")
     patch = diff(repo, old, {**dict.fromkeys(old), **new}, "--binary", "-C", "--find-copies-harder")
     assert carry(patch, old) == as_bytes(new)
-    assert carry(patch, new) == as_bytes(new)
+    if name == "deleted":
+        with pytest.raises(Stopped, match="only deletes files"):
+            carry(patch, new)
+    else:
+        assert carry(patch, new) == as_bytes(new)
     if name != "binary":
         assert our_numstat(read_patch(patch, name)) == git_numstat(repo, patch)
 

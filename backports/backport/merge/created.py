@@ -6,7 +6,7 @@ from backport.merge.counterparts import Counterparts
 from backport.merge.duplicates import code_of
 from backport.merge.hidden import hide_dead_code
 from backport.model.change import FileChange
-from backport.syntax.imports import file_imports, is_import
+from backport.syntax.imports import Imported, file_imports, is_import
 from backport.syntax.lines import is_binary
 from backport.syntax.phrases import Atom, Phrase, read_phrases
 from backport.syntax.reach import alternatives, preprocessor_branches
@@ -23,7 +23,7 @@ def has_created_file(path: str, created: bytes, fork: bytes) -> bool:
     new = read_source(lexicon, created)
     own = read_source(lexicon, hide_dead_code(FileChange(None, path, b"", created), read_source(lexicon, fork)))
     counterparts = Counterparts(new, own)
-    wanted, there = ({entry for found in file_imports(one).values() for entry in found} for one in (new, own))
+    wanted, there = _imports(new), _imports(own)
     statements = [index for index in code_of(new, range(len(new))) if not is_import(new, index)]
     if not wanted <= there or not (statements or wanted):
         return False
@@ -32,6 +32,15 @@ def has_created_file(path: str, created: bytes, fork: bytes) -> bool:
         if other is None or len(alternatives(own, other)) > len(alternatives(new, scope)):
             return False
     return all(_has_statement(counterparts, index) for index in statements)
+
+
+def _imports(source: Source) -> set[tuple[Imported, bool, tuple[bytes, ...]]]:
+    """Returns each import, with whether it is at the top level and the `#if`s around it."""
+    return {
+        (entry, source.statements[index].parent < 0, _conditions(source, index))
+        for index, entries in file_imports(source).items()
+        for entry in entries
+    }
 
 
 def _has_statement(counterparts: Counterparts, index: int) -> bool:
@@ -44,8 +53,8 @@ def _has_statement(counterparts: Counterparts, index: int) -> bool:
     return _has_only_grown(read_phrases(new.lexicon, new.text(index)), read_phrases(new.lexicon, fork.text(own)), False)
 
 
-def _conditions(source: Source, index: int) -> list[bytes]:
-    return [source.sketches[side] for _, side in preprocessor_branches(source)[index]]
+def _conditions(source: Source, index: int) -> tuple[bytes, ...]:
+    return tuple(source.sketches[side] for _, side in preprocessor_branches(source)[index])
 
 
 def _has_only_grown(new: Atom, own: Atom, is_collection: bool) -> bool:

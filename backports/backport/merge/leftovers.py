@@ -117,10 +117,12 @@ class _Search:
             return
         window = [index for index in old if (above or self.removed)[0] <= index <= below[-1]]
         places, kept = _runs_equal_to(base, window, fork, own), _runs_equal_to(base, window, upstream, new)
-        if self.file.has_images:
-            yield from places[len(kept) :]
-        elif (here := self.sides.partner(below[0])) is not None:
-            yield from (index for index in places if _exclude_each_other(fork, index, here))
+        if len(places) > len(kept) or not self.file.has_images:
+            ends = _equal_to(base, below[0], fork, own)
+            for place in places:
+                end = own[own.index(place) + len(window) - 1]
+                if any(_exclude_each_other(fork, end, other) for other in ends):
+                    yield place
 
     def _moved(self) -> Iterator[tuple[int, str]]:
         """Yields the fork's own statements that do what upstream removes, or that call a function which does."""

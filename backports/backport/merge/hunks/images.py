@@ -22,7 +22,7 @@ from backport.syntax.source import Source, read_source
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _PYTHON_DEFINITION = re.compile(rb"\s*(?:@|(?:async\s+)?(?:def|class)\s)")
 _MOST_PLACES = 6
-_MOST_CUTS = 4
+_MOST_JOINTS = 16
 # A pair of words that stands in more places than this says nothing about any of them.
 _COMMON = 60
 
@@ -131,49 +131,44 @@ def _shared_words(wanted: list[_Word], window: list[_Word]) -> list[tuple[_Word,
 def whole_files(hunk: Hunk, fork: Source, match: Match) -> tuple[bytes, bytes] | None:
     """Returns the fork with the hunk's old side, and with its new side, in place of the matched lines.
 
-    Returns None if no way of cutting leaves brackets and blocks whole.
+    Returns None if no way of joining the two texts leaves brackets and blocks whole.
     """
     margin = _margin(hunk, fork, match)
-    lines = [margin.convert(indent_of(line)) + line.lstrip(b" \t") if line.strip() else line for _, line in hunk.lines]
-    lines = [line.rstrip(b"\r\n") + b"\n" for line in lines]
+    indented = (margin.convert(indent_of(line)) + line.lstrip(b" \t") for _, line in hunk.lines)
+    lines = [line.rstrip(b"\r\n") + b"\n" if line.strip() else b"\n" for line in indented]
     starts = [0, *itertools.accumulate(map(len, lines))]
     changed = [number for number, (tag, _) in enumerate(hunk.lines) if tag != " "]
 
-    def cuts(context: range, pairs: list[tuple[_Word, _Word]]) -> list[tuple[int, int]]:
-        """Offsets in the hunk and in the fork at which one text can take over from the other."""
+    def joints(context: range, pairs: list[tuple[_Word, _Word]]) -> list[tuple[int, int]]:
+        """Returns offsets in the hunk and in the fork at which one text can take over from the other."""
         at_lines, at_words = [], []
         for theirs, ours in (pair for pair in pairs if pair[0].line in context):
-            text = hunk.lines[theirs.line][1]
-            if not text[: theirs.column].strip() and not fork.lines[ours.line][: ours.column].strip():
-                if indent_of(lines[theirs.line]) == indent_of(fork.lines[ours.line]) or not fork.lexicon.indented:
-                    at_lines.append((starts[theirs.line], fork.offsets[ours.line]))
-                    continue
-            if (
-                fork.statements[min(fork.at_line(ours.line), len(fork) - 1)].first < ours.line
-                or text[: theirs.column].strip()
-            ):
-                shift = len(indent_of(lines[theirs.line])) - len(indent_of(text))
-                at_words.append((starts[theirs.line] + theirs.column + shift, fork.offsets[ours.line] + ours.column))
+            column = theirs.column + len(indent_of(lines[theirs.line])) - len(indent_of(hunk.lines[theirs.line][1]))
+            before, own_before = lines[theirs.line][:column], fork.lines[ours.line][: ours.column]
+            if not before.strip() and before == own_before:
+                at_lines.append((starts[theirs.line], fork.offsets[ours.line]))
+            elif before.strip() or not _starts_statement(fork, ours) or not fork.lexicon.indented:
+                at_words.append((starts[theirs.line] + column, fork.offsets[ours.line] + ours.column))
         return at_lines[:2] + at_words[:2]
 
-    above, below = range(changed[0]), range(changed[-1] + 1, len(lines))
-    first, last = (
-        fork.statements[min(fork.at_line(line), len(fork) - 1)] for line in (match.lines[0], match.lines[-1])
-    )
     # Where the fork has none of the context, the context goes in whole, or as much of it as fits together.
-    tops = cuts(above, match.pairs) + [(starts[at], fork.offsets[first.first]) for at in range(changed[0] + 1)]
-    bottoms = cuts(below, match.pairs[::-1])
-    bottoms += [(starts[at + 1], fork.offsets[last.last]) for at in reversed(range(changed[-1], len(lines)))]
-    ranked = sorted(itertools.product(enumerate(tops), enumerate(bottoms)), key=lambda pair: pair[0][0] + pair[1][0])
-    for (_, (top, own_top)), (_, (bottom, own_bottom)) in ranked[: _MOST_CUTS**2]:
-        images = []
-        for left_out in "+-":
-            kept = (number for number, (tag, _) in enumerate(hunk.lines) if tag != left_out)
-            middle = b"".join(lines[at][max(top - starts[at], 0) : max(bottom - starts[at], 0)] for at in kept)
-            images.append(fork.data[:own_top] + middle + fork.data[own_bottom:])
-        if not fork.is_sound or all(read_source(fork.lexicon, image).is_sound for image in images):
-            return images[0], images[1]
+    first, last = (fork.span(fork.at_line(line)) for line in (match.lines[0], match.lines[-1]))
+    tops = joints(range(changed[0]), match.pairs) + [(starts[at], first.start) for at in range(changed[0] + 1)]
+    bottoms = joints(range(changed[-1] + 1, len(lines)), match.pairs[::-1])
+    bottoms += [(starts[at + 1], last.stop) for at in reversed(range(changed[-1], len(lines)))]
+    for upper, lower in sorted(itertools.product(range(len(tops)), range(len(bottoms))), key=sum)[:_MOST_JOINTS]:
+        (top, own_top), (bottom, own_bottom) = tops[upper], bottoms[lower]
+        cut = [line[max(top - start, 0) : max(bottom - start, 0)] for line, start in zip(lines, starts, strict=False)]
+        sides = ([line for line, (tag, _) in zip(cut, hunk.lines, strict=True) if tag != other] for other in "+-")
+        old, new = (b"".join([fork.data[:own_top], *side, fork.data[own_bottom:]]) for side in sides)
+        if not fork.is_sound or all(read_source(fork.lexicon, image).is_sound for image in (old, new)):
+            return old, new
     return None
+
+
+def _starts_statement(fork: Source, word: _Word) -> bool:
+    is_first_in_line = word.column == len(indent_of(fork.lines[word.line]))
+    return is_first_in_line and fork.statements[fork.at_line(word.line)].first == word.line
 
 
 def _margin(hunk: Hunk, fork: Source, match: Match) -> Margin:
@@ -181,8 +176,7 @@ def _margin(hunk: Hunk, fork: Source, match: Match) -> Margin:
     indents = [
         (indent_of(hunk.lines[theirs.line][1]), indent_of(fork.lines[ours.line]), hunk.lines[theirs.line][0] == " ")
         for theirs, ours in match.pairs
-        if ours.column == len(indent_of(fork.lines[ours.line]))
-        and fork.statements[min(fork.at_line(ours.line), len(fork) - 1)].first == ours.line
+        if _starts_statement(fork, ours)
     ]
     # Only context sets the depth, so that the fix's own lines cannot pass in a deeper block.
     origins = [(theirs, ours) for theirs, ours, is_context in indents if is_context]
