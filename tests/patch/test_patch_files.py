@@ -12,7 +12,7 @@ from backport.model import limits
 from backport.patch.patchfile import read_patch
 from support.cli import backport
 from support.git import Repo, snapshot, write_files
-from support.patches import as_bytes, carry, diff, git_numstat, git_output, our_numstat
+from support.patches import Stopped, as_bytes, carry, diff, git_numstat, git_output, our_numstat
 
 TEXT = "def one():\n    return 1\n\n\ndef two():\n    return 2\n"
 OLD, NEW = {"pkg/a.py": TEXT}, {"pkg/a.py": TEXT.replace("return 2", "return 22")}

@@ -128,7 +128,7 @@ class Moves:
         return homes[0] if len(homes) == 1 else None
 
     def _is_twin(self, path: str, source: Source, scope: Scope) -> bool:
-        theirs = self._upstream_path(path)
+        theirs = path if path in self.named else self._upstream_path(path)
         file = self.upstream.read(theirs) if self.upstream and theirs else None
         return file is not None and scope.name in read_source(source.lexicon, file.data).named
 
