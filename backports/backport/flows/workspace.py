@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,8 +12,8 @@ from typing import TYPE_CHECKING
 from backport.decide import gather
 from backport.decide.assessment import Assessment
 from backport.errors import InputError
+from backport.flows.patch_files import fix_from_patch_file
 from backport.formats.config import CONFIG_NAME, Config
-from backport.model import limits
 from backport.model.adapter import Adapter
 from backport.model.evidence import Policy
 from backport.model.fix import Fix
@@ -25,7 +24,6 @@ from backport.plan.model import PlanOptions
 from backport.read import patchsets
 from backport.read.adapters import OWN_ADAPTERS, Ambiguous, choose_adapter
 from backport.read.config import load_config
-from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
 from backport.read.target import Target, open_target
 from backport.system.git import Git
@@ -40,7 +38,10 @@ OWN_PATCHES = f"{STATE_FOLDER}/patches"
 
 @dataclass
 class Workspace:
-    """`source` is upstream as the user named it, and `repository` the name to credit it by."""
+    """`source` is upstream as the user named it, and `repository` the name to credit it by.
+
+    `strip` is the `-p` of patch files, and `base` names the tree that they were made from.
+    """
 
     target: Target
     adapter_name: str | None = None
@@ -51,6 +52,8 @@ class Workspace:
     options: PlanOptions = field(default_factory=PlanOptions)
     policy: Policy = field(default_factory=Policy)
     adapters: Sequence[Path] = ()
+    strip: int | None = None
+    base: str | None = None
 
     @property
     def tree(self) -> Tree:
@@ -152,17 +155,14 @@ class Workspace:
     def fix(self, name: str, start: Path) -> Fix:
         """A patch set, a patch file, an upstream commit, or the label of something that the fork carries."""
         if name == "-":
-            from backport.patch.patchfile import read_patch
-
-            data = sys.stdin.buffer.read(limits.MAX_PATCH_BYTES + 1)
-            return fix_from_changes(read_patch(data, "standard input"), "standard-input")
+            return fix_from_patch_file(self, None)
         if fix := self.library.find(name):
             return fix
         path = start / name
         if name and path.is_dir() and (folders := patchsets.version_folders(path.absolute())):
             return _latest([patchsets.load(folder) for folder in folders], name)
         if name and path.exists() and not path.is_dir():
-            return fix_from_changes(patchsets.read_patch_file(path), path.name)
+            return fix_from_patch_file(self, path)
         if self.has_upstream and not name.endswith((".patch", ".diff")) and not self._is_misspelt(name):
             from backport.read.commits import fix_from_git
 
@@ -226,6 +226,8 @@ def open_workspace(
     repository: str | None = None,
     options: PlanOptions | None = None,
     policy: Policy | None = None,
+    strip: int | None = None,
+    base: str | None = None,
 ) -> Workspace:
     target = open_target(folder, onto=onto, branch=branch)
     return Workspace(
