@@ -1,4 +1,4 @@
-"""Lays the verdicts on a file's hunks out as settled text and conflicts."""
+"""Turns the outcomes of a file's hunks into the merged file: settled text, with conflicts between."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from backport.syntax.sequences import joined
 
 
 class _Piece(NamedTuple):
+    """What replaces the fork's lines `start` to `end`. `stretch` is the number of the stretch that it comes from."""
+
     start: int
     end: int
     stretch: int
@@ -21,7 +23,7 @@ class _Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """`definition_at` names the definition at a line of the base, counted from 0."""
+    """The three versions of a file, as lines. `definition_at` names the definition at a line of the base, counted from 0."""
 
     path: str
     base: Sequence[bytes]
@@ -30,11 +32,12 @@ class Layout:
     definition_at: Callable[[int], str | None]
 
     def merged(self, stretches: Sequence[Stretch]) -> TextMerge:
+        """The fork's text with these stretches carried. Those that need the same lines become conflicts."""
         stretches = list(stretches)
         pieces = self._pieces(stretches)
-        while crossing := _crossing(pieces):
-            # The places that the merge by lines gives never cross, so each round comes closer to the end.
-            for number in crossing:
+        while overlapping := _overlapping_stretches(pieces):
+            # The places that the merge by lines gives never overlap, so this loop ends.
+            for number in overlapping:
                 stretches[number] = stretches[number].without_judgement("two hunks claim the same lines of the fork")
             pieces = self._pieces(stretches)
         regions: list[bytes | Conflict] = []
@@ -42,8 +45,8 @@ class Layout:
         for piece in pieces:
             regions += [b"".join(self.fork[done : piece.start]), piece.content]
             done = piece.end
-        settled = [verdict for stretch in stretches if not stretch.stuck for verdict in stretch.chosen]
-        hunks = tuple(self._hunk(verdict) for verdict in settled if verdict.splices)
+        settled = [outcome for stretch in stretches if not stretch.stuck for outcome in stretch.chosen]
+        hunks = tuple(self._hunk_result(outcome) for outcome in settled if outcome.splices)
         evidence = Evidence(
             lacked_code=any(one.splices and one.is_code for one in settled),
             had_code=any(one.rule == PRESENT and one.is_code for one in settled),
@@ -58,7 +61,7 @@ class Layout:
                 start, end = stretch.by_lines[0].place[0], stretch.by_lines[-1].place[1]
                 pieces.append(_Piece(start, end, number, self._conflict(stretch, start, end)))
             else:
-                splices = (splice for verdict in stretch.chosen for splice in verdict.splices)
+                splices = (splice for outcome in stretch.chosen for splice in outcome.splices)
                 pieces += [_Piece(splice.start, splice.end, number, splice.text) for splice in splices]
         return sorted(pieces, key=lambda piece: piece[:2])
 
@@ -80,23 +83,23 @@ class Layout:
             (top, max(blamed.end, top)) if self.base else None,
         )
 
-    def _hunk(self, verdict: HunkOutcome) -> HunkResult:
+    def _hunk_result(self, outcome: HunkOutcome) -> HunkResult:
         return HunkResult(
             path=self.path,
-            method="exact" if verdict.rule == LINES else "resolved",
-            rule=verdict.rule,
-            definition=self.definition_at(verdict.lines.start),
-            line=verdict.splices[0].start + 1,
+            method="exact" if outcome.rule == LINES else "resolved",
+            rule=outcome.rule,
+            definition=self.definition_at(outcome.lines.start),
+            line=outcome.splices[0].start + 1,
         )
 
 
-def _crossing(pieces: list[_Piece]) -> set[int]:
-    """The stretches with a piece that overlaps another."""
-    crossing: set[int] = set()
+def _overlapping_stretches(pieces: list[_Piece]) -> set[int]:
+    """The numbers of the stretches with a piece that overlaps another. `pieces` are in order."""
+    overlapping: set[int] = set()
     furthest = None
     for piece in pieces:
         if furthest and piece.start < furthest.end:
-            crossing |= {piece.stretch, furthest.stretch}
+            overlapping |= {piece.stretch, furthest.stretch}
         if furthest is None or piece.end > furthest.end:
             furthest = piece
-    return crossing
+    return overlapping

@@ -1,4 +1,4 @@
-"""The named definitions of a file."""
+"""The functions and classes of a Python or C-like file, as tree-sitter finds them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import tree_sitter
 
 from backport.syntax.languages import Language, language_of
-from backport.syntax.parse import grammar, parse
+from backport.syntax.parse import compile_query, parse
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,14 @@ class Definition:
     depth: int = 0
 
 
-@functools.cache
 def _query(language: Language) -> tree_sitter.Query:
     kinds = " ".join(f"({kind} body: (_))" for kind in sorted(language.definitions))
-    return tree_sitter.Query(grammar(language), f"[{kinds}] @definition")
+    return compile_query(language.grammar, f"[{kinds}] @definition")
 
 
 @functools.lru_cache(maxsize=32)
 def outline(path: str, data: bytes) -> tuple[Definition, ...]:
-    """In source order, so an outer definition comes before those inside it. Empty for an unknown language."""
+    """A file's definitions, an outer one before those inside it. Empty for a file in another language."""
     language = language_of(path)
     if language is None:
         return ()
@@ -51,6 +50,7 @@ def outline(path: str, data: bytes) -> tuple[Definition, ...]:
 
 
 def _name(node: tree_sitter.Node) -> str:
+    """The name that a node defines. C nests it in a declarator for each `*`, `&` and parameter list."""
     name = node.child_by_field_name("name") or node.child_by_field_name("declarator")
     while name is not None and name.type.endswith("declarator") and name.named_children:
         name = name.child_by_field_name("declarator") or name.named_children[-1]
@@ -58,7 +58,7 @@ def _name(node: tree_sitter.Node) -> str:
 
 
 def definition_at(path: str, data: bytes, line: int) -> str | None:
-    """The innermost definition that holds a line, counted from 1."""
+    """The name of the innermost definition that holds a line, counted from 1."""
     definitions = outline(path, data)
     index = bisect.bisect_right(definitions, line, key=lambda definition: definition.first_line) - 1
     # Walking back ends at the first top-level definition, since nothing before it can hold the line.

@@ -11,10 +11,19 @@ from backport.syntax.languages import Language
 
 
 @functools.cache
-def grammar(language: Language) -> tree_sitter.Language:
-    return tree_sitter.Language(importlib.import_module(language.grammar).language())
+def load_grammar(module: str) -> tree_sitter.Language:
+    return tree_sitter.Language(importlib.import_module(module).language())
+
+
+@functools.cache
+def compile_query(module: str, source: str) -> tree_sitter.Query:
+    return tree_sitter.Query(load_grammar(module), source)
 
 
 @functools.lru_cache(maxsize=8)
 def parse(language: Language, data: bytes) -> tree_sitter.Tree:
-    return tree_sitter.Parser(grammar(language)).parse(data)
+    return parse_with(language.grammar, data)
+
+
+def parse_with(module: str, data: bytes) -> tree_sitter.Tree:
+    return tree_sitter.Parser(load_grammar(module)).parse(data)

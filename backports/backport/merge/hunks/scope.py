@@ -1,4 +1,4 @@
-"""What a hunk's heading says about its place.
+"""What a hunk's heading says about its place. `block_scope.py` adds what its context says.
 
 git writes the nearest line above the hunk that starts in the first column, or with a diff driver the nearest
 definition. This tool writes the `Class.method` around the first change.
@@ -11,14 +11,17 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from backport.merge.hunks.text import Fork, Shape, Span
-from backport.syntax.languages import PYTHON, language_of
+from backport.merge.hunks.block_scope import BlockScopes
+from backport.merge.hunks.text import Fork, Shape, Site, Span
+from backport.syntax.blocks.languages import block_language_of
+from backport.syntax.blocks.outline import LARGEST_FILE
+from backport.syntax.languages import family_of, language_of
 
-_DOTTED = re.compile(r"\w+(?:\.~?\w+)*")
-_PYTHON = re.compile(r"(?:async +)?(def|class) +(\w+)(.?)")
-_CALLED = re.compile(rb"\b(?!__)([A-Za-z_]\w*(?:::~?\w+)*) ?\(")
+_DOTTED_NAME = re.compile(r"\w+(?:\.~?\w+)*")
+_PYTHON_DEFINITION = re.compile(r"(?:async +)?(def|class) +(\w+)(.?)")
+_FUNCTION_NAME = re.compile(rb"\b(?!__)([A-Za-z_]\w*(?:::~?\w+)*) ?\(")
 _HEADING_LINE = re.compile(rb"[A-Za-z_$]")
 # diff -p cuts a heading to 40 bytes, and git to 80.
 _SHORTEST_CUT = 38
@@ -29,63 +32,89 @@ class Scope:
     """The hunk should start within `spans`. If the scope `binds`, it may go nowhere else.
 
     `is_function` means that the spans are those of one function, so that little else is needed to place the hunk.
+    `twins` have the hunk's context around other lines. Any of them may be the code that the hunk is meant for.
     """
 
     spans: list[Span]
     name: str = ""
     binds: bool = False
     is_function: bool = False
+    twins: list[Site] = field(default_factory=list)
 
 
 class Scopes:
+    """Finds the scope of each of a file's hunks in the fork."""
+
     def __init__(self, fork: Fork, shapes: list[Shape]) -> None:
         self.fork = fork
         self.language = language_of(fork.path)
-        self.renames = dict(_renames(shapes))
+        self.is_python = family_of(fork.path) == "python"
+        self.renames = dict(_renamed_definitions(shapes))
+        block_language = block_language_of(fork.path) if len(fork.data) <= LARGEST_FILE else None
+        self.blocks = BlockScopes(block_language, fork) if block_language else None
 
     def of(self, shape: Shape) -> Scope:
-        """Headings have the old names. Where the patch renames a definition, the fork may have the new one."""
-        scope = self._by_heading(shape.hunk.heading, shape)
+        """The hunk's scope. A heading has the old name, and if the patch renames that, the fork may have the new."""
+        scope = self._find(shape)
         renamed = re.sub(r"\w+", lambda word: self.renames.get(word[0], word[0]), shape.hunk.heading)
         if scope.spans or renamed == shape.hunk.heading:
             return scope
-        return replace(self._by_heading(renamed, shape), name=scope.name)
+        return replace(self._find(replace(shape, hunk=replace(shape.hunk, heading=renamed))), name=scope.name)
+
+    def _find(self, shape: Shape) -> Scope:
+        if not self.blocks:
+            return self._by_heading(shape.hunk.heading, shape)
+        if block := self.blocks.named_block(shape):
+            name, spans = block
+            scope = Scope(_join_overlapping(spans), name, binds=True)
+        else:
+            scope = Scope(self._by_heading(shape.hunk.heading, shape).spans)
+        allowed = scope.spans if scope.binds else self.fork.everywhere
+        if self.blocks.is_commented_out(shape, allowed):
+            return Scope([], "code that is not commented out", binds=True)
+        return replace(scope, twins=self.blocks.twins(shape, scope.spans or allowed))
 
     def _by_heading(self, heading: str, shape: Shape) -> Scope:
         if not heading:
             return Scope(self.fork.everywhere)
-        if self.language and _DOTTED.fullmatch(heading) and not self._lines_like(heading.encode()):
+        if self.language and _DOTTED_NAME.fullmatch(heading) and not self._lines_like(heading.encode()):
             return self._by_full_name(heading, shape)
         # The heading is about the lines above the hunk. Its own lines may have left that definition.
         lead = shape.hunk.lines[: shape.blocks[0].offset + 1]
         inside = not any(_HEADING_LINE.match(text) or text.startswith(b"@") for _, text in lead)
-        found = _PYTHON.match(heading) if self.language is PYTHON else None
+        found = _PYTHON_DEFINITION.match(heading) if self.is_python else None
         if found and (found[3] or len(heading) < _SHORTEST_CUT):
             return self._by_last_name(found[2], shape, binds=inside, is_function=found[1] == "def")
         return self._by_text(heading.encode(), inside)
 
     def _by_full_name(self, name: str, shape: Shape) -> Scope:
+        """For a heading that this tool wrote, such as `Class.method`."""
         lead = shape.blocks[0].offset
         bodies = [(start, end) for full, start, end, _ in self._definitions[name.rpartition(".")[2]] if full == name]
         spans = [(max(start - lead, 0), end - lead + 1) for start, end in bodies]
         is_function = len(bodies) == 1 and not self.fork.lines[bodies[0][0]].lstrip().startswith((b"class", b"struct"))
         # tree-sitter misses some C++ definitions, so there a name that cannot be found may still be in the text.
-        is_unseen = not bodies and self.language is not PYTHON and name.rpartition(".")[2].encode() in self.fork.data
-        return Scope(_joined(spans), name, not is_unseen, is_function)
+        has_macros = self.language is not None and self.language.has_macros
+        is_unseen = not bodies and has_macros and name.rpartition(".")[2].encode() in self.fork.data
+        return Scope(_join_overlapping(spans), name, not is_unseen, is_function)
 
     def _by_last_name(self, name: str, shape: Shape, *, binds: bool, is_function: bool) -> Scope:
+        """For a heading with a Python `def` or `class`, which does not say what class that is in."""
         lead = shape.blocks[0].offset
         spans = [(max(start - lead, 0), following + 1) for _, start, _, following in self._definitions[name]]
-        return Scope(_joined(spans), name, binds, is_function and binds and len(spans) == 1)
+        return Scope(_join_overlapping(spans), name, binds, is_function and binds and len(spans) == 1)
 
     def _by_text(self, heading: bytes, inside: bool) -> Scope:
-        called = _CALLED.search(heading) if self.language is not PYTHON else None
+        """For any other heading: the lines after each line like it. `inside` says that the hunk is still under it."""
+        called = None if self.is_python else _FUNCTION_NAME.search(heading)
         is_function = called is not None and b"=" not in heading[: called.start()] and inside
         is_function = is_function and (self.language is not None or heading.endswith(b"{"))
-        lines = self._lines_like(heading) or (self._callers[called[1]] if called and is_function else [])
+        lines = self._lines_like(heading) or (self._lines_by_function_name[called[1]] if called and is_function else [])
         spans = [(line + 1, self._next_heading(line, past_brace=is_function) + 1) for line in lines]
         name = called[1] if called and is_function else heading
-        return Scope(_joined(spans), name.decode(errors="replace"), is_function, is_function and len(spans) == 1)
+        return Scope(
+            _join_overlapping(spans), name.decode(errors="replace"), is_function, is_function and len(spans) == 1
+        )
 
     def _lines_like(self, heading: bytes) -> list[int]:
         lines = self._heading_lines.get(heading[:_SHORTEST_CUT].rstrip(), [])
@@ -93,8 +122,8 @@ class Scopes:
 
     def _next_heading(self, line: int, *, past_brace: bool) -> int:
         if past_brace:
-            line = _next(self._closing_braces, line, line)
-        return _next(self._first_column, line, len(self.fork.lines))
+            line = _first_after(self._closing_braces, line, line)
+        return _first_after(self._first_column, line, len(self.fork.lines))
 
     @functools.cached_property
     def _definitions(self) -> defaultdict[str, list[tuple[str, int, int, int]]]:
@@ -105,7 +134,7 @@ class Scopes:
         starts = [definition.first_line - 1 for definition in definitions]
         found = defaultdict(list)
         for each in definitions:
-            following = _next(starts, each.last_line - 1, len(self.fork.lines))
+            following = _first_after(starts, each.last_line - 1, len(self.fork.lines))
             found[each.name.rpartition(".")[2]].append((each.name, each.first_line - 1, each.last_line, following))
         return found
 
@@ -125,34 +154,35 @@ class Scopes:
         return found
 
     @functools.cached_property
-    def _callers(self) -> defaultdict[bytes, list[int]]:
+    def _lines_by_function_name(self) -> defaultdict[bytes, list[int]]:
         found = defaultdict(list)
         for index in self._first_column:
-            if called := _CALLED.search(self.fork.lines[index][:200]):
+            if called := _FUNCTION_NAME.search(self.fork.lines[index][:200]):
                 found[called[1]].append(index)
         return found
 
 
-def _renames(shapes: list[Shape]) -> Iterator[tuple[str, str]]:
+def _renamed_definitions(shapes: list[Shape]) -> Iterator[tuple[str, str]]:
+    """The old and the new name wherever a change replaces one definition's first line with another."""
     for block in (block for shape in shapes for block in shape.blocks):
-        old, new = ([name for line in side if (name := _defined(line))] for side in (block.removed, block.added))
+        old, new = ([name for line in side if (name := _defined_name(line))] for side in (block.removed, block.added))
         if len(old) == len(new) == 1:
             yield old[0], new[0]
 
 
-def _defined(line: bytes) -> str | None:
-    if found := _PYTHON.match(line.lstrip()[:200].decode(errors="replace")):
+def _defined_name(line: bytes) -> str | None:
+    if found := _PYTHON_DEFINITION.match(line.lstrip()[:200].decode(errors="replace")):
         return found[2]
-    called = _CALLED.search(line[:200]) if _HEADING_LINE.match(line) else None
+    called = _FUNCTION_NAME.search(line[:200]) if _HEADING_LINE.match(line) else None
     return called[1].decode().rpartition(":")[2] if called else None
 
 
-def _next(positions: list[int], after: int, default: int) -> int:
+def _first_after(positions: list[int], after: int, default: int) -> int:
     index = bisect.bisect_right(positions, after)
     return positions[index] if index < len(positions) else default
 
 
-def _joined(spans: list[Span]) -> list[Span]:
+def _join_overlapping(spans: list[Span]) -> list[Span]:
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and start <= joined[-1][1]:

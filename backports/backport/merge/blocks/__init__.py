@@ -1,0 +1,1 @@
+"""The merge by lines within named blocks, for the languages of `syntax/blocks/`."""

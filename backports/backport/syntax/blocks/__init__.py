@@ -1,0 +1,1 @@
+"""Rust, YAML, TOML, JSON, CMake and Dockerfiles, read as lines within named blocks."""
