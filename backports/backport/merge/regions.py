@@ -23,7 +23,7 @@ class _Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The three versions of a file, as lines. `definition_at` names the definition at a line of the base, counted from 0."""
+    """Three versions of a file. `definition_at` names the definition at a line of the base, counted from 0."""
 
     path: str
     base: Sequence[bytes]
