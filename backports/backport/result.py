@@ -135,7 +135,11 @@ class FaultyCopy(Struct, kw_only=True):
 
 
 class Result(Struct, kw_only=True):
-    """`partial` says that some of the fix's code is among the files that were `left_out`."""
+    """`partial` says that some of the fix's code is among the files that were `left_out`.
+
+    `reworked_by` has the titles, by commit, of upstream's later changes to the fix's lines, which the fork has too.
+    `retirable` says that a sync or an upgrade has brought a carried fix in, so that `backport retire` would end it.
+    """
 
     fix: str
     status: Status
@@ -161,3 +165,5 @@ class Result(Struct, kw_only=True):
     record: str | None = None
     partial: bool = False
     faulty_copies: list[FaultyCopy] = []
+    reworked_by: dict[str, str] = {}
+    retirable: bool = False

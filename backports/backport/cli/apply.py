@@ -78,6 +78,7 @@ carry_options = options.bundled(
     options.from_option,
     options.repository_option,
     *options.SELECTION,
+    *options.PATCH_FILES,
     click.option("--onto", metavar="REV", help="Start from this commit and leave the work tree alone."),
     click.option("--branch", metavar="NAME", help="The new branch for --onto."),
     options.force_option,

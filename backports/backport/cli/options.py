@@ -54,9 +54,16 @@ timeout_option = click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="The limit for each test run."
 )
 env_option = click.option("--env", is_flag=True, help="Build an environment for the fork's tests, or reuse one.")
+strip_option = click.option(
+    "-p", "strip", type=click.IntRange(0), metavar="N", help="Take N folders off the start of a patch file's paths."
+)
+base_option = click.option(
+    "--base", metavar="OLD", help="What the patch was made from: a folder, a revision or pypi:NAME==VERSION."
+)
 
 WHERE_THINGS_ARE = (common.patches_option, common.adapter_option, common.records_option)
 SELECTION = (include_option, exclude_option)
+PATCH_FILES = (strip_option, base_option)
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,8 @@ class ForkOptions:
     force: bool = False
     onto: str | None = None
     branch: str | None = None
+    strip: int | None = None
+    base: str | None = None
 
     def open(self) -> Workspace:
         from backport.flows.workspace import open_workspace
@@ -91,6 +100,8 @@ class ForkOptions:
             repository=self.repository,
             options=PlanOptions(self.include, self.exclude),
             policy=Policy(force=self.force),
+            strip=self.strip,
+            base=self.base,
         )
 
 

@@ -22,7 +22,7 @@ from backport.render.escape import visible
     type=click.Path(file_okay=False, path_type=Path),
     help="Where it goes. Default: the first folder in backport.yaml, or .backport/patches.",
 )
-@options.fork_options(options.from_option, options.repository_option, *options.SELECTION)
+@options.fork_options(options.from_option, options.repository_option, *options.SELECTION, *options.PATCH_FILES)
 @json_option
 def command(revision: str, name: str, into: Path | None, fork: ForkOptions, as_json: bool) -> int:
     """Turn an upstream fix into a patch set that needs no clone to apply.

@@ -16,7 +16,7 @@ from backport.cli.options import ForkOptions, WriteOptions
 
 @click.command("revert")
 @options.fix_argument
-@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, options.force_option)
+@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, options.strip_option, options.force_option)
 @options.write_options
 @json_option
 def command(fix: str, fork: ForkOptions, writing: WriteOptions, as_json: bool) -> int:

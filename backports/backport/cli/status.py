@@ -12,7 +12,7 @@ from backport.errors import Exit
 
 @click.command("status")
 @options.fixes_argument
-@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, *options.SELECTION)
+@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, *options.SELECTION, *options.PATCH_FILES)
 @json_option
 @click.option("--check", is_flag=True, help="Exit 1 unless every fix is present or not-affected.")
 def command(fixes: tuple[str, ...], fork: ForkOptions, check: bool, as_json: bool) -> int:

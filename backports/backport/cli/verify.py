@@ -14,7 +14,7 @@ from backport.cli.options import ForkOptions, RunOptions
 
 @click.command("verify")
 @options.fixes_argument
-@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, *options.SELECTION)
+@options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, *options.SELECTION, *options.PATCH_FILES)
 @options.run_options(options.sanitize_option)
 @options.sign_option
 @json_option

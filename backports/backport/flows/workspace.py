@@ -230,6 +230,5 @@ def open_workspace(
     base: str | None = None,
 ) -> Workspace:
     target = open_target(folder, onto=onto, branch=branch)
-    return Workspace(
-        target, adapter, patches, records, source, repository, options or PlanOptions(), policy or Policy()
-    )
+    options, policy = options or PlanOptions(), policy or Policy()
+    return Workspace(target, adapter, patches, records, source, repository, options, policy, strip=strip, base=base)

@@ -30,7 +30,8 @@ class Config(Stored, frozen=True, kw_only=True):
     """Paths are relative to the file.
 
     `env` has every proof build or reuse an environment, as `--env` does. `build` is the command that compiles the
-    fork before each side of a proof.
+    fork before each side of a proof. `separate_record` is the default of `--separate-record`. `focus` holds the paths
+    and globs whose fixes `scan` ranks first.
     """
 
     format: Format = 1
@@ -43,3 +44,5 @@ class Config(Stored, frozen=True, kw_only=True):
     declined: tuple[Declined, ...] = ()
     env: bool = False
     build: str | tuple[str, ...] | None = None
+    separate_record: bool = False
+    focus: tuple[str, ...] = ()
