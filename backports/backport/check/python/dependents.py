@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -9,10 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from backport.check.context import Touched, content, lines_naming
+from backport.check.python.fields import makes_constructor
 from backport.check.python.judge import SUFFIXES, Judge
 from backport.check.python.project import Location
 from backport.check.python.scopes import Binding, Class, Function, Imported, Module, meets, span
-from backport.check.python.signatures import fields, outputs_of, written_signature
+from backport.check.python.signatures import outputs_of, signature_of, written_signature
 from backport.check.python.uses import Finding
 from backport.model.roles import is_test
 
@@ -81,7 +83,7 @@ def losses(file: Touched, judge: Judge) -> Iterator[Loss]:
         return
     for word, bindings in old.bindings.items():
         if word in new.bindings:
-            yield from _altered(bindings[-1], new.bindings[word][-1], home, file.old_lines)
+            yield from _altered(bindings[-1], new.bindings[word][-1], home, file.old_lines, judge)
         elif word != "*" and not _is_plain_import(bindings[-1], old, judge):
             yield Loss(word, home)
 
@@ -101,7 +103,7 @@ def _serves_callers_of(new: Function, old: Function) -> bool:
     return takes_all and outputs_of(new) in (None, outputs_of(old))
 
 
-def _altered(old: Binding, new: Binding, home: str, lines: Sequence[int]) -> Iterator[Loss]:
+def _altered(old: Binding, new: Binding, home: str, lines: Sequence[int], judge: Judge) -> Iterator[Loss]:
     if isinstance(old, Function) and isinstance(new, Function):
         if meets(lines, *span(old.node)) and not _serves_callers_of(new, old):
             yield Loss(old.node.name, home, isinstance(old.parent, Class), is_removed=False)
@@ -113,7 +115,16 @@ def _altered(old: Binding, new: Binding, home: str, lines: Sequence[int]) -> Ite
             if not new.member(word):
                 yield Loss(word, name, is_member=True)
             elif word in old.bindings and word in new.bindings:
-                yield from _altered(old.bindings[word][-1], new.bindings[word][-1], name, lines)
-        before, after = fields(old), fields(new)
-        if before.keys() - after.keys() or any(needed and not before.get(word) for word, needed in after.items()):
-            yield Loss(name, name, is_removed=False)
+                yield from _altered(old.bindings[word][-1], new.bindings[word][-1], name, lines, judge)
+        if _constructor_changed(old, new, judge):
+            subclasses = itertools.islice(judge.descendants(new), _MOST_USERS)
+            yield from (Loss(one.node.name, one.node.name, is_removed=False) for one in (new, *subclasses))
+
+
+def _constructor_changed(old: Class, new: Class, judge: Judge) -> bool:
+    """Whether a call of the class, or of a subclass that adds fields behind its own, may no longer fit."""
+    before, after = signature_of(old, judge.before), signature_of(new, judge.after)
+    if before is None or after is None:
+        return False
+    moves_later_fields = makes_constructor(new, judge.after) and after.positional != before.positional
+    return moves_later_fields or not after.accepts_all_calls_of(before)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from backport.check.context import Context, content, holders, lines_naming, lines_with
 from backport.check.python.cache import trim
@@ -68,7 +68,7 @@ class Judge:
         word, after = finding.word, self.context.after
         if finding.kind == "missing-module":
             return not self._was_imported(finding) and self._is_source_module(finding)
-        if finding.kind == "bad-call":
+        if finding.kind in ("bad-call", "field-order"):
             return finding.doubt is Doubt.NONE or None
         if isinstance(finding.owner, Location):
             if not self.after.project.exists(finding.owner):
@@ -133,22 +133,26 @@ class Judge:
 
     def _relative_has(self, owner: Class, word: str) -> bool:
         """Whether a subclass has the attribute, itself or from another base. Then the use may well be on that."""
-        family, names, seen = {owner.node.name}, [owner.node.name], set()
+        paths = set()
+        for subclass in self.descendants(owner):
+            paths.add(subclass.module.path)
+            if len(paths) > _MOST_FILES or self.after.lineage(subclass).has(word):
+                return True
+        return False
+
+    def descendants(self, owner: Class) -> Iterator[Class]:
+        """The classes that derive from this one after the change, however indirectly."""
+        family, names = {owner.node.name}, [owner.node.name]
         while names:
             name = names.pop()
             for path, data in holders(self.context.after, name, SUFFIXES):
                 if not re.search(rb"\bclass\s+\w+\s*\([^:]*\b%b\b" % re.escape(name.encode()), data):
                     continue
-                seen.add(path)
-                if len(seen) > _MOST_FILES:
-                    return True
-                for other in self._subclasses(path, name):
-                    if self.after.lineage(other).has(word):
-                        return True
-                    if other.node.name not in family:
-                        family.add(other.node.name)
-                        names.append(other.node.name)
-        return False
+                for subclass in self._subclasses(path, name):
+                    yield subclass
+                    if subclass.node.name not in family:
+                        family.add(subclass.node.name)
+                        names.append(subclass.node.name)
 
     def _subclasses(self, path: str, name: str) -> list[Class]:
         module = self.after.project.module(path)

@@ -6,8 +6,9 @@ import ast
 from dataclasses import dataclass, replace
 
 from backport.check.python import libraries
-from backport.check.python.scopes import Class, Function, last_name, statements
-from backport.check.python.values import Bound, Inference, Lineage, Value, metaclass
+from backport.check.python.fields import makes_constructor, parameters_of
+from backport.check.python.scopes import Class, Function, statements
+from backport.check.python.values import Bound, Inference, Value, metaclass
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def signature_of(callee: Value | None, inference: Inference) -> Signature | None
         return written_signature(callee.method, skip_first=True)
     if isinstance(callee, Function):
         return written_signature(callee)
-    return _constructor(callee, inference.lineage(callee)) if isinstance(callee, Class) else None
+    return _constructor(callee, inference) if isinstance(callee, Class) else None
 
 
 def launch_signature(kernel: Value | None) -> Signature | None:
@@ -91,12 +92,12 @@ def tuple_length(node: ast.expr | None) -> int | None:
     return len(node.elts) if isinstance(node, ast.Tuple) and is_fixed else None
 
 
-def _constructor(owner: Class, lineage: Lineage) -> Signature | None:
+def _constructor(owner: Class, inference: Inference) -> Signature | None:
+    lineage = inference.lineage(owner)
     if any("__new__" in other.bindings or metaclass(other) for other in lineage.classes):
         return None
     decorators = [name for other in lineage.classes for name in other.decorators]
     is_certain = libraries.TRANSPARENT_DECORATORS.issuperset(decorators)
-    is_record = bool(lineage.foreign & libraries.RECORD_BASES)
     for other in lineage.classes:
         if methods := other.bindings.get("__init__"):
             if len(methods) > 1 or not isinstance(methods[0], Function):
@@ -105,42 +106,19 @@ def _constructor(owner: Class, lineage: Lineage) -> Signature | None:
             # A base from a library may come first in the lookup order.
             is_certain &= other is owner or len(owner.node.bases) == 1
             return replace(found, name=owner.name, is_certain=found.is_certain and is_certain)
-        if is_record or "dataclass" in other.decorators or (other.decorators and fields(other)):
-            break
-    else:
-        is_plain = lineage.foreign <= libraries.PLAIN_BASES
-        return Signature(owner.name, (), frozenset(), frozenset(), is_certain=is_certain) if is_plain else None
-    if not lineage.foreign <= libraries.PLAIN_BASES | libraries.RECORD_BASES:
-        return None
-    found_fields: dict[str, bool] = {}
-    for other in reversed(lineage.classes):
-        if is_record or other.decorators:
-            found_fields |= {name: needed and found_fields.get(name, True) for name, needed in fields(other).items()}
-    required = frozenset(name for name, needed in found_fields.items() if needed)
-    # Keyword-only fields change the order, so only the count of positional arguments can be trusted then.
-    is_ordered = not any(b"kw_only" in other.module.data.lower() for other in lineage.classes)
-    return Signature(
-        owner.name, tuple(found_fields), frozenset(found_fields), required, not is_ordered, False, is_certain
-    )
-
-
-def fields(owner: Class) -> dict[str, bool]:
-    """The annotated fields in order, and whether each must be given."""
-    found = {}
-    for node in statements(owner.body):
-        if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
-            annotation = ast.unparse(node.annotation)
-            if "ClassVar" not in annotation and "KW_ONLY" not in annotation:
-                found[node.target.id] = node.value is None or _is_field_without_default(node.value)
-    return found
-
-
-def _is_field_without_default(value: ast.expr) -> bool:
-    if not isinstance(value, ast.Call) or last_name(value) != "field":
-        return False
-    return not value.args and all(
-        word.arg not in (None, "default", "default_factory", "init") for word in value.keywords
-    )
+        if makes_constructor(other, inference):
+            if not lineage.foreign <= libraries.PLAIN_BASES | libraries.RECORD_BASES:
+                return None
+            fields = parameters_of(other, inference)
+            return Signature(
+                owner.name,
+                positional=tuple(field.name for field in fields if not field.is_keyword_only),
+                keywords=frozenset(field.name for field in fields),
+                required=frozenset(field.name for field in fields if field.is_required),
+                is_certain=is_certain and all(field.is_certain for field in fields),
+            )
+    is_plain = lineage.foreign <= libraries.PLAIN_BASES
+    return Signature(owner.name, (), frozenset(), frozenset(), is_certain=is_certain) if is_plain else None
 
 
 def misfits(call: ast.Call, signature: Signature) -> list[Misfit]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from backport.check.python.fields import required_after_optional
 from backport.check.python.project import Location
 from backport.check.python.scopes import (
     Class,
@@ -29,6 +30,7 @@ _CAUGHT_BY = {
     "missing-name": {"ImportError"},
     "missing-attribute": {"AttributeError"},
     "bad-call": {"TypeError"},
+    "field-order": {"TypeError"},
 }
 _MODULE_ATTRIBUTES = {"__all__", "__dict__", "__doc__", "__file__", "__name__", "__package__", "__path__", "__spec__"}
 
@@ -88,6 +90,8 @@ def _in_statement(statement: ast.AST, scope: Scope, inference: Inference) -> Ite
     if isinstance(statement, ast.Import | ast.ImportFrom):
         yield from _in_import(statement, scope, inference)
         return
+    if isinstance(statement, ast.AnnAssign) and isinstance(scope, Class):
+        yield from _in_fields(scope, statement.lineno, inference)
     if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
         yield from _in_unpacking(statement.targets[0], statement.value, scope, inference)
     for node in (node for part in header(statement) for node in ast.walk(part)):
@@ -169,6 +173,14 @@ def _in_attribute(node: ast.Attribute, scope: Scope, inference: Inference) -> It
     elif owner is None:
         message = f"nothing in the fork defines the attribute `{name}`"
         yield Finding("missing-attribute", name, message, name, line, scope, Doubt.UNRESOLVED)
+
+
+def _in_fields(owner: Class, line: int, inference: Inference) -> Iterator[Finding]:
+    if (pair := required_after_optional(owner, inference)) and (signature := signature_of(owner, inference)):
+        required, optional = pair[0].name, pair[1].name
+        doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
+        message = f"in `{owner.name}`, the field `{required}` has no default and follows `{optional}`, which has one"
+        yield Finding("field-order", required, message, required, line, owner, doubt)
 
 
 def _in_unpacking(target: ast.expr, call: ast.Call, scope: Scope, inference: Inference) -> Iterator[Finding]:
