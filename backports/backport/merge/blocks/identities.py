@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
+from backport.merge.blocks.version import Version
 from backport.syntax.blocks.model import BlockPath, Title
 from backport.syntax.blocks.outline import BlockOutline
 
@@ -15,26 +15,6 @@ _ALIKE = 0.5
 _LEAD = 0.15
 # Among the children of one block, no more pairs than this are compared. Beyond that, only equal titles count.
 _MOST_PAIRS = 10_000
-
-
-class Line(NamedTuple):
-    """A line that is equal only to the same text in the same block. `code` is the text without its comments."""
-
-    block: BlockPath
-    code: bytes
-    text: bytes
-
-
-class Version:
-    """One version of a file. A block goes by its identity, which is its path in the first version that had it."""
-
-    def __init__(self, outline: BlockOutline, identities: dict[BlockPath, BlockPath]) -> None:
-        self.lines = list(map(Line, map(identities.__getitem__, outline.paths), outline.code, outline.lines))
-        self.spans: dict[BlockPath, list[tuple[int, int]]] = {}
-        for path, spans in outline.spans.items():
-            self.spans.setdefault(identities[path], []).extend(spans)
-        self.unique = {identities[path] for path in outline.unique}
-        self.titles = {identity: path[-1] for path, identity in identities.items() if path}
 
 
 class Identities:
