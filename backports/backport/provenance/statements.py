@@ -136,7 +136,7 @@ def _commit(name: str, repository: Repository | None, commit: str | None) -> lis
     """An abbreviated id is no digest, and a descriptor needs a digest or an address."""
     found: Json = {}
     if repository:
-        found["uri"] = f"git+{repository.url}@{commit}" if commit else f"git+{repository.url}"
+        found["uri"] = f"git+{repository.web_url}@{commit}" if commit else f"git+{repository.web_url}"
     if commit and len(commit) in (40, 64):
         found["digest"] = {"gitCommit": commit}
     return [{"name": name, **found}] if found else []
