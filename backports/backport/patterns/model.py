@@ -9,12 +9,6 @@ from dataclasses import dataclass, field
 from backport.errors import InputError
 
 HOLE = r"\$\$\$(?:[A-Za-z_]\w*)?|\$[A-Za-z_]\w*"
-_STRING = r'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
-PYTHON_PIECES = re.compile(rf"(?P<comment>#[^\r\n]*)|{_STRING}|(?P<hole>{HOLE})", re.DOTALL | re.ASCII)
-OTHER_PIECES = re.compile(
-    rf"(?P<comment>//[^\r\n]*|/\*.*?\*/)|{_STRING}|(?P<hole>{HOLE})",
-    re.DOTALL | re.ASCII,
-)
 MAX_STEPS = 2_000_000
 
 Span = tuple[int, int]
@@ -22,6 +16,11 @@ Span = tuple[int, int]
 
 class Undecidable(InputError):
     """The source cannot be searched or edited, so neither a fit nor its absence may be concluded."""
+
+
+def comments_and_holes(opaque: bytes) -> re.Pattern[str]:
+    """Finds holes, and skips the comments and literals that `opaque` matches, since a `$` is only text there."""
+    return re.compile(rf"{opaque.decode()}|(?P<hole>{HOLE})", re.DOTALL | re.ASCII)
 
 
 def hole_name(hole: str) -> str:

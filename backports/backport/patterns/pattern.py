@@ -9,7 +9,7 @@ from backport.errors import InputError
 from backport.patterns.model import Pattern, hole_name
 from backport.patterns.python import PythonPattern
 from backport.patterns.tokens import TokenPattern
-from backport.syntax.languages import PYTHON, language_of
+from backport.syntax.languages import family_of
 
 MAX_LENGTH = 20_000
 
@@ -22,9 +22,9 @@ def parse_pattern(text: str, path: str) -> Pattern:
         text.encode()
     except UnicodeEncodeError as error:
         raise InputError("the pattern is not valid Unicode") from error
-    language = language_of(path)
+    family = family_of(path)
     text = textwrap.dedent(text).strip()
-    return PythonPattern(text) if language is PYTHON else TokenPattern(text, has_comments=language is not None)
+    return PythonPattern(text) if family == "python" else TokenPattern(text, is_c=family == "c")
 
 
 def hole_names(text: str, pattern: Pattern) -> set[str]:

@@ -10,19 +10,21 @@ from typing import Any
 
 from backport.errors import InputError
 from backport.patterns.model import (
-    PYTHON_PIECES,
     Binding,
     Budget,
     Match,
     Pattern,
     Site,
     Undecidable,
+    comments_and_holes,
     hole_name,
     indent_at,
     outermost,
 )
 from backport.patterns.python_source import PARSE_ERRORS, Source, expressions, parse_quietly, source_of
+from backport.syntax.tokens import PYTHON_LEXICON
 
+_PIECES = comments_and_holes(PYTHON_LEXICON.opaque.pattern)
 _ONE, _RUN = "__backport_one_", "__backport_run_"
 _IGNORED = frozenset({"ctx", "kind", "type_comment", "type_params"})
 _OPTIONAL = frozenset({"decorator_list", "returns", "annotation"})
@@ -38,7 +40,7 @@ def _spell(text: str, star: str) -> str:
             return found[0]
         return (star + _RUN if found["hole"].startswith("$$$") else _ONE) + hole_name(found["hole"])
 
-    return PYTHON_PIECES.sub(identifier, text)
+    return _PIECES.sub(identifier, text)
 
 
 def _read(text: str) -> tuple[str, list[ast.stmt]]:
@@ -85,7 +87,7 @@ def _parses(code: bytes) -> bool:
 
 
 class PythonPattern(Pattern):
-    pieces = PYTHON_PIECES
+    pieces = _PIECES
 
     def __init__(self, text: str) -> None:
         _, self.statements = _read(text)

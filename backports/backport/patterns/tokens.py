@@ -8,20 +8,31 @@ from collections.abc import Iterator
 from backport.errors import InputError
 from backport.patterns.model import (
     HOLE,
-    OTHER_PIECES,
     Binding,
     Budget,
     Match,
     Pattern,
     Site,
+    comments_and_holes,
     hole_name,
     indent_at,
     outermost,
 )
+from backport.syntax.tokens import C_LEXICON
 
-_CODE = rf""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|{HOLE}|\w+|\+\+|--|&&|\|\||->|::|[-+*/%&|^<>=!]=|\S"""
-_WITH_COMMENTS = re.compile(rf"(?P<skip>//[^\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n)|{_CODE}".encode(), re.DOTALL)
-_WITHOUT_COMMENTS = re.compile(rf"(?P<skip>\\\r?\n)|{_CODE}".encode(), re.DOTALL)
+# Finer than the lexer's tokens, so that a hole can stand for a part of `1.5f`, and `< <` fits `<<`.
+_WORDS = (
+    rb"(?P<continuation>\\\r?\n)|%b|(?:u8|[uUL])(?=R\")|\w+|\+\+|--|&&|\|\||->|::|[-+*/%%&|^<>=!]=|\S" % HOLE.encode()
+)
+_C_TOKEN = re.compile(C_LEXICON.opaque.pattern + b"|" + _WORDS, re.DOTALL)
+_C_PIECES = comments_and_holes(C_LEXICON.opaque.pattern)
+# In text of an unknown language, nothing is skipped as a comment, and a quote without its mate is an ordinary token.
+_TEXT_TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|""" + _WORDS, re.DOTALL)
+_TEXT_PIECES = comments_and_holes(
+    rb"(?P<comment>//[^\r\n]*|/\*.*?\*/)|"
+    + b"|".join(rb"QQQ(?:\\.|[^\\])*?QQQ|Q(?:\\.|[^Q\\\n])*Q".replace(b"Q", quote) for quote in (b'"', b"'"))
+)
+_SKIPPED = ("comment", "continuation")
 _DEPTH = {b"(": 1, b"[": 1, b"{": 1, b")": -1, b"]": -1, b"}": -1}
 _JOINTS = frozenset({b".", b"->", b"::"})
 MAX_HOLES = 100
@@ -37,9 +48,9 @@ def _is_hole(word: bytes) -> bool:
 class TokenPattern(Pattern):
     """A hole at either end of the pattern takes one token, since nothing says where it would stop."""
 
-    def __init__(self, text: str, has_comments: bool) -> None:
-        self.pieces = OTHER_PIECES
-        self._lexer = _WITH_COMMENTS if has_comments else _WITHOUT_COMMENTS
+    def __init__(self, text: str, is_c: bool) -> None:
+        self.pieces = _C_PIECES if is_c else _TEXT_PIECES
+        self._lexer = _C_TOKEN if is_c else _TEXT_TOKEN
         data = text.encode()
         self.words = [token[0] for token in self._tokens(data, 0, len(data))]
         if all(map(_is_hole, self.words)):
@@ -50,7 +61,7 @@ class TokenPattern(Pattern):
             raise InputError(f"the pattern has more than the limit of {MAX_HOLES} holes")
 
     def _tokens(self, data: bytes, start: int, end: int) -> list[Token]:
-        return [token for token in self._lexer.finditer(data, start, end) if not token["skip"]]
+        return [token for token in self._lexer.finditer(data, start, end) if token.lastgroup not in _SKIPPED]
 
     def find(self, site: Site) -> list[Match]:
         tokens = self._tokens(site.data, *site.span)

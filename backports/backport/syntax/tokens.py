@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.syntax.languages import PYTHON, language_of
+from backport.syntax.languages import family_of
 
 OPENERS = {b"(": b")", b"[": b"]", b"{": b"}"}
 WORD = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
@@ -20,7 +20,10 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Lexicon:
-    """How a family of languages is written. `indented` means that indentation makes the blocks."""
+    """How a family of languages is written. `indented` means that indentation makes the blocks.
+
+    `opaque` matches a comment, as its group `comment`, or else a string or character literal.
+    """
 
     indented: bool
     opaque: re.Pattern[bytes]
@@ -36,6 +39,10 @@ class Lexicon:
     def comments(self, text: bytes) -> list[Token]:
         found = self.opaque.finditer(text)
         return [Token(match[0], *match.span()) for match in found if match[0].startswith(self.comment_starts)]
+
+    def code_only(self, text: bytes) -> bytes:
+        """The text with its comments and literals blanked. Offsets and line breaks stay."""
+        return self.opaque.sub(lambda match: match[0].translate(_BLANKS), text)
 
     def is_name(self, text: bytes) -> bool:
         return text not in self.keywords and WORD.fullmatch(text) is not None
@@ -70,41 +77,51 @@ def _triple_quoted(quote: bytes) -> bytes:
     return rb"QQQ[^Q\\]*(?:(?:\\.?|Q(?!QQ))[^Q\\]*)*(?:QQQ)?".replace(b"Q", quote)
 
 
-def _lexicon(indented: bool, opaque: bytes, prefix: bytes, operators: bytes, keywords: bytes) -> Lexicon:
-    number = rb"\.?\d(?:[eEpP][-+]|[\w.])*"
+def _lexicon(
+    *,
+    indented: bool,
+    comment: bytes,
+    literals: list[bytes],
+    prefix: bytes,
+    number: bytes,
+    operators: bytes,
+    keywords: bytes,
+) -> Lexicon:
+    opaque = b"|".join([b"(?P<comment>%b)" % comment, *literals])
     token = b"|".join([prefix + b"(?:" + opaque + b")", WORD.pattern, number, operators, rb"[^\s\\]"])
     starts = (b"#",) if indented else (b"//", b"/*")
     return Lexicon(indented, re.compile(opaque, re.S), re.compile(token, re.S), starts, frozenset(keywords.split()))
 
 
-_PYTHON = _lexicon(
-    True,
-    b"|".join([rb"#[^\r\n]*", _triple_quoted(b'"'), _triple_quoted(b"'"), _quoted(b'"'), _quoted(b"'")]),
-    rb"(?:[rRbBfFuU]{1,2}(?=[\"']))?",
-    rb"(?:\*\*|//|<<|>>|[-+*/%&|^@<>=!:])=|\*\*|//|<<|>>|->|\.\.\.",
-    b"""False None True and as assert async await break class continue def del elif else except finally for from
-    global if import in is lambda nonlocal not or pass raise return try while with yield""",
+PYTHON_LEXICON = _lexicon(
+    indented=True,
+    comment=rb"#[^\r\n]*",
+    literals=[_triple_quoted(b'"'), _triple_quoted(b"'"), _quoted(b'"'), _quoted(b"'")],
+    number=rb"\.?\d(?:[eEpP][-+]|[\w.])*",
+    prefix=rb"(?:[rRbBfFuU]{1,2}(?=[\"']))?",
+    operators=rb"(?:\*\*|//|<<|>>|[-+*/%&|^@<>=!:])=|\*\*|//|<<|>>|->|\.\.\.",
+    keywords=b"""False None True and as assert async await break class continue def del elif else except finally
+    for from global if import in is lambda nonlocal not or pass raise return try while with yield""",
 )
-_C = _lexicon(
-    False,
-    b"|".join(
-        [
-            rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)",
-            rb'R"(?P<fence>\w{0,16})\(.*?(?:\)(?P=fence)"|\Z)',
-            _quoted(b'"'),
-            rb"'(?:[^'\\\n]|\\.){1,10}'",
-        ]
-    ),
-    rb"(?:(?:u8|[uUL])(?=R?[\"']))?",
-    rb"(?:<<|[-+*/%&|^<>=!])=|\+\+|--|&&|\|\||<<|->|::|\.\.\.|\#\#",
-    b"""alignas alignof auto bool break case catch char class const constexpr continue decltype default delete do
-    double else enum explicit extern false float for friend goto if inline int long namespace new noexcept nullptr
-    override private protected public return short signed sizeof static struct switch template this throw true try
-    typedef typename union unsigned using virtual void volatile while NULL __attribute__ __declspec
+C_LEXICON = _lexicon(
+    indented=False,
+    comment=rb"//[^\r\n\\]*(?:\\(?:\r?\n)?[^\r\n\\]*)*|/\*.*?(?:\*/|\Z)",
+    literals=[
+        rb'R"(?P<fence>\w{0,16})\(.*?(?:\)(?P=fence)"|\Z)',
+        _quoted(b'"'),
+        # After a digit, an apostrophe groups the digits of a number, as in 1'000'000 and 0xFF'FF.
+        rb"'(?:(?<![0-9a-fA-F]')|(?<=u8')|(?<=case'))(?:[^'\\\n]|\\.){1,10}'",
+    ],
+    number=rb"\.?\d(?:[eEpP][-+]|'[0-9a-fA-F]|[\w.])*",
+    prefix=rb"(?:(?:u8|[uUL])(?=R?[\"']))?",
+    operators=rb"(?:<<|[-+*/%&|^<>=!])=|\+\+|--|&&|\|\||<<|->|::|\.\.\.|\#\#",
+    keywords=b"""alignas alignof auto bool break case catch char class const constexpr continue decltype default
+    delete do double else enum explicit extern false float for friend goto if inline int long namespace new noexcept
+    nullptr override private protected public return short signed sizeof static struct switch template this throw true
+    try typedef typename union unsigned using virtual void volatile while NULL __attribute__ __declspec
     __launch_bounds__""",
 )
 
 
 def lexicon_of(path: str) -> Lexicon | None:
-    language = language_of(path)
-    return None if language is None else _PYTHON if language is PYTHON else _C
+    return {"python": PYTHON_LEXICON, "c": C_LEXICON, None: None}[family_of(path)]

@@ -8,12 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from backport.check.context import lines_with
+from backport.syntax.tokens import C_LEXICON
 
-_NOT_CODE = re.compile(
-    rb"""//(?:\\\r?\n|[^\n])*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?<![\w.]')(?:\\.|[^'\\\n])*'""",
-    re.DOTALL,
-)
-_BLANK = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
 INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)', re.MULTILINE)
 WORD = re.compile(rb"\b[A-Za-z_]\w*")
@@ -29,7 +25,7 @@ _DECLARES = (
 @functools.lru_cache(maxsize=16)
 def code_of(data: bytes) -> bytes:
     """With comments and literals blanked out, so that every offset stays."""
-    return _NOT_CODE.sub(lambda found: found[0].translate(_BLANK), data)
+    return C_LEXICON.code_only(data)
 
 
 def imbalance(data: bytes) -> dict[str, int]:
