@@ -9,18 +9,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from backport.syntax.languages import language_of
+from backport.syntax.splices import Splice, spliced
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _REST_OF_LINE = re.compile(rb"[ \t]*,?[ \t]*(?:#[^\n]*)?\r?\n")
 _DOCSTRING_OPENERS = (b'"""', b"'''")
-
-
-class Splice(NamedTuple):
-    start: int
-    end: int
-    text: bytes = b""
 
 
 class Objection(NamedTuple):
@@ -49,15 +44,7 @@ class Rewrite:
 
     def applied_to(self, data: bytes) -> bytes:
         """Of two splices that overlap, the outer one is made."""
-        parts = []
-        done = 0
-        for start, end, text in sorted(self.splices, key=lambda splice: (splice.start, -splice.end)):
-            if start >= done:
-                parts += [data[done:start], text]
-                done = end
-            elif not text:
-                done = max(done, end)
-        return b"".join([*parts, data[done:]])
+        return spliced(data, self.splices, on_overlap="keep-outer")
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from backport.adapt.code import Code, Rewrite, Splice, enclosing, is_field, items, text
+from backport.adapt.code import Code, Rewrite, enclosing, is_field, items, text
 from backport.formats.rules import ImportRule
 from backport.syntax.lines import line_ending
+from backport.syntax.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Node

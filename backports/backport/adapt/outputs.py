@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from backport.adapt.code import Code, Rewrite, Splice, enclosing, is_field, items, kind, last_name, owner, text
+from backport.adapt.code import Code, Rewrite, enclosing, is_field, items, kind, last_name, owner, text
 from backport.formats.rules import OutputRule
+from backport.syntax.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from backport.adapt.code import (
     Code,
     Rewrite,
-    Splice,
     enclosing,
     is_field,
     is_identifier,
@@ -20,6 +19,7 @@ from backport.adapt.code import (
 )
 from backport.adapt.renames import rename
 from backport.formats.rules import Padding, PaddingRule
+from backport.syntax.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from backport.adapt.code import (
     Code,
     Rewrite,
-    Splice,
     enclosing,
     is_field,
     is_identifier,
@@ -18,6 +17,7 @@ from backport.adapt.code import (
     text,
 )
 from backport.formats.rules import KeywordRule, SymbolRule
+from backport.syntax.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Node

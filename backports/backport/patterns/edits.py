@@ -109,7 +109,7 @@ def _write(edit: Edit, survey: _Survey, tree: Tree, adapter: Adapter, edited: Ca
         assert file is not None
         places = [(site, match) for site, match in survey.places if site.path == path]
         changes = [splice for site, match in places for splice in splices(alternative, pattern, site, match)]
-        files[path] = File(rewrite(file.data, changes), file.mode)
+        files[path] = File(rewrite(path, file.data, changes), file.mode)
     if _waiting(_surveys(edit, Overlay(tree, files), adapter)) is not None:
         raise Undecidable("its own `present` patterns do not find it in the result", where=next(iter(files)))
     edited.files |= files

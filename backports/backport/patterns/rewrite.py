@@ -16,17 +16,19 @@ from backport.patterns.model import (
     indent_at,
     line_start,
 )
+from backport.syntax.splices import Overlap, Splice, spliced
 
-Splice = tuple[int, int, bytes]
 _COMMENT = re.compile(rb"[ \t]*(#(?![a-z])|//)")
 _OPENS_OPERAND = re.compile(r"(^|[(\[{,:\n]|[^=!<>]=|\b(return|if|while|assert))\s*\Z")
 _CLOSES_OPERAND = re.compile(r"[ \t]*($|[)\]},:;\n#])")
 
 
-def rewrite(data: bytes, splices: list[Splice]) -> bytes:
-    for start, end, text in sorted(splices, reverse=True):
-        data = data[:start] + text + data[end:]
-    return data
+def rewrite(path: str, data: bytes, splices: list[Splice]) -> bytes:
+    """Insertions at one place are sorted by their text, so that a stored edit always gives the same file."""
+    try:
+        return spliced(data, sorted(splices))
+    except Overlap as error:
+        raise Undecidable("two places to edit share a line", where=path) from error
 
 
 def splices(alternative: Alternative, pattern: Pattern, site: Site, match: Match) -> list[Splice]:
@@ -56,16 +58,16 @@ class _Writer:
         at = self._own_lines()[0]
         while at and _COMMENT.match(self.data, line_start(self.data, at - 1)):
             at = line_start(self.data, at - 1)
-        return at, at, self._lines(template)
+        return Splice(at, at, self._lines(template))
 
     def after(self, template: str) -> Splice:
         at = self._own_lines()[1]
-        return at, at, (b"" if self.data[:at].endswith(b"\n") else self.newline) + self._lines(template)
+        return Splice(at, at, (b"" if self.data[:at].endswith(b"\n") else self.newline) + self._lines(template))
 
     def replace(self, template: str) -> list[Splice]:
         start, end = self.match.span
         if not template.strip() and self.match.span == self.match.statement:
-            return [(*self._own_lines(), b"")]
+            return [Splice(*self._own_lines())]
         if self.match.span == self.match.statement and ("\n" in template.strip() or self._is_elif()):
             self._own_lines()
         text = self._fill(template, indent_at(self.data, start))
@@ -76,7 +78,7 @@ class _Writer:
         comments = [piece[0].encode("latin-1") for piece in pieces if piece["comment"]]
         indent, at = indent_at(self.data, self.match.statement[0]), line_start(self.data, self.match.statement[0])
         kept = b"".join(indent + comment + self.newline for comment in comments if comment not in text)
-        return [(at, at, kept), (start, end, text)]
+        return [Splice(at, at, kept), Splice(start, end, text)] if kept else [Splice(start, end, text)]
 
     def _is_elif(self) -> bool:
         return self.data.startswith(b"elif", self.match.statement[0])

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from backport.syntax.splices import Splice, spliced
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -81,7 +83,7 @@ def _lowered(data: bytes) -> tuple[bytes, frozenset[str]]:
     from backport.syntax.languages import PYTHON
     from backport.syntax.parse import parse
 
-    changes: list[tuple[int, int, bytes]] = []
+    changes: list[Splice] = []
     names: set[str] = set()
     waiting = [parse(PYTHON, data).root_node]
     while waiting:
@@ -89,15 +91,10 @@ def _lowered(data: bytes) -> tuple[bytes, frozenset[str]]:
         changes += _rewrites(node, names)
         if node.type not in ("string", "concatenated_string"):
             waiting += node.named_children
-    pieces, end = [], 0
-    for start, stop, text in sorted(changes, key=lambda change: (change[0], change[0] != change[1], -change[1])):
-        if start >= end:
-            pieces += [data[end:start], text]
-            end = stop
-    return b"".join([*pieces, data[end:]]), frozenset(names)
+    return spliced(data, changes, on_overlap="keep-outer"), frozenset(names)
 
 
-def _rewrites(node: Node, names: set[str]) -> list[tuple[int, int, bytes]]:
+def _rewrites(node: Node, names: set[str]) -> list[Splice]:
     kind, children = node.type, node.children
     if kind in ("function_definition", "class_definition"):
         parameters = node.child_by_field_name("type_parameters")
@@ -105,23 +102,23 @@ def _rewrites(node: Node, names: set[str]) -> list[tuple[int, int, bytes]]:
     if kind == "type_alias_statement" and node.named_children:
         left = node.named_children[0]
         generic = [child for part in left.named_children for child in part.children if child.type == "type_parameter"]
-        return [(node.start_byte, left.start_byte, b""), *(_without(child, names) for child in generic)]
+        return [Splice(node.start_byte, left.start_byte), *(_without(child, names) for child in generic)]
     if kind in ("string", "concatenated_string") and not node.has_error:
         strings = children if kind == "concatenated_string" else [node]
         if any(part.type == "interpolation" for string in strings for part in string.children):
-            return [(node.start_byte, node.end_byte, b'"""%b"""' % (b"\n" * (node.text or b"").count(b"\n")))]
+            return [Splice(node.start_byte, node.end_byte, b'"""%b"""' % (b"\n" * (node.text or b"").count(b"\n")))]
     if kind in ("except_clause", "except_group_clause"):
-        found = [(child.start_byte, child.end_byte, b" ") for child in children if child.type == "*"]
-        found += [(child.end_byte - 1, child.end_byte, b" ") for child in children if child.type == "except*"]
-        return found + [(child.start_byte, child.end_byte, b" or ") for child in children if child.type == ","]
+        found = [Splice(child.start_byte, child.end_byte, b" ") for child in children if child.type == "*"]
+        found += [Splice(child.end_byte - 1, child.end_byte, b" ") for child in children if child.type == "except*"]
+        return found + [Splice(child.start_byte, child.end_byte, b" or ") for child in children if child.type == ","]
     if kind in ("subscript", "type_parameter", "type"):
         stars = [child.children[0] for child in children if child.type in ("list_splat", "splat_type")]
-        return [(star.start_byte, star.end_byte, b"") for star in stars]
+        return [Splice(star.start_byte, star.end_byte) for star in stars]
     return []
 
 
-def _without(parameters: Node, names: set[str]) -> tuple[int, int, bytes]:
+def _without(parameters: Node, names: set[str]) -> Splice:
     for parameter in parameters.named_children:
         name = (parameter.text or b"").decode(errors="replace").lstrip("*")
         names.add(name.partition(":")[0].partition("=")[0].strip())
-    return parameters.start_byte, parameters.end_byte, b" \\\n" * (parameters.text or b"").count(b"\n")
+    return Splice(*parameters.byte_range, b" \\\n" * (parameters.text or b"").count(b"\n"))
