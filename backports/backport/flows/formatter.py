@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from backport.errors import EnvironmentFault
 from backport.model.adapter import Adapter
 from backport.model.tree import SYMLINK, Files, Tree
 from backport.prove.scratch import scratch_copy
-from backport.syntax.languages import PYTHON, language_of
+from backport.syntax.languages import family_of
 from backport.syntax.lines import is_binary, line_ending, split_lines
+from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 from backport.syntax.sequences import Edit, diff
 from backport.system.process import run_command
 from backport.system.supervisor import CANNOT_START
@@ -69,16 +71,11 @@ def _parts(edit: Edit, lines: list[bytes], wanted: list[bytes]) -> list[Edit]:
 
 def _means_the_same(path: str, formatted: bytes, data: bytes) -> bool:
     """Part of a formatter's work may not stand without the rest, such as half of a re-indented block."""
-    if language_of(path) is not PYTHON:
+    if family_of(path) != "python":
         return sorted(formatted.translate(None, b" \t\r\n\\\"',")) == sorted(data.translate(None, b" \t\r\n\\\"',"))
-    import ast
-    import warnings
-
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            trees = [ast.parse(text) for text in (formatted, data)]
-    except (SyntaxError, ValueError, RecursionError):
+        trees = [parse_quietly(text) for text in (formatted, data)]
+    except PARSE_ERRORS:
         return False
     for node in (node for tree in trees for node in ast.walk(tree)):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):

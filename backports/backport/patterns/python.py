@@ -21,7 +21,8 @@ from backport.patterns.model import (
     indent_at,
     outermost,
 )
-from backport.patterns.python_source import PARSE_ERRORS, Source, expressions, parse_quietly, source_of
+from backport.patterns.python_source import Source, expressions, source_of
+from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 from backport.syntax.tokens import PYTHON_LEXICON
 
 _PIECES = comments_and_holes(PYTHON_LEXICON.opaque.pattern)

@@ -6,20 +6,13 @@ import ast
 import codecs
 import functools
 import itertools
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from backport.patterns.model import Site, Span, Undecidable, line_start
+from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 
-PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
-
-
-def parse_quietly(code: str | bytes) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.parse(code)
 
 
 class Source:

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import ast
 import gc
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly, without_warnings
 from backport.syntax.splices import Splice, spliced
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-_FAILURES = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -31,23 +27,23 @@ class Source:
 def parse_source(data: bytes) -> Source:
     try:
         return Source(_parse(data), data)
-    except _FAILURES as failure:
+    except PARSE_ERRORS as failure:
         error = _as_syntax_error(failure)
     text, names = _lowered(data)
     try:
         return Source(_parse(text), text, None, names) if text != data else Source(None, data, error)
-    except _FAILURES as failure:
+    except PARSE_ERRORS as failure:
         return Source(None, data, _as_syntax_error(failure))
 
 
 def compile_error(tree: ast.Module) -> SyntaxError | None:
     """What only the compiler sees, such as a repeated keyword or a `break` outside a loop. Nothing is run."""
     try:
-        with _quietly():
+        with without_warnings():
             compile(tree, "<fork>", "exec", dont_inherit=True)
     except SyntaxError as error:
         return error
-    except _FAILURES:  # The tree is too deep to hand back to the compiler, which says nothing against the code.
+    except PARSE_ERRORS:  # The tree is too deep to hand back to the compiler, which says nothing against the code.
         pass
     return None
 
@@ -57,21 +53,12 @@ def _parse(data: bytes) -> ast.Module:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        with _quietly():
-            return ast.parse(data)
+        return parse_quietly(data)
     finally:
         gc.freeze()  # With the next call, this moves the tree straight into the oldest generation.
         gc.unfreeze()
         if collecting:
             gc.enable()
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The fork's warnings are not ours to print."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 def _as_syntax_error(failure: BaseException) -> SyntaxError:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from backport.check.python import libraries
 from backport.check.python.project import Location, Project
 from backport.check.python.scopes import Assigned, Binding, Class, Function, Imported, Receiver, Scope, last_name
+from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 
 _DEEPEST = 24
 _WRAPPERS = ("Optional", "Final", "ClassVar", "Annotated", "SkipValidation")
@@ -132,10 +133,7 @@ class Inference:
     def annotated(self, node: ast.expr | None, scope: Scope) -> Value | None:
         """An instance of the type that an annotation names."""
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            try:
-                node = ast.parse(node.value.strip(), mode="eval").body
-            except (SyntaxError, ValueError):
-                return None
+            node = _quoted_annotation(node.value)
         if isinstance(node, ast.BinOp):
             others = [side for side in (node.left, node.right) if not _is_none(side)]
             return self.annotated(others[0], scope) if len(others) == 1 else None
@@ -213,6 +211,14 @@ class Inference:
             # A base that is shared comes after all that derive from it.
             self._lineages[owner] = Lineage(tuple(reversed(dict.fromkeys(reversed(classes)))), frozenset(foreign))
         return self._lineages[owner]
+
+
+def _quoted_annotation(text: str) -> ast.expr | None:
+    try:
+        body = parse_quietly(text.strip()).body
+    except PARSE_ERRORS:
+        return None
+    return body[0].value if len(body) == 1 and isinstance(body[0], ast.Expr) else None
 
 
 def _is_none(node: ast.AST | None) -> bool:
