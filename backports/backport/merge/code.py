@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from backport.merge.duplicates import DUPLICATE
-from backport.merge.hunk_outcomes import PRESENT, HunkOutcome, Stretch
+from backport.merge.hunk_outcomes import PRESENT, HunkOutcome, Stretch, WouldMisread
 from backport.merge.imports import ImportMerge
 from backport.merge.modules import in_fork_modules
 from backport.merge.passages import carry_passage, changes_code
@@ -81,7 +81,7 @@ def _choose(sides: Sides, by_lines: list[HunkOutcome], by_structure: list[HunkOu
         replaces = all(one.lines.start < one.lines.end and one.lines.new_start < one.lines.new_end for one in by_lines)
         is_astray = any(_is_outside_counterpart(sides, one) for one in by_lines)
         return by_structure if doubted and (is_astray or not replaces) else by_lines
-    if any(obstacle.kind == DUPLICATE for obstacle in stuck):
+    if any(obstacle.kind == DUPLICATE or isinstance(obstacle, WouldMisread) for obstacle in stuck):
         return by_structure
     if not stuck and any(_overrules(sides, verdict) for verdict in by_structure):
         return by_structure

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from backport.merge.hunk_outcomes import Unsettled
+from backport.merge.hunk_outcomes import Unsettled, WouldMisread
 from backport.merge.lines import merge_lines
 from backport.merge.pairing import ALIKE, Pairing, similarity
+from backport.merge.precedence import compete, new_operators
 from backport.syntax.phrases import Atom, Phrase, read_phrases
 from backport.syntax.sequences import Edit, between
 from backport.syntax.splices import Overlap, Splice, spliced
@@ -16,6 +17,9 @@ from backport.syntax.tokens import Lexicon
 _WORDS = re.compile(rb"\w+")
 _COMPARISONS = frozenset(b"< <= > >= == != not !".split())
 _ARITHMETIC = frozenset(b"+ - * / // % << >>".split())
+_NEGATIONS = frozenset((b"not", b"!"))
+# What the first argument of these means depends on how many follow.
+_READ_BY_COUNT = frozenset(b"range xrange prange arange static_range slice islice randrange randint".split())
 _CLAUSE_ENDS = frozenset(b"and or && || if else for ? : ; =".split())
 
 
@@ -67,6 +71,8 @@ class ExpressionMerge:
                 )
         for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
             self._change_list(old, new, own, ours, edit, kept)
+        if not self.merged and own.callee and not self.fork.lstrip().startswith((b"def ", b"async def ", b"class ")):
+            _require_same_positions(old, new, own, theirs, ours, kept)
         if kept != list(range(len(own.phrases))):
             self.changed_a_list = True
             self._rewrite_list(own, new, kept)
@@ -211,6 +217,8 @@ class ExpressionMerge:
     def _merge_atoms(self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom]) -> None:
         theirs, ours = _pair_atoms(old, new), _pair_atoms(old, own)
         own_edits = _unpaired(ours, len(old), len(own))
+        if not self.merged:
+            self._require_separate_operands(old, new, own, theirs, ours)
         for index, partner in theirs.items():
             if old[index].key != new[partner].key:
                 if index not in ours:
@@ -228,6 +236,24 @@ class ExpressionMerge:
                 raise Unsettled("upstream and the fork changed the same calculation")
             if not is_there:
                 self._replace_atoms(new, own, ours, edit)
+
+    def _require_separate_operands(
+        self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom], theirs: dict[int, int], ours: dict[int, int]
+    ) -> None:
+        """Stops at `await f(k)` and `f(k)[0]`, and at two negations in one condition, which may undo each other."""
+        edits = _unpaired(theirs, len(old), len(new))
+        shared = [(edit[:2], _keys(new[edit.new_start : edit.new_end])) for edit in edits]
+        own_edits = [
+            edit
+            for edit in _unpaired(ours, len(old), len(own))
+            if (edit[:2], _keys(own[edit.new_start : edit.new_end])) not in shared
+        ]
+        if any(self._collide(old, edit, other) for edit in edits for other in own_edits):
+            return  # That is a conflict of its own.
+        if compete(new_operators(self.lexicon, new, theirs, edits), new_operators(self.lexicon, own, ours, own_edits)):
+            raise WouldMisread("upstream and the fork apply different operators to the same expression")
+        if _negates(old, new, edits) and _negates(old, own, own_edits):
+            raise Unsettled("upstream and the fork negate different terms of one condition")
 
     def _collide(self, old: Sequence[Atom], edit: Edit, other: Edit) -> bool:
         """Edits that merely touch collide too, unless a line ends between them."""
@@ -285,6 +311,38 @@ class ExpressionMerge:
         code, shape = self.lexicon.masks(text)
         breaks = [found for found in re.finditer(rb"\s*(?<!\\)\n\s*", shape) if _depth(shape[: found.start()]) <= 0]
         return spliced(code, [Splice(*found.span(), b" ") for found in breaks]) if breaks else text
+
+
+def _require_same_positions(
+    old: Atom, new: Atom, own: Atom, theirs: dict[int, int], ours: dict[int, int], kept: list[int | Phrase]
+) -> None:
+    """Stops unless each positional argument that upstream writes reaches the parameter that it is meant for.
+
+    `kept` is the merged list, with the fork's arguments by number and upstream's as they are.
+    """
+    origins = {partner: index for index, partner in theirs.items()}
+    counts = {sum(not _name(one) for one in group.phrases) for group in (old, new)}
+    is_other_form = own.callee in _READ_BY_COUNT and sum(not _name(one) for one in own.phrases) not in counts
+    keys = [one.key if isinstance(one, Phrase) else own.phrases[one].key for one in kept]
+    following = 0
+    for position, phrase in enumerate(new.phrases):
+        origin = origins.get(position, -1)
+        if origin in ours and ours[origin] in kept:
+            place = kept.index(ours[origin])
+        else:
+            place = keys.index(phrase.key, following) if phrase.key in keys[following:] else -1
+        is_unchanged = origin >= 0 and old.phrases[origin].key == phrase.key
+        is_positional = not _name(phrase) and not phrase.key.startswith(b"*")
+        # Where the argument before it has moved as well, the fork's function has other parameters further left.
+        if is_positional and not is_unchanged and (is_other_form or place not in (position, following)):
+            raise Unsettled("the fork passes other arguments here, so upstream's would reach another parameter")
+        following = place + 1 if place >= 0 else following
+
+
+def _negates(old: Sequence[Atom], new: Sequence[Atom], edits: list[Edit]) -> bool:
+    """Whether one of the edits does nothing but add or remove a negation."""
+    changes = (_keys([*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]) for edit in edits)
+    return any(map(_NEGATIONS.issuperset, changes))
 
 
 def _depth(shape: bytes) -> int:

@@ -21,6 +21,10 @@ class Unsettled(Exception):
         self.kind = kind
 
 
+class WouldMisread(Unsettled):
+    """Joining both sides' edits would change what one of them means, even where their lines merge cleanly."""
+
+
 @dataclass(frozen=True)
 class HunkOutcome:
     """What becomes of one hunk, which `lines` spans in the base and upstream.

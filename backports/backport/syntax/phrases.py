@@ -20,13 +20,17 @@ _NEED_BRACKETS = frozenset((b"for", b"yield", b":=", b"lambda"))
 
 @dataclass(frozen=True)
 class Atom:
-    """A token, a run of strings, or a pair of brackets with the phrases between them."""
+    """A token, a run of strings, or a pair of brackets with the phrases between them.
+
+    `callee` is what stands before the brackets of a call or a subscript.
+    """
 
     key: bytes
     start: int
     end: int
     bracket: bytes = b""
     phrases: tuple[Phrase, ...] = ()
+    callee: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,11 @@ def read_phrases(lexicon: Lexicon, text: bytes) -> Atom:
         elif len(stack) > 1 and OPENERS[stack[-1][0].key] == atom.key:
             opener, *inside = stack.pop()
             stack[-1].append(
-                _group(lexicon, opener.key, inside, opener.start, atom.end, _is_applied(lexicon, stack[-1]))
+                _group(lexicon, opener.key, inside, opener.start, atom.end, _callee(lexicon, stack[-1]))
             )
         else:
             stack[-1].append(atom)
-    return _group(lexicon, b"", [atom for level in stack for atom in level], 0, len(text), False)
+    return _group(lexicon, b"", [atom for level in stack for atom in level], 0, len(text), b"")
 
 
 def code_key(lexicon: Lexicon, text: bytes) -> bytes:
@@ -61,9 +65,9 @@ def code_key(lexicon: Lexicon, text: bytes) -> bytes:
     return read_phrases(lexicon, text).key
 
 
-def _is_applied(lexicon: Lexicon, before: list[Atom]) -> bool:
-    """Whether a bracket that follows these atoms is a call or a subscript."""
-    return bool(before) and (bool(before[-1].bracket) or lexicon.is_name(before[-1].key))
+def _callee(lexicon: Lexicon, before: list[Atom]) -> bytes:
+    """What a bracket that follows these atoms calls or subscripts. Empty if the bracket does neither."""
+    return before[-1].key if before and (before[-1].bracket or lexicon.is_name(before[-1].key)) else b""
 
 
 def _plain_atoms(lexicon: Lexicon, tokens: list[Token]) -> list[Atom]:
@@ -99,7 +103,7 @@ def _string_key(lexicon: Lexicon, strings: list[re.Match[bytes]]) -> bytes:
     return (b'b"' if b"b" in strings[0][1].lower() else b'"') + b"".join(parts) + b'"'
 
 
-def _group(lexicon: Lexicon, bracket: bytes, atoms: list[Atom], start: int, end: int, applied: bool) -> Atom:
+def _group(lexicon: Lexicon, bracket: bytes, atoms: list[Atom], start: int, end: int, callee: bytes) -> Atom:
     runs: list[list[Atom]] = [[]]
     for atom in _without_tuple_brackets(atoms) if lexicon.indented and not bracket else atoms:
         if atom.key == b",":
@@ -108,9 +112,9 @@ def _group(lexicon: Lexicon, bracket: bytes, atoms: list[Atom], start: int, end:
             runs[-1].append(atom)
     phrases = tuple(_phrase(lexicon, run) for run in runs if run)
     # A comma after a single phrase makes a tuple, except in a call, a list or a set.
-    single = len(runs) == 2 and not runs[1] and lexicon.indented and (bracket == b"[") == applied and bracket != b"{"
+    single = len(runs) == 2 and not runs[1] and lexicon.indented and (bracket == b"[") == bool(callee) and bracket != b"{"
     inside = b" , ".join(phrase.key for phrase in phrases) + (b" ," if single else b"")
-    return Atom(bracket + inside + OPENERS.get(bracket, b""), start, end, bracket, phrases)
+    return Atom(bracket + inside + OPENERS.get(bracket, b""), start, end, bracket, phrases, callee)
 
 
 def _without_tuple_brackets(atoms: list[Atom]) -> list[Atom]:

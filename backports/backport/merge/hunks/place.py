@@ -13,6 +13,9 @@ from backport.model.change import Hunk
 from backport.model.outcome import Conflict, Evidence, Regions, TextMerge
 from backport.result import HunkResult, Method
 from backport.syntax.lines import line_ending
+from backport.syntax.reach import alternatives
+from backport.syntax.source import read_source
+from backport.syntax.tokens import lexicon_of
 
 _STANDS_ALONE = re.compile(rb"import |from \S+ import |#include |(?:async )?def |class |@")
 _NEARBY = 30
@@ -67,7 +70,7 @@ class _Placer:
         self.removed = {loose(line) for shape in shapes for block in shape.blocks for line in block.removed}
 
     def pieces(self, choice: Choice) -> Iterator[_Piece]:
-        site = choice.site
+        site = choice.site or self._first_of_alternatives(choice)
         is_there = None if site and site.is_exact else self.has_hunk(choice.shape.hunk)
         if is_there:
             return
@@ -82,6 +85,17 @@ class _Placer:
         elif not site.is_present:
             blocks = (block for block in choice.shape.blocks if not self._is_elsewhere(block))
             yield from (self._replace(choice, site, block) for block in blocks)
+
+    def _first_of_alternatives(self, choice: Choice) -> Site | None:
+        """If a hunk fits once in each definition of one function, the first takes it and the others follow later."""
+        lexicon = lexicon_of(self.fork.path)
+        if lexicon is None or not choice.sites:
+            return None
+        source = read_source(lexicon, self.fork.data)
+        scopes = [source.scope_at(site.start + choice.shape.blocks[0].offset) for site in choice.sites]
+        if scopes[0] is None or not scopes[0].is_function or len(set(scopes)) < len(scopes):
+            return None
+        return choice.sites[0] if set(scopes) <= set(alternatives(source, scopes[0])) else None
 
     def conflict(self, choice: Choice, site: Site, message: str) -> _Piece:
         shape = choice.shape

@@ -1,0 +1,126 @@
+"""A fix goes into all the code that callers can reach, and into no other. What only moved is not deleted."""
+
+import textwrap
+
+import pytest
+
+from support.merges import FORMS, answer, as_images, merge_into
+
+each_form = pytest.mark.parametrize("form", FORMS)
+
+PYTHON = "def blocks(tokens, size):\n    check(tokens)\n    count = tokens // size\n    return count\n"
+CUDA = "int blocks(int tokens, int size) {\n  check(tokens);\n  int count = tokens / size;\n  return count;\n}\n"
+FAULTY = {"ops.py": PYTHON, "ops.cu": CUDA}
+
+
+def fixed(code):
+    return code.replace("= tokens /", "= (tokens + size - 1) /")
+
+
+def laid_out(layout, live, other):
+    """`layout` has `{live}` for code that callers reach and `{other}` for code that they do not."""
+    parts = {"live": live, "other": other}
+    return layout.format(**parts, **{f"deep_{name}": textwrap.indent(code, "    ") for name, code in parts.items()})
+
+
+LAYOUTS = {
+    "if and else": ("ops.py", "if OLD:\n{deep_live}else:\n{deep_live}"),
+    "try and except": ("ops.py", "try:\n    import fast\n{deep_live}except ImportError:\n{deep_live}"),
+    "replaced on some machines": ("ops.py", "{live}\n\nif OLD:\n{deep_live}"),
+    "kept under another name": ("ops.py", "{live}\n\nplain = blocks\n\n\n{live}"),
+    "the later of two": ("ops.py", "{other}\n\n{live}"),
+    "after a dead copy": ("ops.py", "if False:\n{deep_other}\n\n{live}"),
+    "after a quoted copy": ("ops.py", "OLD = '''\n{other}'''\n\n\n{live}"),
+    "beside a stub": ("ops.py", "if GPU:\n{deep_live}else:\n    def blocks(tokens, size):\n        raise Unsupported\n"),
+    "beside overloads": ("ops.py", "@overload\ndef blocks(tokens: int, size: int) -> int: ...\n\n\n{live}"),
+    "#ifdef and #else": ("ops.cu", "#ifdef ROCM\n{live}#else\n{live}#endif\n"),
+    "three sides": ("ops.cu", "#if SM70\n{live}#elif SM80\n{live}#else\n{live}#endif\n"),
+    "after #if 0": ("ops.cu", "#if 0\n{other}#else\n{live}#endif\n"),
+    "after a comment": ("ops.cu", "/*\n{other}*/\n{live}"),
+    "beside a C++ overload": ("ops.cu", "{live}\nint blocks(Request& r) {{\n  return blocks(r.tokens, r.size);\n}}\n"),
+}
+
+
+@each_form
+@pytest.mark.parametrize(("path", "layout"), LAYOUTS.values(), ids=LAYOUTS)
+def test_the_fix_lands_in_each_definition_that_callers_reach(form, path, layout):
+    base = FAULTY[path]
+    merged = merge_into(form, path, base, fixed(base), {path: laid_out(layout, base, base)})
+    assert not merged.conflicts
+    assert merged.files[path].data.decode() == laid_out(layout, fixed(base), base)
+    assert answer(form, path, base, fixed(base), {path: laid_out(layout, fixed(base), base)}) == "present"
+
+
+@each_form
+def test_a_definition_that_the_fix_does_not_fit_is_named(form):
+    reworded = PYTHON.replace("tokens // size", "divmod(tokens, size)[0]")
+    fork = laid_out("if OLD:\n{deep_other}else:\n{deep_live}", fixed(PYTHON), reworded)
+    (conflict,) = merge_into(form, "ops.py", PYTHON, fixed(PYTHON), {"ops.py": fork}).conflicts
+    assert conflict.definition == "blocks"
+
+
+@each_form
+def test_a_property_setter_does_not_take_the_getters_fix(form):
+    getter = "class Pool:\n    @property\n    def size(self):\n        self.check()\n        return self.pages{}\n"
+    setter = "\n    @size.setter\n    def size(self, pages):\n        self.check()\n        self.pages = pages\n"
+    base, upstream = getter.format(""), getter.format(" + 1")
+    assert merge_into(form, "ops.py", base, upstream, {"ops.py": base + setter}).files["ops.py"].data == (
+        (upstream + setter).encode()
+    )
+
+
+def test_a_definition_that_upstream_leaves_as_it_is_stays_so():
+    layout = "#ifdef ROCM\n{other}#else\n{live}#endif\n"
+    base, upstream = laid_out(layout, CUDA, CUDA), laid_out(layout, fixed(CUDA), CUDA)
+    merged = merge_into(as_images, "ops.cu", base, upstream, {"ops.cu": f"#pragma once\n{base}"})
+    assert merged.files["ops.cu"].data.decode() == f"#pragma once\n{upstream}"
+
+
+@each_form
+def test_code_that_is_dead_upstream_too_takes_its_fix(form):
+    base = f"#if 0\n{CUDA}#endif\n"
+    merged = merge_into(form, "ops.cu", base, fixed(base), {"ops.cu": f"#pragma once\n{base}"})
+    assert merged.files["ops.cu"].data.decode() == f"#pragma once\n{fixed(base)}"
+
+
+@each_form
+def test_source_in_a_string_takes_its_fix(form):
+    base = f'KERNEL = """\n// Compiled on first use.\n{CUDA}\n// End.\n"""\n'
+    merged = merge_into(form, "ops.py", base, fixed(base), {"ops.py": f"import os\n{base}"})
+    assert merged.files["ops.py"].data.decode() == f"import os\n{fixed(base)}"
+    assert answer(form, "ops.py", base, fixed(base), {"ops.py": f"import os\n{fixed(base)}"}) == "present"
+
+
+@each_form
+@pytest.mark.parametrize("path", FAULTY)
+@pytest.mark.parametrize("copy", ["tests/{}", "kit/test_{}"])
+def test_a_tests_copy_does_not_take_the_fix(form, path, copy):
+    assert answer(form, path, FAULTY[path], fixed(FAULTY[path]), {copy.format(path): FAULTY[path]}) == "conflict"
+
+
+FINISH = "def finish(pool, job):\n    pool.mark(job)\n{}    job.done = True\n    a = 1\n    b = 2\n    c = 3\n{}    return job\n"
+NATIVE = "void finish(Pool& pool, Job& job) {{\n  pool.mark(job);\n{}  job.done = true;\n  a();\n  b();\n  c();\n{}}}\n"
+REMOVED = {"ops.py": (FINISH, "    pool.unpin(job.blocks)\n"), "ops.cu": (NATIVE, "  pool.unpin(job.blocks);\n")}
+TIDY = "def tidy(p, j):\n    p.unpin(j.blocks)\n"
+NATIVE_TIDY = "void tidy(Pool& pool, Job& job) {\n  pool.unpin(job.blocks);\n}\n"
+# The fork's own line at the end of the function, its further code by file, and whether the line is deleted.
+DELETIONS = {
+    "further down": ("ops.py", "    pool.unpin(job.blocks)\n", {}, False),
+    "under a condition": ("ops.py", "    if job.blocks:\n        self.pool.unpin(job.blocks, True)\n", {}, False),
+    "in a helper": ("ops.py", "    tidy(pool, job)\n", {"ops.py": TIDY}, False),
+    "in another module": ("ops.py", "    util.tidy(pool, job)\n", {"util.py": TIDY}, False),
+    "native, further down": ("ops.cu", "  if (job.pinned) pool.unpin(job.blocks);\n", {}, False),
+    "native, in a header": ("ops.cu", "  tidy(pool, job);\n", {"util.h": NATIVE_TIDY}, False),
+    "a helper that it does not call": ("ops.py", "    log(job)\n", {"util.py": TIDY}, True),
+    "a helper that does something else": ("ops.py", "    tidy(pool, job)\n", {"util.py": TIDY.replace("unp", "p")}, True),
+    "another call on the same object": ("ops.cu", "  pool.wake(job.blocks);\n", {}, True),
+}
+
+
+@each_form
+@pytest.mark.parametrize(("path", "own", "more", "is_deleted"), DELETIONS.values(), ids=DELETIONS)
+def test_code_that_moved_is_not_deleted(form, path, own, more, is_deleted):
+    template, line = REMOVED[path]
+    files = {**more, path: more.get(path, "") + template.format("", own)}
+    found = answer(form, path, template.format(line, ""), template.format("", ""), files)
+    assert found == ("present" if is_deleted else "conflict")
