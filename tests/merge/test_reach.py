@@ -31,7 +31,10 @@ LAYOUTS = {
     "the later of two": ("ops.py", "{other}\n\n{live}"),
     "after a dead copy": ("ops.py", "if False:\n{deep_other}\n\n{live}"),
     "after a quoted copy": ("ops.py", "OLD = '''\n{other}'''\n\n\n{live}"),
-    "beside a stub": ("ops.py", "if GPU:\n{deep_live}else:\n    def blocks(tokens, size):\n        raise Unsupported\n"),
+    "beside a stub": (
+        "ops.py",
+        "if GPU:\n{deep_live}else:\n    def blocks(tokens, size):\n        raise Unsupported\n",
+    ),
     "beside overloads": ("ops.py", "@overload\ndef blocks(tokens: int, size: int) -> int: ...\n\n\n{live}"),
     "#ifdef and #else": ("ops.cu", "#ifdef ROCM\n{live}#else\n{live}#endif\n"),
     "three sides": ("ops.cu", "#if SM70\n{live}#elif SM80\n{live}#else\n{live}#endif\n"),
@@ -98,7 +101,9 @@ def test_a_tests_copy_does_not_take_the_fix(form, path, copy):
     assert answer(form, path, FAULTY[path], fixed(FAULTY[path]), {copy.format(path): FAULTY[path]}) == "conflict"
 
 
-FINISH = "def finish(pool, job):\n    pool.mark(job)\n{}    job.done = True\n    a = 1\n    b = 2\n    c = 3\n{}    return job\n"
+FINISH = (
+    "def finish(pool, job):\n    pool.mark(job)\n{}    job.done = True\n    a()\n    b()\n    c()\n{}    return job\n"
+)
 NATIVE = "void finish(Pool& pool, Job& job) {{\n  pool.mark(job);\n{}  job.done = true;\n  a();\n  b();\n  c();\n{}}}\n"
 REMOVED = {"ops.py": (FINISH, "    pool.unpin(job.blocks)\n"), "ops.cu": (NATIVE, "  pool.unpin(job.blocks);\n")}
 TIDY = "def tidy(p, j):\n    p.unpin(j.blocks)\n"
@@ -112,7 +117,12 @@ DELETIONS = {
     "native, further down": ("ops.cu", "  if (job.pinned) pool.unpin(job.blocks);\n", {}, False),
     "native, in a header": ("ops.cu", "  tidy(pool, job);\n", {"util.h": NATIVE_TIDY}, False),
     "a helper that it does not call": ("ops.py", "    log(job)\n", {"util.py": TIDY}, True),
-    "a helper that does something else": ("ops.py", "    tidy(pool, job)\n", {"util.py": TIDY.replace("unp", "p")}, True),
+    "a helper that does something else": (
+        "ops.py",
+        "    tidy(pool, job)\n",
+        {"util.py": TIDY.replace("unp", "p")},
+        True,
+    ),
     "another call on the same object": ("ops.cu", "  pool.wake(job.blocks);\n", {}, True),
 }
 

@@ -238,7 +238,12 @@ class ExpressionMerge:
                 self._replace_atoms(new, own, ours, edit)
 
     def _require_separate_operands(
-        self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom], theirs: dict[int, int], ours: dict[int, int]
+        self,
+        old: Sequence[Atom],
+        new: Sequence[Atom],
+        own: Sequence[Atom],
+        theirs: dict[int, int],
+        ours: dict[int, int],
     ) -> None:
         """Stops at `await f(k)` and `f(k)[0]`, and at two negations in one condition, which may undo each other."""
         edits = _unpaired(theirs, len(old), len(new))

@@ -52,9 +52,7 @@ def read_phrases(lexicon: Lexicon, text: bytes) -> Atom:
             stack.append([atom])
         elif len(stack) > 1 and OPENERS[stack[-1][0].key] == atom.key:
             opener, *inside = stack.pop()
-            stack[-1].append(
-                _group(lexicon, opener.key, inside, opener.start, atom.end, _callee(lexicon, stack[-1]))
-            )
+            stack[-1].append(_group(lexicon, opener.key, inside, opener.start, atom.end, _callee(lexicon, stack[-1])))
         else:
             stack[-1].append(atom)
     return _group(lexicon, b"", [atom for level in stack for atom in level], 0, len(text), b"")
@@ -112,7 +110,9 @@ def _group(lexicon: Lexicon, bracket: bytes, atoms: list[Atom], start: int, end:
             runs[-1].append(atom)
     phrases = tuple(_phrase(lexicon, run) for run in runs if run)
     # A comma after a single phrase makes a tuple, except in a call, a list or a set.
-    single = len(runs) == 2 and not runs[1] and lexicon.indented and (bracket == b"[") == bool(callee) and bracket != b"{"
+    single = (
+        len(runs) == 2 and not runs[1] and lexicon.indented and (bracket == b"[") == bool(callee) and bracket != b"{"
+    )
     inside = b" , ".join(phrase.key for phrase in phrases) + (b" ," if single else b"")
     return Atom(bracket + inside + OPENERS.get(bracket, b""), start, end, bracket, phrases, callee)
 

@@ -48,6 +48,7 @@ def _search(fork: Fork, shape: Shape, scope: Scope, expected: int) -> Choice:
     for spans in [scope.spans] if scope.binds or scope.spans == fork.everywhere else [scope.spans, fork.everywhere]:
         if sites := [site for site in exact_sites(fork, shape, spans) if _is_evidence(shape, scope, site, expected)]:
             rivals = _changed_twins(fork, shape, spans, sites[0], expected) if len(sites) == 1 else []
+            rivals += [twin for twin in scope.twins if not any(map(twin.overlaps, sites + rivals))]
             return Choice(shape, scope, sorted(sites + rivals, key=lambda site: site.start))
         near = near_sites(fork, shape, spans) if shape.has_context else []
         if near and near[0].likeness >= (_ALIKE_IN_FUNCTION if scope.is_function else _ALIKE):

@@ -155,7 +155,7 @@ class _Placer:
         shape = choice.shape
         base, upstream = (b"".join(self._spelt(side, shape, site)) for side in (shape.old, shape.new))
         window = b"".join(self.fork.lines[site.start : site.end])
-        merged = merge_text(self.fork.path, base, upstream, window)
+        merged = merge_text(self.fork.path, base, upstream, window, is_excerpt=True)
         if merged.data is not None and (doubt := self._doubt(shape, site, merged.data)):
             return self.conflict(choice, site, doubt)
         regions = tuple(
