@@ -14,3 +14,55 @@ conventions:
   # The state index that the recurrent kernels skip.
   state-padding:
     - value: "-1"
+
+environment:
+  add:
+    - torch
+    - torchvision
+    - pytest-asyncio
+    - parameterized
+    - expecttest
+    - tabulate
+    # For multimodal_gen.
+    - accelerate
+    - addict
+    - cloudpickle
+    - diffusers
+    - imageio
+    - msgpack
+    - opencv-python-headless
+    - remote-pdb
+    - websockets
+  leave_out: [build, modelscope, outlines, py-spy, smg-grpc-*]
+  stand_ins: [cache_dit, modelscope, outlines, smg_grpc_*]
+  cpu:
+    requirements: [python/pyproject_cpu.toml, python/pyproject.toml]
+    # A wheel lists what the CUDA build needs. torchaudio and torchcodec from PyPI do not load beside a CPU torch.
+    leave_out:
+      - apache-tvm-ffi
+      - cuda-*
+      - flash-attn*
+      - flashinfer-*
+      - helion
+      - humming-kernels
+      - intel-openmp
+      - kernels
+      - nvidia-*
+      - nvshmem*
+      - quack-kernels
+      - sgl-deep-*
+      - sgl-fa3
+      - sgl-flash-*
+      - sgl-kernel
+      - sglang-kernel
+      - tilelang
+      - timm
+      - tokenspeed-*
+      - torch-memory-saver
+      - torchao
+      - torchaudio
+      - torchcodec
+    variables: {SGLANG_USE_CPU_ENGINE: "1"}
+    stand_ins: [deep_ep, deep_gemm, flashinfer, sgl_kernel, tilelang, timm, torchao, torchaudio, torchcodec]
+  cuda:
+    requirements: [python/pyproject.toml]

@@ -65,3 +65,37 @@ rules:
       arguments: {upstream: 5, missing: 4}
       names: [visible_blocks, visible_blocks_buffer, visible_blocks_ptr]
       passed_to: [_build_qsa_metadata_kernel, QSAForwardMetadata]
+
+environment:
+  add: [torch, torchvision, numba, pytest-asyncio, tblib]
+  leave_out: [ray]
+  distributions: {vllm: ""}
+  stand_ins: [ray, pandas]
+  # The fixtures of the LoRA tests call it when they end.
+  no_ops: [ray.shutdown]
+  cpu:
+    requirements: [requirements/cpu.txt, requirements-cpu.txt, requirements/common.txt]
+    # A wheel lists what the CUDA build needs. torchaudio and torchcodec from PyPI do not load beside a CPU torch.
+    leave_out:
+      - apache-tvm-ffi
+      - fastsafetensors
+      - flashinfer-*
+      - humming-kernels
+      - instanttensor
+      - intel-extension-for-pytorch
+      - intel-openmp
+      - nvidia-*
+      - nvtx
+      - pynvvideocodec
+      - quack-kernels
+      - tilelang
+      - tokenspeed-*
+      - torchaudio
+      - torchcodec
+      - xformers
+    # vLLM takes the CPU platform when its own version says so.
+    distributions: {vllm: cpu}
+    stand_ins: [flashinfer, tilelang, torchaudio, torchcodec, xformers]
+  cuda:
+    requirements: [requirements/cuda.txt, requirements-cuda.txt, requirements/common.txt]
+    stand_ins: [vllm._C*, vllm._moe_C*, vllm.vllm_flash_attn._*]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from backport.formats.common import Evidence, Format, Name, Probe, RelativePath, Stored
+from backport.formats.environment import EnvironmentSpec
 from backport.formats.rules import Rules
 
 
@@ -31,3 +32,4 @@ class AdapterSpec(Stored, frozen=True, kw_only=True):
     conventions: dict[str, tuple[Declaration, ...]] = {}
     rules: Rules = Rules()
     formatter: tuple[str, ...] = ()
+    environment: EnvironmentSpec = EnvironmentSpec()

@@ -6,6 +6,7 @@ import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from backport.formats.environment import EnvironmentSpec, Needs
 from backport.formats.rules import Rules
 
 
@@ -13,8 +14,8 @@ from backport.formats.rules import Rules
 class Adapter:
     """Inheritance is resolved, and so are the root and the conventions of this tree.
 
-    `lineage` and `folders` start with the adapter itself and go on with those that it extends. `root` is where the
-    packages lie in this tree, and `upstream_root` where they lie in upstream's repository; "" is the top.
+    `lineage`, `folders` and `environments` start with the adapter itself and go on with those that it extends. `root`
+    is where the packages lie in this tree, and `upstream_root` where they lie in upstream's repository; "" is the top.
     """
 
     name: str
@@ -28,10 +29,18 @@ class Adapter:
     conventions: dict[str, str] = field(default_factory=dict)
     rules: Rules = field(default_factory=Rules)
     formatter: tuple[str, ...] = ()
+    environments: tuple[EnvironmentSpec, ...] = ()
 
     def locate(self, path: str) -> str:
         """A path that is relative to the packages' root, as a path in the tree."""
         return posixpath.join(self.root, path)
+
+    def needs(self, device: str) -> Needs:
+        """What the fork's tests need on this device."""
+        needs = Needs()
+        for spec in reversed(self.environments):
+            needs = spec.on(device).over(needs)
+        return needs
 
 
 NO_ADAPTER = Adapter("none", "no adapter recognises this tree, so changes are carried as upstream wrote them")

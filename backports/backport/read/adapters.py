@@ -146,4 +146,5 @@ def _resolve(lineage: Lineage, tree: Tree, root: str, reason: str) -> Adapter:
         conventions={name: value for name, value in values.items() if value is not None},
         rules=functools.reduce(lambda base, own: own.over(base), (spec.rules for spec, _ in reversed(lineage))),
         formatter=_inherited(lineage, "formatter"),
+        environments=tuple(spec.environment for spec, _ in lineage),
     )

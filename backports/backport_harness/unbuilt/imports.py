@@ -1,0 +1,131 @@
+"""Answers the tree's `import` statements for absent modules with stand-ins.
+
+A stand-in is never put into `sys.modules`. Code that asks whether the module is there, by `find_spec` or by an import
+inside a `try`, learns the truth and takes its own way around it. So does every library.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import importlib.util
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from backport_harness.unbuilt.notes import NOTES
+from backport_harness.unbuilt.stand_in import Scope, StandIn, member_of
+
+_CATCH_IMPORT_ERRORS = {"ModuleNotFoundError", "ImportError", "Exception", "BaseException"}
+
+
+def answer_imports(root: Path, modules: Collection[str], no_ops: Collection[str]) -> None:
+    """`modules` are globs of the names that get a stand-in."""
+    if not modules:
+        return
+    absent = _Absent(Scope((f"{root}/", f"{root.resolve()}/"), no_ops), modules)
+    real_import = builtins.__import__
+
+    def __import__(
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> Any:
+        __tracebackhide__ = True
+        try:
+            module = real_import(name, globals, locals, fromlist, level)
+        except BaseException as error:
+            if isinstance(error, ModuleNotFoundError) and globals and error.name:
+                wanted = importlib.util.resolve_name("." * level + name, globals.get("__package__"))
+                if absent.may_answer(error.name, sys._getframe(1)) and f"{wanted}.".startswith(f"{error.name}."):
+                    return absent.answer(error.name, wanted, fromlist)
+            # Without this frame, the traceback ends at the import statement, as it otherwise would.
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+        if fromlist and absent.within_packages:
+            absent.complete(module, fromlist, sys._getframe(1))
+        return module
+
+    builtins.__import__ = __import__
+
+
+class _Absent:
+    def __init__(self, scope: Scope, globs: Collection[str]) -> None:
+        self.scope = scope
+        self.globs = globs
+        self.within_packages = {glob.rpartition(".")[0] for glob in globs if "." in glob}
+        self.stand_ins: dict[str, StandIn] = {}
+
+    def may_answer(self, name: str, importer: FrameType) -> bool:
+        if not any(fnmatchcase(name, glob) for glob in self.globs) or not self.scope.holds(importer):
+            return False
+        return importer.f_lineno in _unguarded_imports(importer.f_code.co_filename)
+
+    def answer(self, absent: str, wanted: str, fromlist: Sequence[str] | None) -> object:
+        """What `__import__` returns for the module `wanted`, which is the module `absent` or lies within it."""
+        top = module = self._stand_in(absent)
+        for part in wanted.split(".")[absent.count(".") + 1 :]:
+            module = member_of(module, part)
+        if not fromlist:
+            return sys.modules[absent.partition(".")[0]] if "." in absent else top
+        for name in fromlist:
+            if name != "*":
+                member_of(module, name)
+        vars(module)["__all__"] = []
+        return module
+
+    def complete(self, package: object, fromlist: Sequence[str], importer: FrameType) -> None:
+        """For `from package import module`, where the package is real and the module may be absent."""
+        parent = getattr(package, "__name__", None)
+        if isinstance(parent, str) and parent in self.within_packages:
+            for name in fromlist:
+                if name not in vars(package) and self.may_answer(f"{parent}.{name}", importer):
+                    self._stand_in(f"{parent}.{name}")
+
+    def _stand_in(self, name: str) -> StandIn:
+        NOTES.substituted(f"{name} is absent, and a stand-in answered its import")
+        stand_in = self.stand_ins.setdefault(name, StandIn(name, self.scope))
+        parent, _, last = name.rpartition(".")
+        if parent:
+            setattr(sys.modules[parent], last, stand_in)
+        return stand_in
+
+
+@functools.cache
+def _unguarded_imports(file: str) -> set[int]:
+    """The lines of the import statements whose failure the file does not handle."""
+    try:
+        return set(_import_lines(ast.parse(Path(file).read_bytes()), guarded=False))
+    except (OSError, SyntaxError):
+        return set()
+
+
+def _import_lines(node: ast.AST, *, guarded: bool) -> Iterator[int]:
+    if isinstance(node, (ast.Import, ast.ImportFrom)) and not guarded:
+        yield from range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        guarded = False
+    protected = _protected_statements(node)
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _import_lines(child, guarded=guarded or child in protected)
+
+
+def _protected_statements(node: ast.AST) -> list[ast.stmt]:
+    """The body of a `try` or `with` that goes on after a failed import. A handler that ends by raising does not."""
+    if isinstance(node, ast.Try):
+        handler = next((h for h in node.handlers if h.type is None or _names_import_error(h.type)), None)
+        return node.body if handler and not isinstance(handler.body[-1], ast.Raise) else []
+    if isinstance(node, ast.With) and any(_names_import_error(item.context_expr) for item in node.items):
+        return node.body
+    return []
+
+
+def _names_import_error(expression: ast.expr) -> bool:
+    return any(isinstance(node, ast.Name) and node.id in _CATCH_IMPORT_ERRORS for node in ast.walk(expression))
