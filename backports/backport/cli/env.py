@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from backport.cli.common import adapter_option, device_option, json_option, plain, print_json, progress, target_option
+from backport.cli.common import adapter_option, device_option, json_option, print_json, progress, target_option
 from backport.errors import Exit
+from backport.render.escape import visible
 
 
 @click.group("env")
@@ -41,7 +42,7 @@ def create(
     if as_json:
         print_json(results=[created])
     else:
-        click.echo(plain(describe_created(created)))
+        click.echo(visible(describe_created(created)))
     return Exit.OK
 
 
@@ -56,7 +57,7 @@ def list_(*, as_json: bool) -> int:
     if as_json:
         print_json(results=environments)
     else:
-        click.echo(plain(describe_listed(environments)))
+        click.echo(visible(describe_listed(environments)))
     return Exit.OK
 
 
@@ -75,5 +76,5 @@ def remove(*, names: tuple[str, ...], everything: bool, as_json: bool) -> int:
     if as_json:
         print_json(results=removed)
     else:
-        click.echo(plain(describe_removed(removed)))
+        click.echo(visible(describe_removed(removed)))
     return Exit.OK

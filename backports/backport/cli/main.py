@@ -44,6 +44,7 @@ SECTIONS = {
         "report": "Write a PR description, an HTML page, a BOM or a VEX document.",
     },
     "Set up": {
+        "env": "Build, list or remove the environments in which a fork's tests run.",
         "completion": "Print the completion script for bash, zsh or fish.",
     },
 }

@@ -69,8 +69,8 @@ class EnvironmentSpec(Needs, frozen=True, kw_only=True):
 class Manifest(Stored, frozen=True, kw_only=True):
     """environment.json: what went into a built environment, and what came of it.
 
-    `family` is the engine or project, and `sources` a digest of the indexes and constraints. `reasons` says, by package,
-    why it is absent or has another version than the one that was asked for. `size` is in bytes.
+    `family` is the engine or project, and `sources` a digest of the indexes and constraints. `reasons` says why a
+    package is absent, or has another version than the one that was asked for. `size` is in bytes.
     """
 
     format: Format

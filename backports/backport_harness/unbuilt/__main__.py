@@ -1,4 +1,4 @@
-"""`python -m backport_harness.unbuilt SPEC.json [ARGUMENT...]` runs pytest by hand on the tree in the current folder."""
+"""`python -m backport_harness.unbuilt SPEC.json [ARGUMENT...]` runs pytest on the tree in the current folder."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ __all__ = ["Environment", "environment_for", "reuse_or_build"]
 
 
 def environment_for(tree: Tree, adapter: Adapter, options: ProveOptions, *, build: bool) -> Environment:
-    """With `build`, an environment of the tool's making. Otherwise the user's Python as it is: nothing is installed."""
+    """With `build`, an environment of the tool's making. Otherwise the user's Python, with nothing installed."""
     if build:
         return reuse_or_build(tree, adapter, options)
     python = find_python(options)

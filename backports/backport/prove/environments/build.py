@@ -93,7 +93,7 @@ def in_units(size: int) -> str:
 
 
 def _install(uv: Uv, draft: Path, resolution: Resolution, progress: Callable[[str], None]) -> None:
-    """Installs in steps, so that there is progress to show. A package that does not build is left out, with the reason."""
+    """Installs in steps, so that there is progress to show. A package that does not build is left out and noted."""
     names = list(resolution.pins)
     progress(f"installing {len(names)} packages")
     for start in range(0, len(names), _PACKAGES_PER_STEP):

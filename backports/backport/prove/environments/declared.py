@@ -51,7 +51,7 @@ class _Pyproject(msgspec.Struct, rename="kebab"):
 
 @dataclass
 class Declared:
-    """`requirements` are those that apply to the interpreter. `unread` has a sentence for each line that was not used."""
+    """`requirements` are those that apply to the interpreter. `unread` has a sentence for each unused line."""
 
     name: str = ""
     version: str = ""

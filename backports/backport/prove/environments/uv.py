@@ -36,8 +36,8 @@ class Refused(EnvironmentFault):
 
 def sources_digest(settings: Settings) -> str:
     """Changes when other packages would be on offer. A changed password does not change it."""
-    places = [settings.index or "", *settings.extra_indexes, *settings.find_links, *_constraints(settings)]
-    files = [path for place in _constraints(settings) if (path := local_path(place)) and path.is_file()]
+    places = [settings.index or "", *settings.extra_indexes, *settings.find_links, *settings.constraints]
+    files = [path for place in settings.constraints if (path := local_path(place)) and path.is_file()]
     return digest_of([without_credentials(p) for p in places], settings.no_index, [f.read_bytes() for f in files])
 
 
@@ -68,7 +68,7 @@ class Uv:
         words = ["--no-header", "--no-annotate", "--python", self.python, "--output-file", output]
         words += ["--overrides", self._write("overrides.txt", overrides)]
         own = self._write("constraints.txt", constraints)
-        self._pip(["compile", *words], requirements, [own, *map(_as_location, _constraints(self.settings))])
+        self._pip(["compile", *words], requirements, [own, *map(_as_location, self.settings.constraints)])
         lines = (self.folder / output).read_text(encoding="utf-8").splitlines()
         return {canonicalize_name(Requirement(line).name): line for line in lines if line and line[0] not in "#-"}
 
@@ -150,7 +150,3 @@ def _existing(places: Iterable[str]) -> list[str]:
 def _as_location(place: str) -> str:
     path = local_path(place)
     return path.absolute().as_uri() if path else place
-
-
-def _constraints(settings: Settings) -> tuple[str, ...]:
-    return getattr(settings, "constraints", ())
