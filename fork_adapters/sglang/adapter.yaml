@@ -34,6 +34,8 @@ environment:
     - remote-pdb
     - websockets
   leave_out: [build, modelscope, outlines, py-spy, smg-grpc-*]
+  distributions: {sglang: ""}
+  operators: [sgl_kernel]
   stand_ins: [cache_dit, modelscope, outlines, smg_grpc_*]
   cpu:
     requirements: [python/pyproject_cpu.toml, python/pyproject.toml]

@@ -70,6 +70,7 @@ environment:
   add: [torch, torchvision, numba, pytest-asyncio, tblib]
   leave_out: [ray]
   distributions: {vllm: ""}
+  operators: [_C*, _moe_C*, _rocm_C, _vllm_fa*, _flashmla*]
   stand_ins: [ray, pandas]
   # The fixtures of the LoRA tests call it when they end.
   no_ops: [ray.shutdown]

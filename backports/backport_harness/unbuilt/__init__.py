@@ -19,6 +19,8 @@ from backport_harness.unbuilt.distributions import Distributions
 from backport_harness.unbuilt.imports import answer_imports
 from backport_harness.unbuilt.libraries import prepare_libraries
 from backport_harness.unbuilt.notes import NOTES, StandInUsed
+from backport_harness.unbuilt.operators import watch_operators
+from backport_harness.unbuilt.stand_in import Scope
 
 __all__ = ["StandInUsed", "install", "prepare_libraries", "substitutions", "take_uses"]
 
@@ -42,7 +44,9 @@ def apply(spec: Mapping[str, Any], root: Path, folder: Path) -> None:
     NOTES.keep_in(folder)
     prepare_libraries()
     sys.meta_path.insert(0, Distributions(spec.get("distributions", {})))
-    answer_imports(root, spec.get("stand_ins", ()), spec.get("no_ops", ()))
+    scope = Scope((f"{root}/", f"{root.resolve()}/"), spec.get("no_ops", ()))
+    answer_imports(scope, spec.get("stand_ins", ()))
+    watch_operators(scope, spec.get("operators", ()))
 
 
 def take_uses() -> list[str]:

@@ -23,11 +23,11 @@ from backport_harness.unbuilt.stand_in import Scope, StandIn, member_of
 _CATCH_IMPORT_ERRORS = {"ModuleNotFoundError", "ImportError", "Exception", "BaseException"}
 
 
-def answer_imports(root: Path, modules: Collection[str], no_ops: Collection[str]) -> None:
+def answer_imports(scope: Scope, modules: Collection[str]) -> None:
     """`modules` are globs of the names that get a stand-in."""
     if not modules:
         return
-    absent = _Absent(Scope((f"{root}/", f"{root.resolve()}/"), no_ops), modules)
+    absent = _Absent(scope, modules)
     real_import = builtins.__import__
 
     def __import__(

@@ -37,7 +37,7 @@ def environment_for(tree: Tree, adapter: Adapter, options: ProveOptions, *, buil
 def reuse_or_build(
     tree: Tree, adapter: Adapter, options: ProveOptions, *, exact: bool = False, allow_cuda_torch: bool = False
 ) -> Environment:
-    """`options.python` is the interpreter that the environment is made from. With `exact`, the tree's pins must hold."""
+    """`options.python` is the interpreter to make the environment from. With `exact`, the tree's pins must hold."""
     base_python, settings = find_python(options), load_settings()
     interpreter = inspect_interpreter(base_python, packages=False, isolated=True)
     wanted = wanted_by(tree, adapter, options.device, interpreter.markers)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -14,17 +13,15 @@ from packaging.requirements import Requirement
 
 from backport.formats.environment import Manifest
 from backport.prove.environments import store
+from backport.prove.environments.bytecode import compile_packages
 from backport.prove.environments.interpreter import inspect_interpreter
 from backport.prove.environments.resolve import Resolution, Resolver
 from backport.prove.environments.uv import Refused, Uv
 from backport.prove.environments.wanted import TEST_RUNNER, spelled
 from backport.release.settings import Settings
 from backport.system.cache import digest_of
-from backport.system.process import run_command
 
 _PACKAGES_PER_STEP = 40
-_COMPILE_TIME_LIMIT = 900
-_SITE_PACKAGES = "lib/*/site-packages"
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def build_environment(
         uv.create(draft)
         _install(uv, draft, resolution, progress)
         progress("compiling the packages' bytecode")
-        _compile(draft)
+        compile_packages(draft, [store.folder_of(other.name) for other in store.built_environments()])
         manifest = Manifest(
             format=1,
             name=recipe.name,
@@ -110,27 +107,6 @@ def _install(uv: Uv, draft: Path, resolution: Resolution, progress: Callable[[st
                     resolution.reasons[name] = str(refusal)
                     progress(f"{name} cannot be had: {refusal}")
         progress(f"installed {start + len(step)} of {len(names)} packages, {in_units(_size_of(draft))}")
-
-
-def _compile(draft: Path) -> None:
-    """A file that does not compile is no fault: packages ship templates, and code for other versions of Python."""
-    packages = next(draft.glob(_SITE_PACKAGES))
-    for manifest in store.built_environments():
-        _share_bytecode(store.folder_of(manifest.name) / packages.relative_to(draft), packages)
-    skipped = r"^\./.*/tests/"
-    command = [str(store.python_of(draft)), "-I", "-m", "compileall", "-qq", "-j0", "-x", skipped, "."]
-    run_command(command, cwd=packages, timeout=_COMPILE_TIME_LIMIT)
-
-
-def _share_bytecode(other: Path, packages: Path) -> None:
-    """Links the other environment's bytecode for the sources that both have from uv's cache."""
-    for compiled in other.glob("**/__pycache__/*.pyc"):
-        path = compiled.relative_to(other)
-        source = path.parent.with_name(f"{path.name.partition('.')[0]}.py")
-        with contextlib.suppress(OSError):
-            if (packages / source).samefile(other / source):
-                (packages / path.parent).mkdir(exist_ok=True)
-                os.link(compiled, packages / path)
 
 
 def _size_of(folder: Path) -> int:

@@ -82,6 +82,7 @@ def _environment(
         "distributions": _distributions(wanted, versions),
         "stand_ins": list(needs.stand_ins),
         "no_ops": list(needs.no_ops),
+        "operators": list(needs.operators),
     }
     return Environment(
         python=python,
