@@ -227,3 +227,19 @@ def test_a_commits_page_names_that_commit_alone(upstream):
 def test_a_branch_that_looks_like_a_reference_is_the_branch(upstream):
     upstream.branch("refs/heads/fix/issue#7", "main", POOL)
     assert upstream.changed("fix/issue#7") == ["pool.py"]
+
+
+@pytest.mark.parametrize(
+    ("host", "message", "page"),
+    [
+        ("github.com", "Raise the limit (#7)", "pull/7"),
+        ("gitlab.com", "Raise the limit (#7)", "-/commit/{commit}"),
+        ("gitlab.com", "Raise the limit\n\nSee merge request acme/engine!7", "-/merge_requests/7"),
+        ("github.com", "Raise the limit\n\nSee merge request acme/engine!7", "commit/{commit}"),
+    ],
+)
+def test_a_messages_number_counts_only_where_it_is_a_pull_request(upstream, host, message, page):
+    commit = upstream.land(LIMIT, message)
+    origin = upstream.fix(commit, f"https://{host}/acme/engine").spec.origin
+    assert origin.url == f"https://{host}/acme/engine/{page.format(commit=commit)}"
+    assert origin.pull_request == (None if "commit" in page else 7)

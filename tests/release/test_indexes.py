@@ -216,3 +216,8 @@ def test_a_private_authority_is_trusted_only_when_named(fetch, tmp_path, monkeyp
         assert (refused.code, "not trusted" in refused.err, "PIP_CERT" in refused.err) == (4, True, True)
         monkeypatch.setenv(setting, str(authority) if setting == "PIP_CERT" else "127.0.0.1")
         assert fetch(server).taken == "ours"
+
+
+def test_a_malformed_address_is_an_error_that_shows_no_password(fetch):
+    done = fetch("http://me:secret@[127.0.0.1")
+    assert (done.code, "not a valid URL" in done.err, "secret" in done.err) == (2, True, False)

@@ -156,23 +156,31 @@ def _parse_page(url: str) -> Reference | None:
     # GitLab shows one commit of a merge request by this parameter.
     commit = found["commit"] or parse_qs(parts.query).get("commit_id", [None])[0]
     forge = _FORGE_OF_PAGE[found["kind"]]
-    refs = MERGE_REQUEST_REFS if forge == "gitlab" else PULL_REFS
-    return Reference(int(found["number"]), commit, repository.path, repository, forge, (refs,))
+    return Reference(int(found["number"]), commit, repository.path, repository, forge, (_refs_on(forge),))
 
 
-def pull_request_of(message: str, project: str | None = None) -> Reference | None:
-    """The pull request that a commit landed by, as its message says. One of another project than `project` is none."""
+def pull_request_of(message: str, project: str | None = None, forge: Forge | None = None) -> Reference | None:
+    """The pull request that a commit landed by, as its message says.
+
+    A number from another project does not count, nor does one that is no pull request's on this forge: on GitLab
+    `(#12)` is an issue, and a mirror keeps the messages of the forge that it copies.
+    """
     subject = message.strip().partition("\n")[0]
-    if found := _GITEA_MERGE.match(subject):
-        return Reference(int(found[1]), forge="gitea", refs=(PULL_REFS,))
     stated: list[Reference | None] = []
+    if found := _GITEA_MERGE.match(subject):
+        stated.append(Reference(int(found[1]), forge="gitea", refs=(PULL_REFS,)))
     for name in _GITLAB_MERGE.findall(message):
         if request := parse_reference(name):
             stated.append(Reference(request.number, None, request.project, None, "gitlab", (MERGE_REQUEST_REFS,)))
     if found := _SUBJECT.search(subject):
         stated.append(parse_reference(found[1] or found[2]))
     stated += (parse_reference(name.rstrip(".,")) for name in _TRAILER.findall(message))
-    return next((one for one in stated if one and one.number and not one.names_other_project(project)), None)
+    ours = (one for one in stated if one and one.number and not one.names_other_project(project))
+    return next((one for one in ours if not forge or _refs_on(forge) in one.refs), None)
+
+
+def _refs_on(forge: Forge) -> str:
+    return MERGE_REQUEST_REFS if forge == "gitlab" else PULL_REFS
 
 
 def project_of(repository: str | None) -> str | None:

@@ -77,7 +77,9 @@ def _origin(git: Git, found: Revision, message: str, repository: str | None) -> 
     if found.repository and (not address or address.is_same(found.repository)):
         address = found.repository  # An SSH remote does not show the web server's scheme and port.
     name = address.path if address else repository
-    landed_by = None if found.pull_request else pull_request_of(message, project_of(name))
+    landed_by = (
+        None if found.pull_request else pull_request_of(message, project_of(name), address.forge if address else None)
+    )
     number = landed_by.number if landed_by else found.pull_request
     origin = Origin(repository=name, pull_request=number, commit=found.tip)
     if not address:

@@ -13,7 +13,7 @@ from backport.formats.patchset import Commit, Origin, PatchSet
 from backport.formats.regression import Regression
 from backport.model.change import Change
 from backport.model.fix import Fix
-from backport.model.references import project_of, pull_request_of
+from backport.model.references import parse_repository, project_of, pull_request_of
 from backport.model.roles import is_pytest_file
 
 DIFF = "change.patch"
@@ -37,7 +37,8 @@ def fix_from_changes(
     described = (change for change in changes if change.message or change.author or change.commit)
     commits = commits or [Commit(id=c.commit, author=c.author, date=c.date, message=c.message) for c in described]
     first, last = (commits[0], commits[-1]) if commits else (Commit(), Commit())
-    landed_by = pull_request_of(last.message, project_of(origin.repository))
+    page = parse_repository(origin.url)
+    landed_by = pull_request_of(last.message, project_of(origin.repository), page.forge if page else None)
     origin = replace(
         origin,
         pull_request=origin.pull_request or (landed_by.number if landed_by else None),

@@ -9,6 +9,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from backport.errors import EnvironmentFault, InputError
 from backport.system.process import run_command
@@ -43,7 +44,7 @@ def load_settings() -> Settings:
         timeout, retries = float(values.get("timeout", Settings.timeout)), int(values.get("retries", Settings.retries))
     except ValueError as error:
         raise InputError(f"pip's timeout or retries is not a number: {error}", hint="See `pip config list`.") from error
-    return Settings(
+    settings = Settings(
         index=values.get("index-url") or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"),
         extra_indexes=tuple(values.get("extra-index-url", "").split()),
         find_links=tuple(values.get("find-links", "").split()),
@@ -56,6 +57,12 @@ def load_settings() -> Settings:
         retries=max(retries, 0),
         constraints=tuple(values.get("constraint", "").split()),
     )
+    try:
+        for place in (settings.index or "", *settings.extra_indexes, *settings.find_links):
+            urlsplit(place)
+    except ValueError as error:  # Its message may quote a password.
+        raise InputError("an index's address is not a valid URL", hint="See `pip config list`.") from error
+    return settings
 
 
 def _key(name: str) -> str:

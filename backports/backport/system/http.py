@@ -166,6 +166,6 @@ def _explain(error: Exception, url: str) -> HttpFault:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
-    if cause:
+    if isinstance(cause, ssl.SSLCertVerificationError):
         return UntrustedCertificate(f"the certificate is not trusted: {cause.verify_message}", url)
     return HttpFault(f"cannot be downloaded: {error}", url)

@@ -65,8 +65,8 @@ def merge_shards(paths: Sequence[Path]) -> Grid:
     for index, (fork, device) in enumerate(first.rows):
         if missing and (fork, device) not in answered:
             # The shards of a larger matrix depend on its runners, which the results do not hold.
-            shard = f"shard {Shard(index % count + 1, count)}" if len(first.rows) <= MOST_JOBS else "its shard"
-            message, hint = f"{shard} is missing", "See the log of its job."
+            name = f"shard {Shard(index % count + 1, count)}" if len(first.rows) <= MOST_JOBS else "its shard"
+            message, hint = f"{name} is missing", "See the log of its job."
             faults += [Fault(fork=fork, device=device, fix=fix, message=message, hint=hint) for fix in first.fixes]
     digests = {fork.name: fork.digest for part in parts.values() for fork in part.forks if fork.digest}
     places = {(*row, fix): (y, x) for y, row in enumerate(first.rows) for x, fix in enumerate(first.fixes)}
