@@ -191,3 +191,16 @@ def test_a_file_that_the_fix_created_may_grow(form, path, later, is_present):
     file = form(FileChange(None, "bounds.py", b"", CREATED.encode()))
     merged = merge_change(Change((file,)), memory_tree({path: later}))
     assert (not merged.files and not merged.conflicts) == is_present
+
+
+MODEL = "class {}:\n    def forward(self, rows):\n        rows = self.norm(rows)\n        rows = self.mix(rows{})\n"
+MODEL += "        return self.head(rows)\n"
+
+
+@pytest.mark.parametrize("files", [{"large.py": "SIZE = 1\n", "small.py": "{}"}, {"large.py": "{}"}])
+def test_a_fixed_look_alike_does_not_stand_in_for_a_class_that_the_fork_lacks(form, files):
+    small = MODEL.format("Small", ", scale")
+    base, fixed = (small + "\n\n" + MODEL.format("Large", argument) for argument in ("", ", scale"))
+    assert (
+        answer(form, "large.py", base, fixed, {path: code.format(small) for path, code in files.items()}) != "present"
+    )

@@ -5,9 +5,9 @@ The fork may have copied the code into another branch, moved it, reworded it, or
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from backport.merge.counterparts import Counterparts, likeness, own_statements
 from backport.merge.duplicates import code_of
@@ -20,11 +20,11 @@ from backport.model.outcome import Conflict, Regions
 from backport.model.roles import is_test
 from backport.model.tree import Tree
 from backport.syntax.reach import preprocessor_branches
-from backport.syntax.source import Source, read_source
-from backport.syntax.tokens import WORD
+from backport.syntax.source import Scope, Source, read_source
 
 _VARIANT = 0.75
 _FEWEST_WORDS = 2
+_HUNK_CONTEXT = 3
 _MOST_FILES = 24
 _CALLED = re.compile(rb"(\w+)\s*(?:<[^()]*>\s*)?\(")
 _FILLERS = frozenset((b"self", b"cls", b"this", b"std"))
@@ -59,118 +59,113 @@ class _Search:
     def __init__(self, path: str, sides: Sides, passage: Passage, tree: Tree, file: FileChange) -> None:
         self.path, self.sides, self.span, self.tree, self.file = path, sides, passage.span, tree, file
         base, upstream, span = sides.base, sides.upstream, passage.span
-        self.scope = base.scope_of(span.start, span.end)
-        self.fixed = upstream.scope_of(span.new_start, span.new_end)
-        self.own = self.scope and sides.counterparts.scope(self.scope)
-        if self.own is None and self.fixed:
-            self.own = Counterparts(upstream, sides.fork).scope(self.fixed)
-        self.removed = [index for index in code_of(base, range(span.start, span.end)) if not _is_heading(base, index)]
-        self.only_removes = not code_of(upstream, range(span.new_start, span.new_end))
+        self.old_scope = base.scope_of(span.start, span.end)
+        self.new_scope = upstream.scope_of(span.new_start, span.new_end)
+        self.own_scope = self.old_scope and sides.counterparts.scope(self.old_scope)
+        if self.own_scope is None and self.new_scope:
+            self.own_scope = Counterparts(upstream, sides.fork).scope(self.new_scope)
+        self.old = _body(base, self.old_scope)
+        self.new = _body(upstream, self.new_scope)
+        self.own = _body(sides.fork, self.own_scope)
+        self.removed = [index for index in self.old if span.start <= index < span.end]
+        self.added = [index for index in self.new if span.new_start <= index < span.new_end]
 
     def leftovers(self) -> Iterator[tuple[int, str]]:
         """Yields statements of the fork, each with what is wrong."""
-        if len({self.scope is None, self.fixed is None, self.own is None}) > 1:
+        if len({self.old_scope is None, self.new_scope is None, self.own_scope is None}) > 1:
             return
-        for index in self._copies() if self.removed else self._unguarded_places():
+        in_function = self.old_scope is not None and self.old_scope.is_function
+        places = self._unfixed_branches() if in_function and (self.removed or self.added) else ()
+        for index in itertools.chain(self._copies(), places):
             yield index, "the fork has the code from before the fix in another place too"
-        if self.only_removes and self.scope and self.scope.is_function:
-            if self.own and self._is_rewritten():
-                yield self.own.head, "the fork has none of the code around what upstream removes"
+        if in_function and self.own_scope and self.removed and self.span.new_start == self.span.new_end:
+            if self._is_rewritten():
+                yield self.own_scope.head, "the fork has none of the code around what upstream removes"
             yield from self._moved()
 
     def _is_rewritten(self) -> bool:
         """Whether the fork's function shares no statement with upstream's, so that a deletion cannot be seen in it."""
         upstream, fork = self.sides.upstream, self.sides.fork
-        _, new, own = self._statements()
-        wanted = [index for index in new if not _is_heading(upstream, index)]
-        return bool(wanted) and not any(likeness(upstream, j, fork, k) > _VARIANT for j in wanted for k in own)
-
-    def _statements(self) -> tuple[list[int], list[int], list[int]]:
-        sides = self.sides
-        sources = (sides.base, self.scope), (sides.upstream, self.fixed), (sides.fork, self.own)
-        old, new, own = (
-            [index for index in own_statements(source, scope) if _does_something(source, index)]
-            for source, scope in sources
-        )
-        return old, new, own
+        return bool(self.new) and not any(likeness(upstream, j, fork, k) > _VARIANT for j in self.new for k in self.own)
 
     def _copies(self) -> Iterator[int]:
         """Yields statements that upstream replaces, if the fork has them more often than upstream keeps them."""
         base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
-        _, new, own = self._statements()
         for index in self.removed:
             if len(_words(base, index)) >= _FEWEST_WORDS and fork.counts[base.sketches[index]]:
-                copies, kept = _equal_to(base, index, fork, own), _equal_to(base, index, upstream, new)
-                if len(copies) > len(kept):
+                copies = _equal_runs(base, [index], fork, self.own)
+                if len(copies) > len(_equal_runs(base, [index], upstream, self.new)):
                     yield copies[-1]
-        if not self.file.has_images:
-            yield from self._unguarded_places()
 
-    def _unguarded_places(self) -> Iterator[int]:
-        """Yields places in another branch where the statements around the passage stand as they do in the base."""
+    def _unfixed_branches(self) -> Iterator[int]:
+        """Yields places in another branch where the passage and its neighbours stand as they do in the base.
+
+        A hunk does not show whether upstream has such a place too, so there more neighbours have to agree.
+        """
         base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
-        old, new, own = self._statements()
-        reach = 1 if self.file.has_images else 2
-        above = [index for index in old if index < self.span.start and not _is_heading(base, index)][-reach:]
-        below = [index for index in old if index >= self.span.end and not _is_heading(base, index)][:reach]
-        if not self.scope or not self.scope.is_function or not below or (not above and not self.removed):
+        reach = 1 if self.file.has_images else _HUNK_CONTEXT
+        above = [index for index in self.old if index < self.span.start][-reach:]
+        below = [index for index in self.old if index >= self.span.end][:reach]
+        run = [*above, *self.removed, *below]
+        if not below or len(run) < max(reach, 2):
             return
-        window = [index for index in old if (above or self.removed)[0] <= index <= below[-1]]
-        places, kept = _runs_equal_to(base, window, fork, own), _runs_equal_to(base, window, upstream, new)
-        if len(places) > len(kept) or not self.file.has_images:
-            ends = _equal_to(base, below[0], fork, own)
-            for place in places:
-                end = own[own.index(place) + len(window) - 1]
-                if any(_exclude_each_other(fork, end, other) for other in ends):
-                    yield place
+        places = _equal_runs(base, run, fork, self.own)
+        if self.file.has_images and len(places) <= len(_equal_runs(base, run, upstream, self.new)):
+            return
+        for place in places:
+            following = self.own[self.own.index(place) + len(run) - len(below)]
+            if any(_are_apart(fork, following, other) for other in _equal_runs(base, below[:1], fork, self.own)):
+                yield place
 
-    def _moved(self) -> Iterator[tuple[int, str]]:
-        """Yields the fork's own statements that do what upstream removes, or that call a function which does."""
-        base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
-        _, new, own = self._statements()
-        if self.file.has_images:
-            known = Counter(upstream.sketches[index] for index in new)
-            strays = Counter(fork.sketches[index] for index in own) - known
-            own = [index for index in own if fork.sketches[index] in strays and fork.sketches[index] not in base.counts]
-        else:
-            shown = {b"".join(line.split()) for hunk in self.file.hunks for line in hunk.new}
-            own = [index for index in own if b"".join(fork.lines[fork.statements[index].first].split()) not in shown]
-        own = [index for index in own if not _is_heading(fork, index)]
-        for index in self.removed:
-            words = _words(base, index)
-            if len(words) < _FEWEST_WORDS or base.statements[index].closer >= 0 or self._is_added_again(index):
-                continue
-            for other in own:
-                if _contains(_words(fork, other), words):
-                    yield other, "the fork has moved or reworded code that upstream removes"
-            callers = {name: other for other in own for name in _CALLED.findall(fork.shape[fork.span(other)])}
+    def _moved(self) -> list[tuple[int, str]]:
+        """Returns the fork's own statements that do what upstream removes, or that call a function which does.
+
+        A hunk does not show which other statements upstream has, so there most of what it removes has to turn up.
+        """
+        base, fork = self.sides.base, self.sides.fork
+        strays = self._statements_of_the_fork_alone()
+        callers = {name: index for index in strays for name in _CALLED.findall(fork.shape[fork.span(index)])}
+        simple = [index for index in self.removed if base.statements[index].closer < 0]
+        sought = [index for index in simple if _is_significant(base, index) and not self._is_kept(index)]
+        found: dict[int, tuple[int, str]] = {}
+        for index in sought:
+            for other in strays:
+                if _contains(_words(fork, other), _words(base, index)):
+                    found[index] = other, "the fork has moved or reworded code that upstream removes"
             for name in self._helpers(index, set(callers) - fork.lexicon.keywords):
-                yield callers[name], f"the fork has moved code that upstream removes into {name.decode()}"
+                found[index] = callers[name], f"the fork has moved code that upstream removes into {name.decode()}"
+        return list(found.values()) if self.file.has_images or 2 * len(found) > len(sought) else []
 
-    def _is_added_again(self, index: int) -> bool:
-        """Whether the fix moves a statement, instead of deleting it."""
+    def _statements_of_the_fork_alone(self) -> list[int]:
+        base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
+        if self.file.has_images:
+            known = {*(base.sketches[index] for index in self.old), *(upstream.sketches[index] for index in self.new)}
+            return [index for index in self.own if fork.sketches[index] not in known]
+        shown = _squeezed(line for hunk in self.file.hunks for line in hunk.new)
+        return [index for index in self.own if _squeezed([fork.lines[fork.statements[index].first]]) not in shown]
+
+    def _is_kept(self, index: int) -> bool:
+        """Whether upstream has a removed statement in another place, because it moved it or had it twice."""
         base, upstream, words = self.sides.base, self.sides.upstream, _words(self.sides.base, index)
-        added = [_words(upstream, j) for one in self.sides.passages for j in range(*one.span[2:])]
-        added += [WORD.findall(line) for hunk in self.file.hunks for tag, line in hunk.lines if tag == "+"]
-        return any(_contains(one, words) for one in added) or any(
-            b"".join(base.text(index).split()) in b"".join(b"".join(hunk.new).split()) for hunk in self.file.hunks
-        )
+        added = (_words(upstream, j) for one in self.sides.passages for j in range(*one.span[2:]))
+        shown = _squeezed(line for hunk in self.file.hunks for line in hunk.new)
+        return any(_contains(one, words) for one in added) or _squeezed([base.text(index)]) in shown
 
     def _helpers(self, index: int, names: set[bytes]) -> Iterator[bytes]:
         """Yields those names that the fork defines as a function with a statement of the base in it."""
         base, fork = self.sides.base, self.sides.fork
         words = _words(base, index)
-        if not names or not self.own:
+        if not names:
             return
         suffixes = suffixes_like(self.path)
         paths = set(self.tree.search([max(words, key=len).decode(errors="replace")], suffixes))
         paths &= set(self.tree.search(sorted(name.decode() for name in names), suffixes))
         files = [self.tree.read(path) for path in sorted(paths - {self.path}) if not is_test(path)][:_MOST_FILES]
-        local = set(_words(base, self.scope.head)) if self.scope else set()
+        local = set(_words(base, self.old_scope.head)) if self.old_scope else set()
         for source in (fork, *(read_source(fork.lexicon, file.data) for file in files if file)):
             for scope in source.scopes:
                 name = scope.short_name.encode()
-                if name not in names or name in words or not scope.is_function or scope is self.own:
+                if name not in names or name in words or not scope.is_function or scope is self.own_scope:
                     continue
                 # The helper may have other names for the parameters.
                 wanted = [word for word in words if word not in local]
@@ -180,14 +175,25 @@ class _Search:
                     yield name
 
 
-def _is_heading(source: Source, index: int) -> bool:
-    """Whether a statement is the first line of a definition, or a decorator above it."""
-    scope = source.scope_of(index, index + 1)
-    return scope is not None and index <= scope.head
+def _body(source: Source, scope: Scope | None) -> list[int]:
+    """Returns the statements of a definition, or of the file, that do something and belong to no inner definition."""
+    return [
+        index
+        for index in own_statements(source, scope)
+        if (scope is None or index > scope.head)
+        and source.scope_of(index, index + 1) is scope
+        and not (source.is_closer(index) or source.is_docstring(index))
+        and not source.sketches[index].startswith((b"#if", b"#el", b"#endif", b"#pragma"))
+    ]
 
 
-def _does_something(source: Source, index: int) -> bool:
-    return not (source.is_closer(index) or source.is_docstring(index) or source.sketches[index].startswith(b"#"))
+def _is_significant(source: Source, index: int) -> bool:
+    """Whether a statement has enough names to be recognised in other words, which `return None` has not."""
+    return len(set(_words(source, index)) - source.lexicon.keywords) >= _FEWEST_WORDS
+
+
+def _squeezed(lines: Iterable[bytes]) -> bytes:
+    return b"".join(word for line in lines for word in line.split())
 
 
 def _words(source: Source, index: int) -> list[bytes]:
@@ -201,11 +207,7 @@ def _contains(words: list[bytes], wanted: list[bytes]) -> bool:
     return all(word in remaining for word in wanted)
 
 
-def _equal_to(source: Source, index: int, other: Source, candidates: list[int]) -> list[int]:
-    return _runs_equal_to(source, [index], other, candidates)
-
-
-def _runs_equal_to(source: Source, run: list[int], other: Source, candidates: list[int]) -> list[int]:
+def _equal_runs(source: Source, run: list[int], other: Source, candidates: list[int]) -> list[int]:
     """Returns the candidates at which the same statements begin."""
     return [
         first
@@ -215,7 +217,7 @@ def _runs_equal_to(source: Source, run: list[int], other: Source, candidates: li
     ]
 
 
-def _exclude_each_other(source: Source, one: int, other: int) -> bool:
+def _are_apart(source: Source, one: int, other: int) -> bool:
     """Whether two statements stand in different blocks, or on different sides of an `#if`."""
     branches = preprocessor_branches(source)
     return branches[one] != branches[other] or source.statements[one].parent != source.statements[other].parent

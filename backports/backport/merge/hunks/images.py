@@ -10,7 +10,7 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from backport.merge.hunks.text import Span
@@ -20,7 +20,6 @@ from backport.syntax.sequences import diff
 from backport.syntax.source import Source, read_source
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
-_PYTHON_DEFINITION = re.compile(rb"\s*(?:@|(?:async\s+)?(?:def|class)\s)")
 _MOST_PLACES = 6
 _MOST_JOINTS = 16
 # A pair of words that stands in more places than this says nothing about any of them.
@@ -46,27 +45,6 @@ class Match:
     @property
     def lines(self) -> range:
         return range(self.pairs[0][1].line, self.pairs[-1][1].line + 1)
-
-
-def split_by_definition(hunk: Hunk, is_python: bool) -> list[Hunk]:
-    """Returns a hunk for each definition that changes, without the context that belongs to neighbouring ones."""
-    parts: list[list[tuple[str, bytes]]] = [[]]
-    previous = ""
-    for tag, line in hunk.lines:
-        last = next((text for _, text in reversed(parts[-1]) if text.strip()), b"")
-        if is_python:
-            leaves_body = line[:1].isalpha() and last[:1].isspace()
-            starts = (_PYTHON_DEFINITION.match(line) or leaves_body) and not last.lstrip().startswith(b"@")
-        else:
-            starts = last.rstrip() in (b"}", b"};") and line.strip()
-        if starts and tag == previous == " " and not line.startswith((b"el", b"except", b"finally")):
-            parts.append([])
-        parts[-1].append((tag, line))
-        previous = tag
-    changed = [part for part in parts if any(tag != " " for tag, _ in part)]
-    return [
-        replace(hunk, lines=tuple(part), heading="" if index else hunk.heading) for index, part in enumerate(changed)
-    ]
 
 
 def _words(lines: Sequence[bytes]) -> list[_Word]:

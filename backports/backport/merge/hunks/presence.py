@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from backport.merge.created import has_created_file
 from backport.merge.definitions import carry_into_alternatives
 from backport.merge.hidden import hide_dead_code
-from backport.merge.hunks.images import Match, find_matches, split_by_definition, whole_files
+from backport.merge.hunks.images import Match, find_matches, whole_files
+from backport.merge.hunks.parts import defined_names, split_by_definition
 from backport.merge.hunks.text import Span, shape_of
 from backport.merge.leftovers import find_leftover
 from backport.merge.moves import suffixes_like
@@ -18,18 +18,18 @@ from backport.model.change import FileChange, Hunk
 from backport.model.roles import is_test
 from backport.model.tree import Tree
 from backport.syntax.imports import is_import
-from backport.syntax.source import Source, read_source
+from backport.syntax.source import Scope, Source, read_source
 from backport.syntax.tokens import WORD, Lexicon
 
 # The share of a hunk's words that a place must have. The less a name says about the place, the more it takes.
 _ALIKE_IN_FUNCTION = 0.4
 _ALIKE_IN_FILE = 0.6
-_ALIKE_IN_OTHER_FILE = 0.75
+_ALIKE_IN_OTHER_FILE = _ALIKE_UNDER_OTHER_NAME = 0.75
 _ALIKE_WITHOUT_NAME = 0.9
 # From this share of the best place's likeness, another place has to have the hunk too.
 _RIVAL = 0.85
 _MOST_FILES = 24
-_DEFINED = re.compile(rb"\s*(?:async\s+)?(?:def|class)\s+(\w+)|\w[^(=]*?(\w+)\s*\([^;]*$")
+_NEARBY = 10
 
 
 class HunkPresence:
@@ -44,11 +44,20 @@ class HunkPresence:
         return False if False in answers else None if None in answers else True
 
     def images(self) -> Iterator[tuple[Source, Source]]:
-        """Yields the fork's file without and with each hunk that has a place in it."""
+        """Yields the fork's file without and with each hunk whose fault may have stayed behind in that file.
+
+        That takes a deletion, a second place like the hunk's, or a second definition.
+        """
+        fork = self.fork
         for part in (part for hunk in self.file.hunks for part in split_by_definition(hunk, self.lexicon.indented)):
-            for fork, match in sorted(self._places(part), key=lambda place: -place[1].likeness)[:1]:
-                if fork is self.fork and (images := whole_files(part, fork, match)):
-                    yield read_source(self.lexicon, images[0]), read_source(self.lexicon, images[1])
+            matches = self._matches_in_file(part)
+            if fork is None or not matches:
+                continue
+            scopes = {fork.scope_at(line) for line in matches[0].lines}
+            has_namesakes = any(len(fork.named[scope.name]) > 1 for scope in scopes if scope)
+            deletes = any(len(block.removed) > len(block.added) for block in shape_of(part).blocks)
+            if (deletes or has_namesakes or len(matches) > 1) and (images := whole_files(part, fork, matches[0])):
+                yield read_source(self.lexicon, images[0]), read_source(self.lexicon, images[1])
 
     def _has_part(self, part: Hunk) -> bool | None:
         if (
@@ -73,20 +82,34 @@ class HunkPresence:
 
     def _places(self, part: Hunk) -> list[tuple[Source, Match]]:
         """Returns the place that is most like a hunk within one definition, and any that is nearly as like it."""
-        name = _definition_name(part)
         places: list[tuple[Source, Match]] = []
-        spans = _named_spans(self.fork, name) if self.fork else None
-        if self.fork and spans:
-            places = [(self.fork, one) for one in find_matches(part, self.fork, spans)]
-            places = [place for place in places if place[1].likeness >= _ALIKE_IN_FUNCTION]
-        elif name or not self.fork:
-            places = list(self._in_other_files(part, name))
-        if self.fork and not spans and not places:
-            places = [(self.fork, one) for one in find_matches(part, self.fork) if one.likeness >= _ALIKE_IN_FILE]
+        if self.fork is None or (part.heading and not _named_spans(self.fork, part.heading)):
+            places = list(self._matches_in_other_files(part))
+        if self.fork is not None and not places:
+            places = [(self.fork, match) for match in self._matches_in_file(part)]
         best = max((match.likeness for _, match in places), default=0)
         return [place for place in places if place[1].likeness >= _RIVAL * best]
 
-    def _in_other_files(self, part: Hunk, name: str) -> Iterator[tuple[Source, Match]]:
+    def _matches_in_file(self, part: Hunk) -> list[Match]:
+        """Returns places in the hunk's own definition or, if that is gone, in a function that may be it renamed."""
+        fork, name = self.fork, part.heading
+        if fork is None:
+            return []
+        spans: list[Span] | None = _named_spans(fork, name)
+        least = _ALIKE_IN_FUNCTION
+        if not name:
+            spans, least = None, _ALIKE_IN_FILE
+        elif not spans:
+            # Upstream has the hunks' other definitions too, so none of those is this one under a new name.
+            taken = {one for hunk in self.file.hunks for one in defined_names(hunk, self.lexicon.indented)}
+            siblings = (one for one in fork.scopes if one.name.rpartition(".")[0] == name.rpartition(".")[0])
+            spans = [_lines(fork, one) for one in siblings if one.is_function and one.short_name not in taken]
+            least = _ALIKE_UNDER_OTHER_NAME
+        return [match for match in find_matches(part, fork, spans) if match.likeness >= least]
+
+    def _matches_in_other_files(self, part: Hunk) -> Iterator[tuple[Source, Match]]:
+        """Yields places in a definition of the same name. Without a name, the line number has to agree."""
+        name = part.heading
         words = {word for tag, line in part.lines if tag == " " for word in WORD.findall(self.lexicon.masks(line)[0])}
         sought = name.rpartition(".")[2] or max(sorted(words), key=len, default=b"").decode(errors="replace")
         paths = set(self.tree.search([sought], suffixes_like(self.file.path))) if sought else set()
@@ -98,8 +121,10 @@ class HunkPresence:
             source = read_source(self.lexicon, other.data if other else b"")
             source = read_source(self.lexicon, hide_dead_code(self.file, source))
             matches = find_matches(part, source, _named_spans(source, name) if name else None)
-            least = _ALIKE_IN_OTHER_FILE if name else _ALIKE_WITHOUT_NAME
-            yield from ((source, match) for match in matches if match.likeness >= least)
+            for match in matches:
+                is_placed = name or abs(match.lines.start + 1 - part.new_start) <= _NEARBY
+                if is_placed and match.likeness >= (_ALIKE_IN_OTHER_FILE if name else _ALIKE_WITHOUT_NAME):
+                    yield source, match
 
     def _is_at(self, part: Hunk, fork: Source, match: Match) -> bool | None:
         if (images := whole_files(part, fork, match)) is None:
@@ -116,16 +141,10 @@ class HunkPresence:
         return in_every_definition and not find_leftover(self.file.path, sides, self.tree, self.file)
 
 
-def _definition_name(part: Hunk) -> str:
-    """Returns the name of the definition that a hunk is in, or an empty name if the hunk does not tell."""
-    heading = part.heading if re.fullmatch(r"\w+(?:\.~?\w+)*", part.heading) else ""
-    first = next((line for tag, line in part.lines if tag != "+" and line.strip()), b"")
-    for line in (first, *([part.heading.encode()] if first[:1].isspace() else [])):
-        if not heading and (found := _DEFINED.match(line)):
-            return (found[1] or found[2]).decode()
-    return heading
-
-
 def _named_spans(fork: Source, name: str) -> list[Span]:
-    scopes = (scope for scope in fork.scopes if name in (scope.name, scope.short_name))
-    return [(fork.statements[scope.start].first, fork.statements[scope.end - 1].last) for scope in scopes]
+    """Returns the lines of the definitions of a name. A heading may lack the outer classes."""
+    return [_lines(fork, scope) for scope in fork.scopes if f".{scope.name}".endswith(f".{name}")]
+
+
+def _lines(fork: Source, scope: Scope) -> Span:
+    return fork.statements[scope.start].first, fork.statements[scope.end - 1].last
