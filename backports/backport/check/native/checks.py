@@ -25,6 +25,8 @@ _LIBRARY_NAME = re.compile(
     r"_|(aligned|atomic|clock|dl|get|make|posix|pthread|sched|sem|shm|omp|numa|static|va|vld|vst|vec|vget|vdup|cpu)_"
     r"|v\w+_[fsu]\d+$|sv\w+_[bfsu]+\d+|\w+_(t|r|s|cast)$"
 )
+_NEEDS_NO_DECLARATION = re.compile(rb"^\s*#\s*(include|pragma|error|warning|ifn?def|undef)|\bdefined\b|__has_include")
+_OPTIONAL_HEADER = re.compile(rb'__has_include\s*\(\s*[<"]([^>"]+)')
 _MOST_WORDS = 400
 
 
@@ -42,7 +44,7 @@ def check_native(files: Sequence[Touched], context: Context) -> list[Problem]:
 
 def _headers(file: Touched, context: Context) -> Iterator[Problem]:
     new = file.new or b""
-    known = {found[2] for found in INCLUDE.finditer(file.old or b"")}
+    known = {found[2] for found in INCLUDE.finditer(file.old or b"")} | set(_OPTIONAL_HEADER.findall(new))
     for found in INCLUDE.finditer(new):
         name = found[2].decode(errors="replace")
         if (
@@ -78,7 +80,7 @@ def _identifiers(file: Touched, files: Sequence[Touched], context: Context) -> I
     judged: set[tuple[bytes, str | None]] = set()
     for number in (line for edit in file.edits for line in range(edit.new_start + 1, edit.new_end + 1)):
         text = lines[number - 1] if number <= len(lines) else b""
-        if re.match(rb"\s*#\s*(include|pragma|error|warning|ifn?def|undef)", text) or b"defined" in text:
+        if _NEEDS_NO_DECLARATION.search(text):
             continue
         for found in WORD.finditer(text):
             word, function = found[0].decode(), functions.around(number)

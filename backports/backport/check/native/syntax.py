@@ -103,7 +103,8 @@ def _repeated(root: Node) -> Iterator[tuple[str, int]]:
     waiting = [root]
     while waiting:
         block, seen = waiting.pop(), set()
-        for node in block.named_children:
+        for whole in block.named_children:
+            node = whole.named_children[-1] if whole.type == "template_declaration" else whole
             body = node.child_by_field_name("body")
             if node.type in _BLOCKS:
                 waiting.append(node)
@@ -111,7 +112,7 @@ def _repeated(root: Node) -> Iterator[tuple[str, int]]:
                 waiting.append(body)
             name = node.child_by_field_name("name") or node.child_by_field_name("declarator")
             if body and name and not node.has_error and node.type != "namespace_definition":
-                head = b"".join((node.text or b"")[: body.start_byte - node.start_byte].split())
+                head = b"".join((whole.text or b"")[: body.start_byte - whole.start_byte].split())
                 word = (name.text or b"").partition(b"(")[0].strip(b"*& ").decode(errors="replace")
                 if head in seen and not word.isupper():
                     yield word, node.start_point[0] + 1

@@ -21,6 +21,7 @@ from backport.model.roles import is_test
 _MOST_USERS = 60
 # A word in more files than this is common, and counts only in those that also name its class.
 _COMMON = 25
+_BINDING_DECORATORS = ("staticmethod", "classmethod")
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,16 @@ def broken_users(lost: Iterable[Loss], judge: Judge) -> Iterator[Finding]:
     for path, names in sorted(words.items()):
         judge.release()
         if module := judge.after.project.module(path):
+            names.update(list(_aliases(module, names)))
             found = judge.new_findings(module, path, lines_naming(module.data, names), removed & names)
             yield from (finding for finding in found if finding.word in names or finding.kind == "missing-module")
+
+
+def _aliases(module: Module, names: set[str]) -> Iterator[str]:
+    """What the module calls these names, where it imports them with `as`."""
+    for alias, bindings in module.bindings.items():
+        if any(isinstance(binding, Imported) and binding.name in names for binding in bindings):
+            yield alias
 
 
 def _users(loss: Loss, judge: Judge) -> list[str]:
@@ -58,7 +67,7 @@ def _users(loss: Loss, judge: Judge) -> list[str]:
     elif loss.is_member:
         use = rf"\.{word}\b"
     elif not loss.is_removed:
-        use = rf"{word}\s*[(\[]"
+        use = rf"{word}(\s*[(\[]|\s+as\s)"
     elif word == home:
         use = rf"(from|import)\s[\w., (\n]*\b{re.escape(word)}\b"
     else:
@@ -100,7 +109,8 @@ def _is_plain_import(binding: Binding, module: Module, judge: Judge) -> bool:
 
 def _serves_callers_of(new: Function, old: Function) -> bool:
     takes_all = written_signature(new).accepts_all_calls_of(written_signature(old))
-    return takes_all and outputs_of(new) in (None, outputs_of(old))
+    is_bound_alike = all((name in new.decorators) == (name in old.decorators) for name in _BINDING_DECORATORS)
+    return takes_all and is_bound_alike and outputs_of(new) in (None, outputs_of(old))
 
 
 def _altered(old: Binding, new: Binding, home: str, lines: Sequence[int], judge: Judge) -> Iterator[Loss]:

@@ -88,8 +88,9 @@ def outputs_of(callee: Value | None) -> int | None:
 
 
 def tuple_length(node: ast.expr | None) -> int | None:
-    is_fixed = isinstance(node, ast.Tuple) and not any(isinstance(item, ast.Starred) for item in node.elts)
-    return len(node.elts) if isinstance(node, ast.Tuple) and is_fixed else None
+    if not isinstance(node, ast.Tuple | ast.List) or any(isinstance(item, ast.Starred) for item in node.elts):
+        return None
+    return len(node.elts)
 
 
 def _constructor(owner: Class, inference: Inference) -> Signature | None:

@@ -94,13 +94,33 @@ def _in_statement(statement: ast.AST, scope: Scope, inference: Inference) -> Ite
         yield from _in_fields(scope, statement.lineno, inference)
     if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
         yield from _in_unpacking(statement.targets[0], statement.value, scope, inference)
-    for node in (node for part in header(statement) for node in ast.walk(part)):
+    nodes = [node for part in header(statement) for node in ast.walk(part)]
+    # A function's bindings include the variables of its lambdas and comprehensions. A module's and a class's do not.
+    shadowed = set() if isinstance(scope, Function) else set(_inner_variables(nodes))
+    for node in nodes:
+        if shadowed and _first_name(node) in shadowed:
+            continue
         if isinstance(node, ast.Call):
             yield from _in_call(node, scope, inference)
         elif isinstance(node, ast.Attribute) and not (node.attr.startswith("__") and node.attr.endswith("__")):
             is_updated = isinstance(statement, ast.AugAssign) and node is statement.target
             if isinstance(node.ctx, ast.Load) or is_updated:
                 yield from _in_attribute(node, scope, inference)
+
+
+def _inner_variables(nodes: Sequence[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Lambda):
+            yield from (part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg))
+        elif isinstance(node, ast.comprehension):
+            yield from (part.id for part in ast.walk(node.target) if isinstance(part, ast.Name))
+
+
+def _first_name(node: ast.AST) -> str | None:
+    """`a` for `a.b(c)[d]`."""
+    while isinstance(node, ast.Call | ast.Attribute | ast.Subscript):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else None
 
 
 def _in_import(statement: ast.Import | ast.ImportFrom, scope: Scope, inference: Inference) -> Iterator[Finding]:
@@ -166,7 +186,7 @@ def _in_attribute(node: ast.Attribute, scope: Scope, inference: Inference) -> It
             yield Finding("missing-attribute", name, message, name, line, scope, lack, owner)
     elif isinstance(owner, Class | Instance):
         lineage, named = inference.lineage_of(owner), owner if isinstance(owner, Class) else owner.of
-        if not lineage.has(name):
+        if not lineage.has(name) and not (isinstance(owner, Class) and hasattr(type, name)):
             doubt = Doubt.NONE if lineage.is_closed else Doubt.OPEN
             message = f"`{named.name}` has no attribute `{name}`"
             yield Finding("missing-attribute", name, message, name, line, scope, doubt, named)
