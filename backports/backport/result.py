@@ -90,7 +90,11 @@ class ChangedLines(Struct, kw_only=True):
 
 
 class Proof(Struct, kw_only=True):
-    """`red` is the run without the fix and `green` the run with it, whatever their outcomes were."""
+    """`red` is the run without the fix and `green` the run with it, whatever their outcomes were.
+
+    `red_again` repeats the failing tests without the fix, after `green`. `summary` says in one line what ran, what did
+    not and why. `hint` is what to do for a better grade. `packages` is all that an environment of ours held.
+    """
 
     verdict: Verdict
     reason: str = ""
@@ -100,6 +104,10 @@ class Proof(Struct, kw_only=True):
     versions: dict[str, str] = {}
     not_tested: list[str] = []
     changed_lines: list[ChangedLines] = []
+    red_again: Run | None = None
+    summary: str = ""
+    hint: str | None = None
+    packages: dict[str, str] = {}
 
 
 class CheckResult(Struct, kw_only=True):

@@ -39,7 +39,7 @@ def main(words: list[str]) -> int:
         "moved": dict(item.partition("=")[::2] for item in given.moved),
         "device": given.device,
     }
-    return regression(Report(None), settings, arguments, [])
+    return regression(Report(None), settings, arguments)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import resource
 from collections.abc import Collection, Generator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pytest
 
 from backport_harness.device import device_fault
+from backport_harness.failures import describe_failure
 from backport_harness.fork import Fork
-from backport_harness.report import Report, cause_names, describe_error, type_names
+from backport_harness.ledger import LEDGER
+from backport_harness.report import Report
+from backport_harness.tracing import LineTracer
 
 MARKER = "shows_bug(raises=AssertionError, match=None): without the fix, this test fails with this error"
 
@@ -23,13 +29,23 @@ def fork_fixture(opened: Fork) -> ModuleType:
 
 
 class Reporter:
-    """After a CUDA fault it ends the session. The tool starts another, which leaves out the cases that are `done`."""
+    """Runs the cases that are not `done`, or `only` those with these ids or in these files.
 
-    def __init__(self, report: Report, device: str = "cpu", done: Collection[str] = ()) -> None:
+    After a CUDA fault it ends the session, and the tool starts another for the remaining cases.
+    """
+
+    def __init__(
+        self, report: Report, tracer: LineTracer, device: str, done: Collection[str], only: Collection[str] | None
+    ) -> None:
         self.report = report
+        self.tracer = tracer
         self.device = device
-        self.done = done
+        self.done = set(done)
+        self.only = None if only is None else set(only)
+        self.tree = Path.cwd().resolve()
         self.findings: dict[str, dict[str, object]] = {}
+        self.work_of_children = 0
+        tracer.start()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -38,26 +54,44 @@ class Reporter:
         config.option.continue_on_collection_errors = True
         if hasattr(config.option, "numprocesses"):
             config.option.numprocesses = 0
+        # A test that is expected to fail and does fail has failed.
+        config.option.runxfail = True
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", MARKER)
 
+    def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
+        if call.when == "collect" and call.excinfo:
+            self.findings[node.nodeid] = describe_failure(call.excinfo.value, self.tree)
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if not report.passed and report.nodeid not in self.done:
+        if not report.passed:
             message = _skip_reason(report) if report.skipped else _last_error(report.longreprtext)
-            self.report.emit("case", id=report.nodeid, outcome=report.outcome, phase="collection", message=message)
+            self.not_collected(report.nodeid, report.outcome, self.findings.pop(report.nodeid, {"message": message}))
+
+    def not_collected(self, name: str, outcome: str, details: dict[str, object]) -> None:
+        if name not in self.done:
+            self.done.add(name)
+            self.report.emit("case", id=name, outcome=outcome, phase="collection", lacked=_take_lacked(), **details)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if item.nodeid not in self.done]
+        items[:] = [item for item in items if item.nodeid not in self.done and self._is_wanted(item.nodeid)]
+
+    def _is_wanted(self, name: str) -> bool:
+        return self.only is None or name in self.only or name.partition("::")[0] in self.only
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.report.emit("traced", lines=self.tracer.take_function_lines())
         self.report.emit("collected", ids=[item.nodeid for item in session.items])
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self.report.emit("begun", id=item.nodeid, declared=_declaration(item))
+        LEDGER.lacked.clear()
+        self.work_of_children = _work_of_children()
+        self.tracer.start()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
@@ -65,20 +99,53 @@ class Reporter:
         if report.skipped:
             self.findings.setdefault(item.nodeid, {"outcome": "skipped", "message": _skip_reason(report)})
         elif report.failed:
-            self.findings.setdefault(item.nodeid, {"outcome": "failed", "phase": call.when, **_error(call, report)})
-        if call.when != "teardown":
-            return
+            self._note_failure(report, call.excinfo.value if call.excinfo else None)
+        if call.when == "teardown":
+            self._finish(item)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # Some versions report sub-tests without passing through the hook above.
+        if report.failed and hasattr(report, "context"):
+            self._note_failure(report, None)
+
+    def _note_failure(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        """The first failure stands for the case, also where a sub-test was skipped before it."""
+        if self.findings.get(report.nodeid, {}).get("outcome") != "failed":
+            details = (
+                {"message": _last_error(report.longreprtext)} if error is None else describe_failure(error, self.tree)
+            )
+            self.findings[report.nodeid] = {"outcome": "failed", "phase": report.when, **details}
+
+    def _finish(self, item: pytest.Item) -> None:
         finding = self.findings.pop(item.nodeid, {"outcome": "passed"})
         if fault := device_fault(self.device):
             finding["device_fault"] = item.session.shouldstop = fault
-        self.report.emit("case", id=item.nodeid, declared=_declaration(item), **finding)
+        finding["lines"] = self.tracer.take_function_lines()
+        finding["started_processes"] = _work_of_children() != self.work_of_children or _has_running_children()
+        if lines := self.tracer.take_top_level_lines():
+            self.report.emit("traced", lines=lines)
+        self.report.emit("case", id=item.nodeid, declared=_declaration(item), lacked=_take_lacked(), **finding)
         if fault:
             self.report.abandon()
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # Sub-tests are reported without passing through the hook above.
-        if report.failed and hasattr(report, "context"):
-            self.findings.setdefault(report.nodeid, {"outcome": "failed", "message": _last_error(report.longreprtext)})
+
+def _take_lacked() -> list[str]:
+    lacked = sorted(LEDGER.lacked)
+    LEDGER.lacked.clear()
+    return lacked
+
+
+def _work_of_children() -> int:
+    """A number that grows whenever a child process has ended."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+def _has_running_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except (ChildProcessError, AttributeError):  # macOS has no waitid before Python 3.13.
+        return False
+    return True
 
 
 def _declaration(item: pytest.Item) -> dict[str, object] | None:
@@ -90,18 +157,8 @@ def _reason(raises: type | tuple[type, ...] = AssertionError, match: str | None 
     return {"raises": [kind.__name__ for kind in (raises if isinstance(raises, tuple) else (raises,))], "match": match}
 
 
-def _error(call: pytest.CallInfo[None], report: pytest.TestReport) -> dict[str, object]:
-    error = call.excinfo.value if call.excinfo else None
-    # unittest's failures reach the report and not the call.
-    if error is None:
-        return {"message": _last_error(report.longreprtext)}
-    return {"message": describe_error(error), "types": type_names(error), "causes": cause_names(error)}
-
-
 def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
-    if isinstance(report.longrepr, tuple):
-        return report.longrepr[2].removeprefix("Skipped: ")
-    return f"expected to fail {getattr(report, 'wasxfail', '')}".strip()
+    return report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else ""
 
 
 def _last_error(text: str) -> str:

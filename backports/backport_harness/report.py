@@ -38,17 +38,3 @@ def describe_error(error: BaseException) -> str:
     if frames and not isinstance(error, AssertionError | ImportError):
         text += f" ({frames[-1].filename}:{frames[-1].lineno})"
     return text
-
-
-def type_names(error: BaseException) -> list[str]:
-    return [kind.__name__ for kind in type(error).__mro__]
-
-
-def cause_names(error: BaseException) -> list[str]:
-    """The types of the errors that led to this one."""
-    chain = [error]
-    while cause := chain[-1].__cause__ or (None if chain[-1].__suppress_context__ else chain[-1].__context__):
-        if any(cause is earlier for earlier in chain):
-            break
-        chain.append(cause)
-    return [name for cause in chain[1:] for name in type_names(cause)]

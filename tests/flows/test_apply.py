@@ -49,16 +49,23 @@ def test_no_commit_changes_only_the_work_tree(shop):
     assert (shop.fork.git("rev-parse", "HEAD"), shop.fork.git("diff", "--cached")) == (head, "")
 
 
-@pytest.mark.parametrize(
-    ("test", "proof"), [(TEST.replace("== 3", "> 0"), "not-red"), (TEST.replace("== 3", "== 4"), "still-red")]
-)
-def test_a_fix_that_its_test_does_not_bear_out_is_rejected(shop, test, proof):
-    shop.upstream.git("reset", "--hard", "HEAD~")
-    fix = shop.upstream.commit({PRICES: FIXED, "tests/test_prices.py": test}, "Fix")
+def test_a_fix_that_its_test_does_not_bear_out_is_rejected(shop):
+    shop.fork.commit({PRICES: BUGGY.replace("return amount", "return amount * 2")})
     before = snapshot(shop.fork.path)
-    done = backport("apply", fix, *shop.where, "--json")
-    assert (done.code, done.result["status"], done.result["proof"]) == (3, "rejected", proof)
+    done = backport("apply", shop.fix, *shop.where, "--json")
+    assert (done.code, done.result["status"], done.result["proof"]) == (3, "rejected", "still-red")
     assert snapshot(shop.fork.path) == before
+
+
+@pytest.mark.parametrize(
+    ("wanted", "reason"), [("> 0", "passes without the fix too"), ("== 4", "same way on upstream's own fixed tree")]
+)
+def test_a_test_that_says_nothing_about_the_fork_leaves_the_fix_unverified(shop, wanted, reason):
+    shop.upstream.git("reset", "--hard", "HEAD~")
+    fix = shop.upstream.commit({PRICES: FIXED, "tests/test_prices.py": TEST.replace("== 3", wanted)}, "Fix")
+    done = backport("apply", fix, *shop.where, "--json")
+    assert (done.code, done.result["status"], done.result["proof"]) == (0, "applied", "unverified")
+    assert reason in done.result["evidence"]["reason"]
 
 
 def test_upstream_tests_that_cannot_run_leave_the_fix_unverified(shop):

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from backport.decide.proofs import prove_fix
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import File
 from backport.prove.options import ProveOptions
-from backport.prove.proof import prove
 from support.git import snapshot
 from support.toy import folder_tree, make_fix, outcomes
 
@@ -44,7 +44,7 @@ def run(tmp_path, before=BUGGY, after=FIXED, extra=None, **fields):
     fix = make_fix(tmp_path / "fix", {"main.cpp": MAIN}, kind="command", files={"test.cpp": "main.cpp"}, **fields)
     tree = folder_tree(tmp_path / "tree", {"blocks.h": before, **(extra or {})})
     untouched = snapshot(tree.folder)
-    proof = prove(fix, NO_ADAPTER, tree, {"blocks.h": File(after.encode())}, ProveOptions())
+    proof = prove_fix(fix, NO_ADAPTER, tree, {"blocks.h": File(after.encode())}, ProveOptions())
     assert snapshot(tree.folder) == untouched
     return proof
 

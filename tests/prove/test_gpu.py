@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from backport.decide.proofs import confirm_fix, prove_fix
 from backport.model.tree import File
 from backport.prove.options import ProveOptions
-from backport.prove.proof import confirm, prove
 from support.toy import ADAPTER, dedented, folder_tree, make_fix, outcomes, skip_without_gpu
 
 pytestmark = pytest.mark.gpu
@@ -61,7 +61,7 @@ def toy(tmp_path, shift):
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer on PATH")
 def test_the_sanitizer_turns_a_stray_write_red(tmp_path):
-    proof = prove(*toy(tmp_path, 0), FIX, ProveOptions(device="cuda", sanitize=True))
+    proof = prove_fix(*toy(tmp_path, 0), FIX, ProveOptions(device="cuda", sanitize=True))
     assert proof.verdict == "proven", proof.reason
     assert outcomes(proof.red) == {"test_short": "failed", "test_between": "passed", "test_full": "passed"}
     assert (proof.red.sanitizer, proof.green.sanitizer) == (["1 invalid 8-byte write in kernel at copy.py:8"], [])
@@ -69,7 +69,7 @@ def test_the_sanitizer_turns_a_stray_write_red(tmp_path):
 
 
 def test_a_fault_and_a_crash_spoil_no_other_case(tmp_path):
-    proof = confirm(*toy(tmp_path, 2**42), ProveOptions(device="cuda"))
+    proof = confirm_fix(*toy(tmp_path, 2**42), ProveOptions(device="cuda"))
     assert proof.verdict == "error"
     assert outcomes(proof.green) == {"test_short": "error", "test_between": "error", "test_full": "passed"}
     assert "illegal memory access" in proof.reason

@@ -4,24 +4,26 @@ import dataclasses
 import os
 import subprocess
 import sys
-import sysconfig
 import venv
+from pathlib import Path
 
 import pytest
 
+from backport.decide.proofs import confirm_fix, prove_fix
 from backport.errors import EnvironmentFault, InputError
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import Overlay
 from backport.prove import leave
 from backport.prove.call import call
+from backport.prove.devices import require_device
 from backport.prove.options import ProveOptions
-from backport.prove.proof import confirm, prove, require_device
 from backport.prove.scratch import write_files as write_tree
 from backport.read.trees import GitTree
 from backport.system.git import Git
 from support.git import Repo, snapshot, write_files
 from support.toy import ADAPTER, ENGINE, FIX, folder_tree, make_fix, outcomes
 
+INSTALLED = str(Path(pytest.__file__).parents[1])
 TESTS = """
     import pytest
 
@@ -66,15 +68,17 @@ def bare_python(folder, *site):
 
 def test_proof_with_a_python_that_has_nothing_of_ours(tmp_path, tree, adapter):
     fix = harness_fix(tmp_path)
-    python = bare_python(tmp_path / "venv", sysconfig.get_path("purelib"))
+    python = bare_python(tmp_path / "venv", INSTALLED)
     before = [snapshot(folder) for folder in (tree.folder, fix.folder, *adapter.folders)]
 
-    proof = prove(fix, adapter, tree, FIX, ProveOptions(python=python))
+    proof = prove_fix(fix, adapter, tree, FIX, ProveOptions(python=python))
 
     assert proof.verdict == "proven", proof.reason
     assert outcomes(proof.red) == {"test_mean": "failed", "test_zeros": "passed", "test_median": "skipped"}
     assert proof.red.loaded == {"toy/stats.py": tree.read("toy/stats.py").sha256}
     assert proof.green.loaded == {"toy/stats.py": FIX["toy/stats.py"].sha256}
+    assert outcomes(proof.red_again) == {"test_mean": "failed"}
+    assert [(lines.path, lines.first, lines.ran) for lines in proof.changed_lines] == [("toy/stats.py", 2, True)]
     assert "toy:SCALE: one" in proof.green.substitutions
     assert proof.not_tested == ["negative numbers", "1 case skipped: this tree has no median"]
     assert (proof.device, sorted(proof.versions)) == ("cpu", ["numpy", "pytest", "python", "torch", "triton"])
@@ -82,7 +86,7 @@ def test_proof_with_a_python_that_has_nothing_of_ours(tmp_path, tree, adapter):
 
 
 def test_without_the_extra_it_is_unverified_and_names_it(tmp_path, tree, adapter):
-    proof = prove(harness_fix(tmp_path), adapter, tree, FIX, ProveOptions(python=bare_python(tmp_path / "venv")))
+    proof = prove_fix(harness_fix(tmp_path), adapter, tree, FIX, ProveOptions(python=bare_python(tmp_path / "venv")))
     assert (proof.verdict, proof.red, proof.green) == ("unverified", None, None)
     assert "backport-toolkit[verify]" in proof.reason
 
@@ -96,7 +100,7 @@ def test_red_then_green_without_running_the_change_is_no_proof(tmp_path, adapter
             assert fork.get("toy.other:X") and not fork.search("+ 1")
     """
     repo = Repo(tmp_path / "repo", {**ENGINE, "toy/other.py": "X = 1"})
-    proof = prove(harness_fix(tmp_path, tests), adapter, GitTree(Git(repo.path), "HEAD"), FIX, ProveOptions())
+    proof = prove_fix(harness_fix(tmp_path, tests), adapter, GitTree(Git(repo.path), "HEAD"), FIX, ProveOptions())
     assert (outcomes(proof.red), outcomes(proof.green)) == ({"test_text": "failed"}, {"test_text": "passed"})
     assert (proof.verdict, proof.reason) == ("error", "the regression never loaded the changed code (toy/stats.py)")
 
@@ -116,15 +120,15 @@ def test_faults_are_errors_and_hold_no_local_path(tmp_path, tree, adapter):
         def test_crash():
             os.abort()
     """
-    proof = confirm(harness_fix(tmp_path, tests), adapter, tree, ProveOptions())
+    proof = confirm_fix(harness_fix(tmp_path, tests), adapter, tree, ProveOptions())
     assert proof.verdict == "error"
-    assert "ended by signal 6" in proof.reason
-    assert outcomes(proof.green) == {"test_attribute": "error", "test_absent": "error"}
+    assert "ended by signal 6" in proof.green.cases[-1].message
+    assert outcomes(proof.green) == {"test_attribute": "error", "test_absent": "error", "test_crash": "error"}
     assert "/backport-" not in repr(proof)
 
 
 def test_tree_without_an_adapter_is_an_error(tmp_path, tree):
-    proof = prove(harness_fix(tmp_path), NO_ADAPTER, tree, FIX, ProveOptions())
+    proof = prove_fix(harness_fix(tmp_path), NO_ADAPTER, tree, FIX, ProveOptions())
     assert proof.verdict == "error"
     assert "--adapter" in proof.reason
 
@@ -141,7 +145,7 @@ def test_left_test_runs_in_the_forks_own_pytest(tmp_path, tree, adapter):
     assert [path for path in files if not path.startswith(".")] == ["tests/backports/test_backport_mean.py"]
     assert not any(path.endswith("unused.py") or "backport_kernels" in path for path in files)
     write_tree(tree.folder, files)
-    python = bare_python(tmp_path / "venv", sysconfig.get_path("purelib")) / "bin" / "python"
+    python = bare_python(tmp_path / "venv", INSTALLED) / "bin" / "python"
 
     def run():
         return subprocess.run([python, "-m", "pytest", "-q"], cwd=tree.folder, capture_output=True, text=True).stdout
@@ -158,7 +162,7 @@ def test_left_test_gets_every_bridge_if_it_computes_a_name(tmp_path, tree, adapt
 
 def test_gpu_that_is_not_there_is_a_fault(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    python = bare_python(tmp_path / "venv", sysconfig.get_path("purelib"))
+    python = bare_python(tmp_path / "venv", INSTALLED)
     with pytest.raises(EnvironmentFault, match="sees no CUDA device"):
         require_device(ProveOptions(python=python, device="cuda"))
 

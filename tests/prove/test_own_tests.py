@@ -1,18 +1,16 @@
-"""Regressions of kind `pytest`: a patch set's, and those that came with an upstream commit."""
-
-import textwrap
+"""Regressions of kind `pytest` that a patch set declares."""
 
 import pytest
 
+from backport.decide.proofs import confirm_fix, prove_fix
+from backport.errors import InputError
 from backport.model.adapter import NO_ADAPTER
-from backport.model.change import Change, FileChange
 from backport.model.tree import File, Overlay
 from backport.prove import leave
 from backport.prove.options import ProveOptions
-from backport.prove.proof import confirm, prove
 from backport.read.target import open_target
 from support.git import Repo, snapshot, write_files
-from support.toy import ADAPTER, BUGGY, ENGINE, FIX, FIXED, folder_tree, make_fix, outcomes
+from support.toy import ADAPTER, ENGINE, FIX, folder_tree, make_fix, outcomes
 
 PATH = "tests/test_stats.py"
 CONTROL = "import pytest\nfrom toy.stats import mean\n\ndef test_zeros():\n    assert mean([0]) == 0\n"
@@ -26,7 +24,7 @@ def no_plugins(monkeypatch):
 
 def prove_own(tmp_path, tests, engine=ENGINE, files=FIX, **fields):
     fix = make_fix(tmp_path / "fix", {"t.py": tests}, kind="pytest", tests=(PATH,), files={PATH: "t.py"}, **fields)
-    return prove(fix, NO_ADAPTER, folder_tree(tmp_path / "tree", engine), files, ProveOptions())
+    return prove_fix(fix, NO_ADAPTER, folder_tree(tmp_path / "tree", engine), files, ProveOptions())
 
 
 def test_proof_on_a_scratch_copy_despite_the_forks_options(tmp_path):
@@ -115,62 +113,96 @@ def test_built_files_that_git_ignores_come_along(tmp_path):
     tests = CONTROL + SHOWS_BUG + "import os, toy._version\nassert not os.path.exists('build')\n"
     write_files(repo.path, {"toy/_version.py": "", "build/large": "", PATH: tests})
     fix = make_fix(tmp_path / "fix", kind="pytest", tests=(PATH,))
-    assert prove(fix, ADAPTER, open_target(repo.path).tree, FIX, ProveOptions()).verdict == "proven"
+    assert prove_fix(fix, ADAPTER, open_target(repo.path).tree, FIX, ProveOptions()).verdict == "proven"
 
 
-def upstream_fix(tmp_path, old_tests, new_tests, fixed=FIXED):
-    files = (
-        FileChange("toy/stats.py", "toy/stats.py", BUGGY.encode(), fixed.encode()),
-        FileChange(PATH, PATH, old_tests.encode(), new_tests.encode()),
-    )
-    return make_fix(tmp_path / "fix", changes=[Change(files)], kind="pytest", tests=(PATH,), from_upstream=True)
+COLD_CACHES = {
+    "file outside the tree": "cache = Path(OUTSIDE); cold = not cache.exists(); cache.touch()",
+    "counter": "cache = Path(OUTSIDE); cache.open('a').write('x'); cold = len(cache.read_text()) < 2",
+}
 
 
-def prove_upstream(tmp_path, old_tests, added, fixed=FIXED):
-    """The tree is a wheel's: it has no tests, so the plan leaves the commit's out."""
-    fix = upstream_fix(tmp_path, old_tests, old_tests + textwrap.dedent(added), fixed)
-    files = {"toy/stats.py": File(fixed.encode())}
-    return prove(fix, ADAPTER, folder_tree(tmp_path / "tree", ENGINE), files, ProveOptions())
+@pytest.mark.parametrize("warm_up", COLD_CACHES.values(), ids=COLD_CACHES)
+def test_a_test_that_fails_only_the_first_time_proves_nothing(tmp_path, warm_up):
+    tests = f"""
+        from pathlib import Path
+        from toy.stats import mean
+
+        def test_tuned():
+            {warm_up.replace("OUTSIDE", repr(str(tmp_path / "cache")))}
+            assert mean([0]) == 0 and not cold
+    """
+    proof = prove_own(tmp_path, tests)
+    assert (proof.verdict, outcomes(proof.red_again)) == ("not-red", {"test_tuned": "passed"})
 
 
-def test_commits_own_test_proves_it_and_older_failures_are_set_aside(tmp_path):
-    older = CONTROL + "\ndef test_old():\n    assert False\n\ndef test_gpu():\n    import not_installed\n"
-    proof = prove_upstream(tmp_path, older, SHOWS_BUG)
-    assert proof.verdict == "proven", proof.reason
-    assert [case.id for case in proof.red.cases if case.shows_bug] == [f"{PATH}::test_mean"]
-    assert len(proof.not_tested) == 2
+def test_what_one_side_leaves_in_the_tree_does_not_reach_the_next(tmp_path):
+    tests = """
+        from pathlib import Path
+        from toy.stats import mean
 
-
-NEEDS_GPU = "\ndef test_new():\n    raise AssertionError('Torch not compiled with CUDA enabled')\n"
+        def test_cached():
+            assert Path("seed").read_text() == "1"
+            Path("seed").write_text("2")
+            if not Path("answer").exists():
+                Path("answer").write_text(str(mean([2, 4])))
+            assert Path("answer").read_text() == "3.0"
+    """
+    assert prove_own(tmp_path, tests, {**ENGINE, "seed": "1"}).verdict == "proven"
 
 
 @pytest.mark.parametrize(
-    ("added", "fixed", "expected", "reason"),
+    "tests",
     [
-        ("\nimport not_installed\n" + SHOWS_BUG, FIXED, "unverified", "not_installed"),
-        (NEEDS_GPU, FIXED, "unverified", "CUDA"),
-        ("\n@pytest.mark.skip('needs 2 GPUs')" + SHOWS_BUG, FIXED, "unverified", "needs 2 GPUs"),
-        ("\nfrom toy.stats import NEW\n" + SHOWS_BUG, FIXED + "NEW = 1\n", "unverified", "NEW"),
-        ("\ndef test_new():\n    assert mean([0, 0]) == 0\n", FIXED, "not-red", "no case fails"),
-        (SHOWS_BUG, BUGGY + "# No better.\n", "still-red", "wrong mean"),
-        (SHOWS_BUG, "import not_installed\n" + FIXED, "still-red", "not_installed"),
+        "@pytest.mark.xfail(run=False)\ndef test_known():\n    assert mean([1]) == 2",
+        "def test_known():\n    pytest.xfail('known')\n    assert mean([1]) == 2",
+        "import unittest\nclass T(unittest.TestCase):\n    @unittest.expectedFailure\n    def test_known(self): 1 / 0",
+        "def test_known(subtests):\n    with subtests.test(): pytest.skip()\n    with subtests.test(): assert False",
     ],
-    ids=["import", "gpu", "skip", "new name", "passes before", "fails after", "broken by the fix"],
+    ids=["not run", "called", "unittest", "after a skipped sub-test"],
 )
-def test_commits_own_tests_that_prove_nothing(tmp_path, added, fixed, expected, reason):
-    proof = prove_upstream(tmp_path, CONTROL, added, fixed)
-    assert proof.verdict == expected, proof.reason
-    assert reason in proof.reason
+def test_an_expected_failure_is_a_failure(tmp_path, tests):
+    fix = make_fix(tmp_path / "fix", kind="pytest", tests=(PATH,))
+    tree = Overlay(folder_tree(tmp_path / "tree", {**ENGINE, PATH: CONTROL + SHOWS_BUG + tests}), FIX)
+    proof = confirm_fix(fix, ADAPTER, tree, ProveOptions())
+    assert (proof.verdict, outcomes(proof.green)["test_known"]) == ("still-red", "failed")
 
 
-@pytest.mark.parametrize(("added", "expected"), [(SHOWS_BUG, "passes"), (NEEDS_GPU, "unverified")])
-def test_present_fix_needs_the_commits_test_and_not_only_the_forks(tmp_path, added, expected):
-    tree = Overlay(folder_tree(tmp_path / "tree", {**ENGINE, PATH: CONTROL}), FIX)
-    assert confirm(upstream_fix(tmp_path, CONTROL, CONTROL + added), ADAPTER, tree, ProveOptions()).verdict == expected
+def test_a_test_that_only_reads_the_source_proves_nothing(tmp_path):
+    tests = "import inspect, toy.stats\n\ndef test_text():\n    assert '+ 1' not in inspect.getsource(toy.stats)\n"
+    proof = prove_own(tmp_path, tests)
+    assert (proof.verdict, [lines.ran for lines in proof.changed_lines]) == ("error", [False])
+    assert "none of the changed lines" in proof.reason
 
 
-def test_with_test_adds_a_missing_file_and_keeps_the_forks(tmp_path):
-    fix = upstream_fix(tmp_path, CONTROL, CONTROL + SHOWS_BUG)
-    tree = folder_tree(tmp_path / "tree", ENGINE)
-    assert leave.test_files(fix, ADAPTER, tree) == {PATH: File((CONTROL + SHOWS_BUG).encode())}
-    assert leave.test_files(fix, ADAPTER, Overlay(tree, {PATH: File(b"# ours\n")})) == {}
+def test_evidence_says_which_changed_lines_ran(tmp_path):
+    fixed = (
+        "def mean(values):\n    if not values:\n        return 0\n    # Plain.\n    return sum(values) / len(values)\n"
+    )
+    files = {"toy/stats.py": File(fixed.encode()), "toy/mean.cu": File(b"int mean();\n"), "README.md": File(b"New\n")}
+    proof = prove_own(tmp_path, CONTROL + SHOWS_BUG, files=files)
+    assert [(lines.path, lines.first, lines.definition, lines.ran) for lines in proof.changed_lines] == [
+        ("toy/stats.py", 2, "mean", True),
+        ("toy/stats.py", 3, "mean", False),
+        ("toy/stats.py", 5, "mean", True),
+        ("toy/mean.cu", 1, None, False),
+    ]
+    assert proof.not_tested == [
+        "toy/stats.py: no passing test was seen to run the changed line 3",
+        "toy/mean.cu: no passing test was seen to run the changed line 1",
+    ]
+
+
+@pytest.mark.parametrize("own", [PATH, "tests", f"{PATH}/case.py"])
+def test_with_test_overwrites_nothing_of_the_forks(tmp_path, own):
+    fix = make_fix(tmp_path / "fix", {"t.py": CONTROL}, kind="pytest", tests=(PATH,), files={PATH: "t.py"})
+    with pytest.raises(InputError, match="would overwrite the fork's own file"):
+        leave.test_files(fix, ADAPTER, folder_tree(tmp_path / "tree", {**ENGINE, own: "# ours\n"}))
+
+
+def test_with_test_replaces_what_an_earlier_version_left(tmp_path):
+    write_files(tmp_path / "mean/1", {"t.py": CONTROL})
+    newer = CONTROL + SHOWS_BUG
+    fix = make_fix(tmp_path / "mean/2", {"t.py": newer}, kind="pytest", tests=(PATH,), files={PATH: "t.py"})
+    tree = folder_tree(tmp_path / "tree", {**ENGINE, PATH: CONTROL})
+    assert leave.test_files(fix, ADAPTER, tree) == {PATH: File(newer.encode())}

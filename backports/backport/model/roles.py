@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-_TEST = re.compile(r"(^|/)(\w+_)?tests?(_\w+)?/|(^|/)(conftest|test_[^/]+|[^/]+_tests?)\.\w+$")
+_TEST_FOLDER = re.compile(r"(^|/)(\w+_)?tests?(_\w+)?/")
+_TEST_NAME = re.compile(r"(^|/)(conftest|test_[^/]+|[^/]+_tests?)\.\w+$")
 _PYTEST_FILE = re.compile(
     r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"
 )
@@ -13,7 +14,12 @@ _DOCUMENT = re.compile(r"^docs?/|\.(md|rst)$")
 
 def is_test(path: str) -> bool:
     """Whether the file is a test, or support code or data for tests."""
-    return _TEST.search(path) is not None
+    return bool(_TEST_FOLDER.search(path) or _TEST_NAME.search(path))
+
+
+def is_in_test_suite(path: str) -> bool:
+    """As `is_test`, without the files among the product's code that are only named like tests."""
+    return bool(_TEST_FOLDER.search(path)) or is_pytest_file(path) or path.rpartition("/")[2] == "conftest.py"
 
 
 def is_pytest_file(path: str) -> bool:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import fnmatch
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from backport.formats.regression import Regression
-from backport.model.attempt import Observed
+from backport.model.attempt import Line, Observed
 from backport.prove.events import Reason, Reported
+from backport.prove.portable import portable
 
 _NEVER_RED = (
     "AttributeError",
@@ -32,6 +35,10 @@ _NEVER_RED_TEXT = re.compile(
     r"|\bFailed: Timeout\b|\bSegmentation fault\b|\b(?:Fatal Python error|error while loading shared libraries):"
     r"|^\S+:\d+:\d+: (?:fatal )?error: |^\S+\(\d+\): error: identifier|\bundefined reference to\b",
     re.MULTILINE,
+)
+# What differs between two runs of one failure: addresses, ports, process and object ids, and the place.
+_VARYING = re.compile(
+    r"0x[0-9a-f]+|\b[0-9a-f-]{32,}\b|(?:(?<=id=')|(?<=pid[ =])|(?<=port[ =])|(?<=\w:))\d{4,}| \(\S+:\d+\)$"
 )
 _ASSERTIONS = frozenset({"AssertionError", "Failed"})
 
@@ -59,14 +66,34 @@ def fits(pattern: str | None, message: str) -> bool:
         return False
 
 
+def observed(case: Reported) -> Observed:
+    """What can be said of a case that pytest ran without knowing what it was meant to do."""
+    first_line = portable(case.message).partition("\n")[0]
+    return Observed(
+        case.id,
+        case.outcome,
+        case.device_fault or case.message,
+        collected=case.phase != "collection",
+        lacked=frozenset(case.lacked),
+        signature=case.ended or _VARYING.sub("", first_line),
+        lines=traced_lines(case.lines),
+        started_processes=case.started_processes,
+    )
+
+
+def traced_lines(lines: Mapping[str, Sequence[int]]) -> frozenset[Line]:
+    return frozenset((path, number) for path, numbers in lines.items() for number in numbers)
+
+
 def classify(case: Reported, regression: Regression) -> Observed:
-    """A case that pytest ran."""
+    """A case of a regression that declares how it fails."""
     is_harness = regression.kind == "harness"
     meant = True if case.declared else False if is_harness else shows_bug(regression, case.id)
-    if case.outcome != "failed" and not case.device_fault:
-        return Observed(case.id, case.outcome, case.message, meant)
-    if case.device_fault:
-        return Observed(case.id, "error", case.device_fault, meant)
+    seen = replace(observed(case), shows_bug=meant)
+    if case.device_fault or case.ended:
+        return replace(seen, outcome="error")
+    if case.outcome != "failed":
+        return seen
 
     types = set(case.types) | (_ASSERTIONS if _ASSERTIONS.intersection(case.types) else set())
     reason = case.declared or Reason(match=regression.fails_with)
@@ -76,5 +103,5 @@ def classify(case: Reported, regression: Regression) -> Observed:
     # Behind a bridge, an exception that nobody announced is likelier the bridge's fault than the fork's.
     is_surprise = is_harness and types.isdisjoint(_ASSERTIONS) and not (case.declared and declared)
     if is_fault or is_surprise:
-        return Observed(case.id, "error", case.message, meant)
-    return Observed(case.id, "failed", case.message, meant, declared)
+        return replace(seen, outcome="error")
+    return replace(seen, for_declared_reason=declared)

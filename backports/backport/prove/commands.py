@@ -30,7 +30,7 @@ def run_program(stage: Stage, regression: Regression, scratch: Path, env: Mappin
     finished, findings = stage.execute(command, scratch, env)
     attempt = Attempt(command=command, device=stage.options.device, sanitizer=findings.lines if findings else None)
     if finished.timed_out or _could_not_run(finished):
-        attempt.fault = describe_ending(finished, "the command", stage.options)
+        attempt.fault = describe_ending(finished, "the command", stage.options.time_limit)
     elif findings and findings.fault:
         attempt.fault = findings.fault
     elif regression.junit:
@@ -66,9 +66,11 @@ def _read_report(attempt: Attempt, finished: Finished, stage: Stage, regression:
         return
     failed = attempt.having("failed", "error")
     if not attempt.cases:
-        attempt.fault = describe_ending(finished, f"no test is in {regression.junit}; the command", stage.options)
+        attempt.fault = describe_ending(
+            finished, f"no test is in {regression.junit}; the command", stage.options.time_limit
+        )
     elif finished.code and not failed:
-        attempt.fault = describe_ending(finished, "no test failed, yet the command", stage.options)
+        attempt.fault = describe_ending(finished, "no test failed, yet the command", stage.options.time_limit)
     elif attempt.sanitizer is not None and not failed:
         message = "; ".join(attempt.sanitizer)
         outcome = Observed(SANITIZER_CASE, "failed", message, None, fits(regression.fails_with, message))

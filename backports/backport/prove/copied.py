@@ -2,41 +2,182 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from backport.formats.regression import Regression
 from backport.model.adapter import Adapter
-from backport.model.attempt import Attempt
+from backport.model.attempt import Attempt, Observed
 from backport.model.tree import Tree
+from backport.prove.classify import classify
 from backport.prove.commands import run_program
-from backport.prove.scratch import scratch_copy
+from backport.prove.events import Reported
+from backport.prove.portable import make_portable
+from backport.prove.python import content
+from backport.prove.scratch import split_overlay
 from backport.prove.sessions import run_pytest
-from backport.prove.stage import Stage, describe_ending, inherited_python_path
+from backport.prove.stage import Session, Stage, describe_ending, inherited_python_path
+from backport.prove.upstream.causes import FailureReader
+from backport.prove.upstream.names import FixNames, missing_imports
+from backport.prove.warm import MODULE, WarmInterpreter
+from backport.prove.workcopy import WorkingCopy, kept_copy
+from backport.read.trees import FolderTree, GitTree
+from backport.system.cache import digest_of
 from backport.system.process import as_words, run_command
 
+FORK_BUILD_LIMIT = 4 * 3600.0
+CPU_TEST_LIMIT = 120.0
+# A plugin that the warm interpreter has imported cannot have its assertions rewritten, which does no harm.
+_PYTEST_OPTIONS = ("--tb=line", "--rootdir=.", "-W", "ignore::pytest.PytestAssertRewriteWarning")
 
-def run_copied(stage: Stage, regression: Regression, adapter: Adapter, tree: Tree, subjects: Sequence[str]) -> Attempt:
-    """`subjects` are the files that the fix changes. Their packages are imported from the copy and nowhere else."""
-    homes = _package_homes(tree, [*subjects, *(adapter.locate(f"{name}/__init__.py") for name in adapter.packages)])
-    with scratch_copy(tree, _wanted(tree, [*homes, *subjects, *regression.tests])) as scratch:
-        env = _environment(stage, scratch, homes.values())
-        attempt = _build(stage, regression, scratch, env)
-        if attempt is None and regression.kind == "command":
-            attempt = run_program(stage, regression, scratch, env)
-        elif attempt is None:
-            fields = {
-                "homes": {name: str(scratch / home) for name, home in homes.items()},
-                "device": stage.options.device,
-                "arguments": ["--tb=short", "--rootdir=.", *(f"./{test}" for test in regression.tests)],
-            }
-            attempt = run_pytest(stage, regression, "own_tests", fields, scratch, env)
-            attempt.command = ["python", "-m", "pytest", *regression.tests]
-        attempt.loaded |= _imported_by_children(scratch, subjects)
+
+@dataclass(frozen=True)
+class Suite:
+    """The tests to run, and the files that the fix changes, whose packages come from the copy and nowhere else.
+
+    `names` is None for a regression that declares how it fails. Other tests are judged by their tracebacks and these
+    names. `selected` names the tests to run in some of the files.
+    """
+
+    regression: Regression
+    subjects: Sequence[str]
+    names: FixNames | None = None
+    selected: Mapping[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(test.partition("::")[0] for test in self.regression.tests))
+
+
+class CopyRunner:
+    """Runs one suite on several versions of one tree. It copies the tree once, and starts Python once."""
+
+    def __init__(self, stage: Stage, adapter: Adapter, suite: Suite, tree: Tree, stack: contextlib.ExitStack) -> None:
+        self.stage = stage
+        self.suite = suite
+        packages = (adapter.locate(f"{name}/__init__.py") for name in adapter.packages)
+        self.homes = _package_homes(tree, [*suite.subjects, *packages])
+        self._tests_text = b"\n".join(content(tree, path) for path in suite.files)
+        self._warm = stack.enter_context(contextlib.closing(WarmInterpreter(stage, self._variables(), self.homes)))
+        self._wanted = _wanted(tree, [*self.homes, *suite.subjects, *suite.regression.tests])
+        self._copy = WorkingCopy(stage.new_folder() / "tree", self._wanted)
+        self._is_kept = bool(stage.options.build and not suite.regression.build)
+        if self._is_kept:
+            key = digest_of(_origin(tree), stage.python, stage.options.device, stage.options.build)
+            self._copy = stack.enter_context(kept_copy(key))
+
+    def run(self, tree: Tree, *, only: Collection[str] | None = None, trace: Sequence[str] = ()) -> Attempt:
+        """`only` holds ids of cases or paths of test files, and `trace` the files whose lines are recorded."""
+        regression = self.suite.regression
+        if not self._is_kept and (regression.build or regression.run):
+            # Nothing says that such a command notices a changed file, or can run twice in one folder.
+            self._copy = WorkingCopy(self._copy.folder, self._wanted)
+        self._copy.hold(tree)
+        self._copy.remove_bytecode(self.suite.subjects)
+        attempt = self._build()
+        if attempt is None:
+            with self._copy.restored_afterwards():
+                if regression.kind == "command":
+                    attempt = run_program(self.stage, regression, self._copy.folder, self._variables_in_copy())
+                else:
+                    attempt = self._run_pytest(tree, only, trace)
+        attempt.loaded |= self._imported_by_children(tree)
+        make_portable(attempt, self._copy.folder)
         return attempt
+
+    def run_both(self, before: Tree, after: Tree, trace: Sequence[str]) -> tuple[Attempt, Attempt]:
+        """One after the other: side by side, a test could fail for a port or a GPU that its twin holds."""
+        return self.run(before), self.run(after, trace=trace)
+
+    def _build(self) -> Attempt | None:
+        """The attempt that ends here, if the build fails."""
+        options = self.stage.options
+        command = self.suite.regression.build or options.build
+        if not command:
+            return None
+        limit = options.timeout or (FORK_BUILD_LIMIT if self._is_kept else options.time_limit)
+        if self._is_kept:
+            options.progress(f"building in {self._copy.folder}")
+        finished = run_command(command, cwd=self._copy.folder, timeout=limit, env=self._variables_in_copy())
+        if not finished.code:
+            return None
+        return Attempt(command=as_words(command), fault=describe_ending(finished, "the build", limit))
+
+    def _run_pytest(self, tree: Tree, only: Collection[str] | None, trace: Sequence[str]) -> Attempt:
+        suite, options = self.suite, self.stage.options
+        files = {name.partition("::")[0] for name in only} if only is not None else set(suite.files)
+        tests = [test for test in suite.regression.tests if test.partition("::")[0] in files]
+        missing: dict[str, list[str]] = {}
+        judge: Callable[[Reported], Observed] = partial(classify, regression=suite.regression)
+        has_kernels = False
+        if suite.names is not None:
+            missing = missing_imports(tree, suite.files, self.homes)
+            own = _top_level_names(tree, self.homes)
+            judge = FailureReader(
+                tree, suite.names, own, {name for names in missing.values() for name in names}
+            ).classify
+            has_kernels = any(b"triton.jit" in content(tree, path) for path in (*suite.subjects, *suite.files))
+            # A test that looks at what is imported has to find it as a plain run would.
+            if options.device == "cpu" and b"sys.modules" not in self._tests_text:
+                self._warm.preload(own)
+        fields = {
+            "homes": {name: str(self._copy.folder / home) for name, home in self.homes.items()},
+            "device": options.device,
+            # `tests` may name a folder, which no case's id starts with.
+            "tests": tests or list(suite.regression.tests),
+            "options": [*_PYTEST_OPTIONS, f"--basetemp={self.stage.folder / 'pytest'}"],
+            "selected": dict(suite.selected),
+            "missing_names": missing,
+            "check_kernels": has_kernels,
+            "refuse_servers": False,
+            "trace": list(trace),
+            "only": None if only is None else list(only),
+        }
+        attempt = run_pytest(lambda done: self._session({**fields, "done": done}), judge)
+        attempt.command = ["python", "-m", "pytest", *tests]
+        return attempt
+
+    def _session(self, fields: Mapping[str, object]) -> Session:
+        options, env = self.stage.options, self._variables_in_copy()
+        if options.sanitize:
+            return self.stage.run("suite", fields, self._copy.folder, env, MODULE)
+        is_quick = self.suite.names is not None and options.device == "cpu"
+        test_limit = options.timeout or (CPU_TEST_LIMIT if is_quick else options.time_limit)
+        return self._warm.run(fields, self._copy.folder, env["PYTHONPATH"], test_limit)
+
+    def _variables(self) -> dict[str, str]:
+        interpreted = self.suite.names is not None and self.stage.options.device == "cpu"
+        return {
+            "BACKPORT_DEVICE": self.stage.options.device,
+            "BACKPORT_PYTHON": self.stage.python,
+            "PATH": os.pathsep.join([str(Path(self.stage.python).parent), os.environ.get("PATH", os.defpath)]),
+            # Bytecode saves the later runs time, and is how we learn what a child process imported.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": "",
+            **({"TRITON_INTERPRET": "1"} if interpreted else {}),
+        }
+
+    def _variables_in_copy(self) -> dict[str, str]:
+        folders = dict.fromkeys(str(self._copy.folder / home) for home in (*self.homes.values(), ""))
+        return {**self._variables(), "PYTHONPATH": os.pathsep.join(filter(None, [*folders, inherited_python_path()]))}
+
+    def _imported_by_children(self, tree: Tree) -> dict[str, str]:
+        """The run started without bytecode for the changed files, so one that has some now was imported."""
+        imported = (path for path in self.suite.subjects if self._copy.bytecode_of(path))
+        return {path: hashlib.sha256(content(tree, path)).hexdigest() for path in imported}
+
+
+@contextlib.contextmanager
+def open_copy_runner(stage: Stage, adapter: Adapter, suite: Suite, tree: Tree) -> Iterator[CopyRunner]:
+    """`tree` is the version with the fix."""
+    with contextlib.ExitStack() as stack:
+        yield CopyRunner(stage, adapter, suite, tree, stack)
 
 
 def _package_homes(tree: Tree, paths: Iterable[str]) -> dict[str, str]:
@@ -52,42 +193,25 @@ def _package_homes(tree: Tree, paths: Iterable[str]) -> dict[str, str]:
     return homes
 
 
+def _top_level_names(tree: Tree, homes: Mapping[str, str]) -> set[str]:
+    """What an import may find in the tree. A folder without `__init__.py` gives way to an installed package."""
+    if _is_site_packages(tree):
+        return set(homes)
+    modules = (path.removesuffix(".py").removesuffix("/__init__") for path in tree.paths() if path.endswith(".py"))
+    return {*homes, *(posixpath.basename(name) for name in modules if posixpath.dirname(name) in ("", *homes.values()))}
+
+
+def _is_site_packages(tree: Tree) -> bool:
+    return sum(path.endswith(".dist-info/METADATA") and path.count("/") == 1 for path in tree.paths()) > 1
+
+
 def _wanted(tree: Tree, paths: Sequence[str]) -> set[str]:
     """Everything, except in a `site-packages`, where the other distributions stay where they are."""
-    installed = sum(path.endswith(".dist-info/METADATA") and path.count("/") == 1 for path in tree.paths())
-    return {path.partition("/")[0] for path in paths} if installed > 1 else set()
+    return {path.partition("/")[0] for path in paths} if _is_site_packages(tree) else set()
 
 
-def _environment(stage: Stage, scratch: Path, homes: Iterable[str]) -> dict[str, str]:
-    python_path = [*dict.fromkeys(str(scratch / home) for home in (*homes, "")), inherited_python_path()]
-    return {
-        "BACKPORT_DEVICE": stage.options.device,
-        "BACKPORT_PYTHON": stage.python,
-        "PATH": os.pathsep.join([str(Path(stage.python).parent), os.environ.get("PATH", os.defpath)]),
-        "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
-        # Bytecode is how we learn what a child process imported.
-        "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": "",
-    }
-
-
-def _build(stage: Stage, regression: Regression, scratch: Path, env: dict[str, str]) -> Attempt | None:
-    """The attempt that ends here, if the build fails."""
-    if not regression.build:
-        return None
-    finished = run_command(regression.build, cwd=scratch, timeout=stage.options.time_limit, env=env)
-    if not finished.code:
-        return None
-    return Attempt(command=as_words(regression.build), fault=describe_ending(finished, "the build", stage.options))
-
-
-def _imported_by_children(scratch: Path, paths: Iterable[str]) -> dict[str, str]:
-    """The copy started without bytecode, so a file that has some now was imported."""
-    loaded = {}
-    for path in paths:
-        file = scratch / path
-        cache = scratch / posixpath.dirname(path) / "__pycache__"
-        compiled = cache.is_dir() and any(entry.name.startswith(f"{file.stem}.") for entry in cache.iterdir())
-        if compiled and file.suffix == ".py" and file.is_file():
-            loaded[path] = hashlib.sha256(file.read_bytes()).hexdigest()
-    return loaded
+def _origin(tree: Tree) -> str:
+    """The folder or the repository that the tree comes from."""
+    base = split_overlay(tree)[0]
+    folder = base.git.folder if isinstance(base, GitTree) else base.root if isinstance(base, FolderTree) else Path()
+    return str(folder.resolve())

@@ -31,6 +31,27 @@ class Collected(Event, tag="collected"):
     ids: list[str]
 
 
+class Imported(Event, tag="imported"):
+    """The installed modules that collecting the tests brought in."""
+
+    modules: list[str]
+
+
+class Traced(Event, tag="traced"):
+    """Lines that ran once for all tests, by path."""
+
+    lines: dict[str, list[int]]
+
+
+class Frame(Struct):
+    """A function of the tree in a traceback. It starts at `first_line`, and had come to `line`."""
+
+    path: str
+    function: str
+    first_line: int
+    line: int
+
+
 class Reason(Struct):
     """How a test declares that it fails without the fix. No `raises` allows any type."""
 
@@ -44,7 +65,11 @@ class Begun(Event, tag="begun"):
 
 
 class Reported(Event, tag="case"):
-    """`types` are the exception's class and its bases, and `causes` the same for those that led to it."""
+    """`types` are the exception's class and its bases, and `causes` the same for those that led to it.
+
+    `raised_from` has the messages of the errors that it names as its cause, and `raised_during` also of those that
+    were being handled. `ended` says that the test never returned.
+    """
 
     id: str
     outcome: Literal["passed", "failed", "skipped"]
@@ -54,6 +79,13 @@ class Reported(Event, tag="case"):
     causes: list[str] = []
     declared: Reason | None = None
     device_fault: str | None = None
+    raised_from: list[str] = []
+    raised_during: list[str] = []
+    frames: list[Frame] = []
+    lacked: list[str] = []
+    lines: dict[str, list[int]] = {}
+    started_processes: bool = False
+    ended: Literal["died", "hung"] | None = None
 
 
 class End(Event, tag="end"):
@@ -63,7 +95,7 @@ class End(Event, tag="end"):
     value: Any = None
 
 
-AnyEvent = Missing | Fault | Started | Collected | Begun | Reported | End
+AnyEvent = Missing | Fault | Started | Collected | Imported | Traced | Begun | Reported | End
 
 
 def read_events(file: Path) -> list[AnyEvent]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import glob
 import json
 import os
 import re
@@ -12,9 +13,10 @@ from pathlib import Path
 from backport.errors import InputError
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
+from backport.model.paths import parents
 from backport.model.tree import EXECUTABLE, REGULAR, STATE_FOLDER, File, Files, Tree
 from backport.prove.stage import STAGED_PACKAGES, moved_modules, package_folder
-from backport.prove.upstream import upstream_tests
+from backport.prove.upstream.carry import carry_tests
 
 _BRIDGE = "backport_bridge"
 _ANY_BRIDGE = f"{_BRIDGE}.*"
@@ -28,7 +30,7 @@ def added_files(fix: Fix) -> dict[str, File]:
 
 
 def test_files(fix: Fix, adapter: Adapter, tree: Tree) -> Files:
-    """What `tree`, which has the fix, lacks of the regression."""
+    """What `tree`, which has the fix, lacks of the regression. Raises InputError rather than overwrite the fork's."""
     regression = fix.spec.regression
     if regression is None:
         return {}
@@ -36,11 +38,33 @@ def test_files(fix: Fix, adapter: Adapter, tree: Tree) -> Files:
         files = _harness_files(fix, adapter, tree)
     elif regression.from_upstream:
         # A test file that the fork has is the fork's to keep.
-        theirs = upstream_tests(fix, adapter, tree, {}).files
+        theirs = carry_tests(fix, adapter, tree, {}).files
         files = {path: file for path, file in theirs.items() if not tree.read(path)}
     else:
         files = added_files(fix)
-    return {path: file for path, file in files.items() if tree.read(path) != file}
+    files = {path: file for path, file in files.items() if tree.read(path) != file}
+    if taken := [path for path in files if _is_the_forks(tree, path, fix)]:
+        hint = "Move or rename that file, or leave out --with-test."
+        raise InputError("--with-test would overwrite the fork's own file", where=taken[0], hint=hint)
+    return files
+
+
+def _is_the_forks(tree: Tree, path: str, fix: Fix) -> bool:
+    """Whether something lies in the way that this patch set, in any version, did not leave there."""
+    if any(map(tree.read, parents(path))) or any(other.startswith(f"{path}/") for other in tree.paths()):
+        return True
+    present = tree.read(path)
+    if present is None or path.startswith(f"{STATE_FOLDER}/tests/{fix.spec.name}/"):
+        return False
+    assert fix.folder and fix.spec.regression
+    if fix.spec.regression.kind == "harness":
+        return present.data != _left_test(fix)
+    versions = fix.folder.parent.glob(f"[0-9]*/{glob.escape(fix.spec.regression.files[path])}")
+    return all(file.read_bytes() != present.data for file in versions)
+
+
+def _left_test(fix: Fix) -> bytes:
+    return Path(__file__).with_name("left_test.py.in").read_text().replace("@NAME@", fix.spec.name).encode()
 
 
 def _read(fix: Fix, name: str) -> File:
@@ -77,9 +101,8 @@ def _harness_files(fix: Fix, adapter: Adapter, tree: Tree) -> dict[str, File]:
 
     paths = tree.paths()
     folder = next((name for name in ("tests", "test") if any(path.startswith(f"{name}/") for path in paths)), "tests")
-    test = Path(__file__).with_name("left_test.py.in").read_text().replace("@NAME@", fix.spec.name)
     name = re.sub(r"\W", "_", fix.spec.name)
-    collected = {f"{folder}/backports/test_backport_{name}.py": File(test.encode())}
+    collected = {f"{folder}/backports/test_backport_{name}.py": File(_left_test(fix))}
     return collected | {f"{home}/{path}": file for path, file in files.items()}
 
 

@@ -23,4 +23,7 @@ def portable(text: str, folders: Iterable[Path | None] = ()) -> str:
 
 def make_portable(attempt: Attempt, folder: Path | None) -> None:
     attempt.fault = attempt.fault and portable(attempt.fault, [folder])
-    attempt.cases = [replace(case, message=portable(case.message[:4000], [folder])) for case in attempt.cases]
+    attempt.cases = [
+        replace(case, message=portable(case.message[:4000], [folder]), signature=portable(case.signature, [folder]))
+        for case in attempt.cases
+    ]

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from backport.errors import EnvironmentFault
+from backport.errors import BackportError, EnvironmentFault
 from backport.model.tree import EXECUTABLE, STATE_FOLDER, SYMLINK, File, Files, Overlay, Tree
 from backport.read.trees import StoredTree
 
@@ -48,13 +48,25 @@ def copy_tree(tree: Tree, folder: Path, only: Collection[str] = ()) -> None:
         folder.mkdir()
         if base.folder:
             _copy_folder(base.folder, folder, paths, changed)
-            write_files(folder, changed)
         else:
-            if isinstance(base, StoredTree):
-                base.prefetch(paths)
-            write_files(folder, {**{path: base.read(path) for path in paths}, **changed})
+            for path, file in available_files(base, paths):
+                _write(folder / path, file)
+        write_files(folder, changed)
     except OSError as error:
         raise _no_room(error) from error
+
+
+def available_files(tree: Tree, paths: Collection[str]) -> Iterator[tuple[str, File]]:
+    """These files, less those that a partial clone lacks and those that are too large to read."""
+    base = split_overlay(tree)[0]
+    lacking = base.prefetch(paths) if isinstance(base, StoredTree) else set()
+    for path in paths:
+        try:
+            file = None if path in lacking else tree.read(path)
+        except BackportError:
+            continue
+        if file:
+            yield path, file
 
 
 def write_files(folder: Path, files: Files) -> None:

@@ -1,58 +1,58 @@
-"""Runs pytest in the harness until every case has an outcome, with a fresh process after each CUDA fault."""
+"""Runs pytest in the harness until every case has an outcome, with a fresh process after each crash or hang."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from backport.formats.regression import Regression
 from backport.model.attempt import Attempt, Observed
-from backport.prove.classify import classify
-from backport.prove.events import Collected, End, Missing, Reported, Started
+from backport.prove.classify import traced_lines
+from backport.prove.events import Collected, End, Missing, Reported, Started, Traced
 from backport.prove.sanitizer import Findings
-from backport.prove.stage import Session, Stage
+from backport.prove.stage import Session
 from backport.system.process import last_lines
 
 SANITIZER_CASE = "compute-sanitizer"
 _RAN_TO_ITS_END = (0, 1, 5)  # pytest's codes for: all passed, some failed, none collected.
 
 
-def run_pytest(
-    stage: Stage,
-    regression: Regression,
-    job: str,
-    fields: Mapping[str, object],
-    cwd: Path,
-    env: Mapping[str, str] | None = None,
-) -> Attempt:
-    attempt = Attempt(sanitizer=[] if stage.options.sanitize else None)
+def run_pytest(start: Callable[[list[str]], Session], classify: Callable[[Reported], Observed]) -> Attempt:
+    """`start` runs one session, which leaves out the cases whose ids it is given."""
+    attempt = Attempt()
     while True:
-        session = stage.run(job, {**fields, "done": [case.id for case in attempt.cases]}, cwd, env)
-        _gather(attempt, session, regression)
+        session = start([case.id for case in attempt.cases])
+        _gather(attempt, session, classify)
         reported = session.all(Reported)
-        waiting = {name for event in session.all(Collected) for name in event.ids} - {case.id for case in reported}
-        spoilt = any(case.device_fault for case in reported)
-        attempt.fault = session.fault or (None if spoilt else _unfinished(session, waiting))
+        done = {case.id for case in reported}
+        waiting = [name for event in session.all(Collected) for name in event.ids if name not in done]
+        cut_short = any(case.device_fault or case.ended for case in reported)
+        attempt.fault = session.fault or (None if cut_short else _unfinished(session, waiting))
+        for hung in (case for case in reported if case.ended == "hung"):
+            # Each of them could take the whole time limit too.
+            alike = [name for name in waiting if name.partition("[")[0] == hung.id.partition("[")[0]]
+            attempt.cases += [Observed(name, "skipped", "another case of this test hung") for name in alike]
+            waiting = [name for name in waiting if name not in alike]
         if attempt.fault or not waiting:
             return attempt
 
 
-def _unfinished(session: Session, waiting: set[str]) -> str | None:
+def _unfinished(session: Session, waiting: list[str]) -> str | None:
     if waiting or (session.all(End)[-1].value not in _RAN_TO_ITS_END and not session.all(Reported)):
         return f"pytest stopped early:\n{last_lines(session.output, 5)}"
     return None if session.all(Reported) else "pytest found no tests"
 
 
-def _gather(attempt: Attempt, session: Session, regression: Regression) -> None:
+def _gather(attempt: Attempt, session: Session, classify: Callable[[Reported], Observed]) -> None:
     findings = session.findings or Findings()
     reported = session.all(Reported)
-    attempt.cases += [classify(_with_findings(case, findings), regression) for case in reported]
-    if attempt.sanitizer is not None:
-        attempt.sanitizer += findings.lines
+    attempt.cases += [classify(_with_findings(case, findings)) for case in reported]
+    if session.findings:
+        attempt.sanitizer = [*(attempt.sanitizer or ()), *findings.lines]
+    for traced in session.all(Traced):
+        attempt.lines_on_import |= traced_lines(traced.lines)
     if findings.lines and not any(case.device_fault for case in reported):
-        attempt.cases.append(Observed(SANITIZER_CASE, "failed", "; ".join(findings.lines), shows_bug=False))
+        attempt.cases.append(Observed(SANITIZER_CASE, "failed", "; ".join(findings.lines), False, cause="behaviour"))
     for missing in session.all(Missing):
         attempt.missing = missing.modules
     for started in session.all(Started):
@@ -78,4 +78,5 @@ def _with_findings(case: Reported, findings: Findings) -> Reported:
         types=["OutOfBounds", "AssertionError"],
         causes=[],
         device_fault=None,
+        ended=None,
     )

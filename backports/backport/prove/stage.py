@@ -75,9 +75,9 @@ def missing_extra(modules: Sequence[str]) -> str:
     )
 
 
-def describe_ending(finished: Finished, what: str, options: ProveOptions) -> str:
+def describe_ending(finished: Finished, what: str, limit: float) -> str:
     if finished.timed_out:
-        return f"{what} did not finish in {options.time_limit:g} s"
+        return f"{what} did not finish in {limit:g} s"
     ending = f"was ended by signal {finished.code - 128}" if finished.code > 128 else f"exited with {finished.code}"
     return f"{what} {ending}:\n{last_lines(finished.output)}".removesuffix(":\n")
 
@@ -125,18 +125,52 @@ class Stage:
             "sanitize": self.options.sanitize,
         }
 
-    def run(self, job: str, fields: Mapping[str, object], cwd: Path, env: Mapping[str, str] | None = None) -> Session:
+    def run(
+        self,
+        job: str,
+        fields: Mapping[str, object],
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        module: str = "backport_harness",
+    ) -> Session:
+        """Runs a job in a process of its own."""
+        order, report = self.write_job(job, fields)
+        command = [self.python, "-m", module, "--job", str(order)]
+        finished, findings = self.execute(command, cwd, self.variables(env or {}))
+        return self.read_session(report, finished, findings)
+
+    def write_job(self, job: str, fields: Mapping[str, object]) -> tuple[Path, Path]:
+        """The file that describes the job, and the one in which the harness will report."""
         folder = self.new_folder()
-        report, order = folder / "report.jsonl", folder / "job.json"
+        order, report = folder / "job.json", folder / "report.jsonl"
         order.write_text(json.dumps({"name": job, "report": str(report), "fields": fields}))
-        env = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", **(env or {})}
-        inherited = env.get("PYTHONPATH") or inherited_python_path()
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self.folder / "lib"), inherited]))
-        finished, findings = self.execute([self.python, "-m", "backport_harness", "--job", str(order)], cwd, env)
+        return order, report
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """`env`, and what a process of the harness needs besides."""
+        path = [str(self.folder / "lib"), env.get("PYTHONPATH") or inherited_python_path()]
+        return {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", **env, "PYTHONPATH": os.pathsep.join(filter(None, path))}
+
+    def read_session(
+        self,
+        report: Path,
+        finished: Finished,
+        findings: sanitizer.Findings | None = None,
+        test_limit: float | None = None,
+    ) -> Session:
+        """A process that ends inside a test has failed that test. So has one that ran past the `test_limit`."""
         events = read_events(report)
-        if self.options.device == "cuda" and not finished.timed_out and events and isinstance(events[-1], Begun):
-            events += _died_in(events[-1], describe_ending(finished, "the test process", self.options))
-        return Session(events, finished.output, self._fault(events, finished, findings), findings)
+        if not events or not isinstance(last := events[-1], Begun) or (finished.timed_out and not test_limit):
+            return Session(events, finished.output, self._fault(events, finished, findings), findings)
+        case = Reported(id=last.id, outcome="failed", declared=last.declared)
+        if finished.timed_out:
+            case.ended, case.message = "hung", f"the test did not finish in {test_limit:g} s"
+        else:
+            case.ended, case.message = "died", describe_ending(finished, "the test process", self.options.time_limit)
+            case.device_fault = case.message if self.options.device == "cuda" else None
+        return Session(
+            [*events, case, End(loaded={}, substitutions=[], not_tested=[])], finished.output, None, findings
+        )
 
     def execute(
         self, command: list[str], cwd: Path, env: Mapping[str, str]
@@ -156,14 +190,8 @@ class Stage:
         if isinstance(last, Fault):
             return last.message
         if finished.timed_out or not isinstance(last, End):
-            return describe_ending(finished, "the test process", self.options)
+            return describe_ending(finished, "the test process", self.options.time_limit)
         return findings.fault if findings else None
-
-
-def _died_in(case: Begun, ending: str) -> list[AnyEvent]:
-    """What the harness would have reported, had a CUDA fault not taken the process with it."""
-    died = Reported(id=case.id, outcome="failed", declared=case.declared, device_fault=ending)
-    return [died, End(loaded={}, substitutions=[], not_tested=[])]
 
 
 def inherited_python_path() -> str:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _LARGEST_OUTPUT = 256 << 20
 _DROPPED_PREFIXES = ("BACKPORT_", "COSIGN_")
 _DROPPED_NAMES = frozenset(
@@ -82,27 +84,72 @@ def run_command(
     split: bool = False,
 ) -> Finished:
     """Text runs in a shell. `env` adds to the cleaned environment. Standard error joins `output` unless `split`."""
-    supervisor = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
     with contextlib.ExitStack() as stack:
         # Files, because a pipe would stay open for as long as any grandchild holds it.
         given, output, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         given.write(stdin)
         given.seek(0)
-        watched, held = os.pipe()
-        stack.callback(os.close, watched)
-        lifeline = stack.enter_context(os.fdopen(held, "wb", buffering=0))
-        process = subprocess.Popen(
-            [*supervisor, str(watched), *as_words(command)],
-            cwd=cwd,
-            env={**clean_environment(), "PWD": str(cwd), **(env or {})},
-            stdin=given,
-            stdout=output,
-            stderr=errors if split else output,
-            pass_fds=[watched],
-            start_new_session=True,
-        )
+        process, lifeline = _start(stack, command, cwd, env, (given, output, errors if split else output))
         timed_out = _wait(process, lifeline, timeout)
-        return Finished(process.returncode, _read_end(output), _read_end(errors).decode(errors="replace"), timed_out)
+        return Finished(process.returncode, read_end(output), read_end(errors).decode(errors="replace"), timed_out)
+
+
+class Conversation:
+    """A running program that answers each line on its standard input with one line."""
+
+    def __init__(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
+        self._process = process
+        self._errors = errors
+
+    def ask(self, line: str, timeout: float | None = None) -> str | None:
+        """The answer, or None if the program has ended or takes longer than `timeout`."""
+        assert self._process.stdin and self._process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(f"{line}\n".encode())
+            self._process.stdin.flush()
+            if select.select([self._process.stdout], [], [], timeout)[0]:
+                return self._process.stdout.readline().decode() or None
+        return None
+
+    @property
+    def errors(self) -> str:
+        return read_end(self._errors).decode(errors="replace")
+
+
+@contextlib.contextmanager
+def converse(command: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> Iterator[Conversation]:
+    """Starts a program as `run_command` does, and ends it with its children when the block ends."""
+    with contextlib.ExitStack() as stack:
+        errors = stack.enter_context(tempfile.TemporaryFile())
+        process, lifeline = _start(stack, command, cwd, env, (subprocess.PIPE, subprocess.PIPE, errors))
+        stack.enter_context(contextlib.suppress(BrokenPipeError))
+        stack.enter_context(process)
+        stack.callback(lifeline.close)
+        yield Conversation(process, errors)
+
+
+def _start(
+    stack: contextlib.ExitStack,
+    command: str | Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    streams: tuple[IO[bytes] | int, IO[bytes] | int, IO[bytes]],
+) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    """The supervised process, and the pipe whose closing ends it."""
+    watched, held = os.pipe()
+    stack.callback(os.close, watched)
+    lifeline = stack.enter_context(os.fdopen(held, "wb", buffering=0))
+    process = subprocess.Popen(
+        [sys.executable, "-I", "-S", str(SUPERVISOR), str(watched), *as_words(command)],
+        cwd=cwd,
+        env={**clean_environment(), "PWD": str(cwd), **(env or {})},
+        stdin=streams[0],
+        stdout=streams[1],
+        stderr=streams[2],
+        pass_fds=[watched],
+        start_new_session=True,
+    )
+    return process, lifeline
 
 
 def stop_all() -> None:
@@ -124,7 +171,7 @@ def _wait(process: subprocess.Popen[bytes], lifeline: IO[bytes], timeout: float)
     return False
 
 
-def _read_end(stream: IO[bytes]) -> bytes:
+def read_end(stream: IO[bytes]) -> bytes:
     stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LARGEST_OUTPUT))
     return stream.read()
 

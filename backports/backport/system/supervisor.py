@@ -16,7 +16,7 @@ CANNOT_START = 127
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def _adopt_orphans() -> None:
+def adopt_orphans() -> None:
     """On Linux, a daemon that leaves the command's session becomes our child instead of init's."""
     with contextlib.suppress(ImportError, AttributeError, OSError):
         import ctypes
@@ -33,7 +33,8 @@ def _children() -> list[int]:
     return found
 
 
-def _end_all(leader: int) -> None:
+def end_all(leader: int) -> None:
+    """Ends the process group of `leader`, and every other child of this process."""
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
     with contextlib.suppress(ChildProcessError, PermissionError):
@@ -60,7 +61,7 @@ def _start(command: list[str]) -> int:
 def supervise(lifeline: int, command: list[str]) -> int:
     """The command's exit code, or 128 plus the number of the signal that ended it, as in a shell."""
     os.set_inheritable(lifeline, False)
-    _adopt_orphans()
+    adopt_orphans()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -75,7 +76,7 @@ def supervise(lifeline: int, command: list[str]) -> int:
                 return code if code >= 0 else 128 - code
         return 128 + signal.SIGKILL
     finally:
-        _end_all(child)
+        end_all(child)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from backport.decide.proofs import confirm_fix
 from backport.flows.workspace import open_workspace
 from backport.prove.options import ProveOptions
-from backport.prove.proof import confirm
 from support.cli import backport
 from support.releases import copy_release, release
 
@@ -119,6 +119,6 @@ def test_a_fix_that_keeps_padded_rows_stays_red_where_slot_zero_is_live(tmp_path
     assert kept in builder.read_text()
     builder.write_text(builder.read_text().replace(kept, "num_kept = len(query_start_loc_cpu) - 1"))
     workspace = open_workspace(fork)
-    proof = confirm(workspace.fixes(["singleton-prefill"])[0], workspace.adapter, workspace.tree, ProveOptions())
+    proof = confirm_fix(workspace.fixes(["singleton-prefill"])[0], workspace.adapter, workspace.tree, ProveOptions())
     assert proof.verdict == "still-red"
     assert any("belong to no request" in case.message for case in proof.green.cases)

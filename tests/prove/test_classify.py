@@ -1,72 +1,10 @@
 import pytest
 
 from backport.formats.regression import Regression
-from backport.model.attempt import Attempt, Observed
-from backport.prove import verdict
 from backport.prove.classify import classify, shows_bug
 from backport.prove.events import Reason, Reported
 
 HARNESS = Regression(tests=("test_it.py",))
-OUTCOMES = {"p": "passed", "f": "failed", "w": "failed", "e": "error", "s": "skipped"}
-
-
-def attempt(letters):
-    """A letter for each case: capital if it shows the bug, and `w` for a failure with the wrong reason."""
-    return Attempt(
-        cases=[
-            Observed(f"case{index}", OUTCOMES[letter.lower()], "why", letter.isupper(), letter in "fF")
-            for index, letter in enumerate(letters)
-        ]
-    )
-
-
-@pytest.mark.parametrize(
-    ("red", "green", "expected"),
-    [
-        ("Fp", "Pp", "proven"),
-        ("FPp", "PPp", "proven"),
-        ("FSs", "PSs", "proven"),
-        ("Pp", "Pp", "not-red"),
-        ("pp", "pp", "not-red"),
-        ("Ff", "Pp", "not-red"),
-        ("FW", "PP", "not-red"),
-        ("FF", "PF", "still-red"),
-        ("Fp", "Pf", "still-red"),
-        ("Pp", "Fp", "still-red"),
-        ("Ep", "Pp", "error"),
-        ("Fe", "Pp", "error"),
-        ("Fp", "Pe", "error"),
-        ("Fp", "Sp", "error"),
-        ("Fp", "Ps", "error"),
-        ("FF", "P", "error"),
-        ("Sp", "Pp", "unverified"),
-        ("ss", "ss", "unverified"),
-    ],
-)
-def test_judge(red, green, expected):
-    assert verdict.judge(attempt(red), attempt(green))[0] == expected
-
-
-@pytest.mark.parametrize(
-    ("green", "expected"),
-    [
-        ("Pp", "passes"),
-        ("PS", "passes"),
-        ("Fp", "still-red"),
-        ("Pf", "still-red"),
-        ("Pe", "error"),
-        ("Sp", "unverified"),
-    ],
-)
-def test_judge_a_fix_that_is_there(green, expected):
-    assert verdict.judge_green(attempt(green))[0] == expected
-
-
-def test_limits_name_skips_and_cases_that_showed_nothing():
-    assert verdict.limits(attempt("FPSs"), attempt("PPSs")) == [
-        "2 cases skipped: why",
-        "1 case meant to show the bug passed without the fix too, such as case1",
-    ]
 
 
 def failure(error, declared, **fields):

@@ -1,0 +1,101 @@
+"""Judges each test by itself, for tests that declare nothing, such as those of an upstream commit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from backport.decide.coverage import may_have_run_the_change
+from backport.model.attempt import Observed, ProofEvidence
+
+_NO_PROOF = {
+    "new-name": "without the fix it fails on a name or signature that the fix brings",
+    "misfit": "without the fix it fails because it expects the fixed code's names or calls",
+    "ended": "without the fix it dies or hangs, which a busy machine can cause too",
+}
+
+
+class Kind(Enum):
+    SHOWS_BUG = auto()
+    """It fails by the bug without the fix, twice, and passes with it."""
+    PASSES = auto()
+    """It passes with the fix, and shows nothing without it."""
+    NOT_TESTED = auto()
+    """It cannot run here, which says nothing about the fix."""
+    DOES_NOT_FIT = auto()
+    """It ran and expects other code than the fork has. That blocks a proof, and says nothing against the fix."""
+    FAILS = auto()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`why` is short, and shared by tests that are alike. `detail` is this test's own error."""
+
+    id: str
+    kind: Kind
+    why: str = ""
+    detail: str = ""
+
+
+def find_all(evidence: ProofEvidence) -> list[Finding]:
+    """One finding for each test that the run with the fix reports."""
+    return [
+        _passing(evidence, case) if case.outcome == "passed" else _not_passing(evidence, case)
+        for case in evidence.green.cases
+    ]
+
+
+def fails_again(evidence: ProofEvidence, red: Observed) -> bool:
+    """Whether a test failed with the same kind of error when it ran once more without the fix, after green."""
+    again = evidence.red_again.find(red.id) if evidence.red_again else None
+    return again is not None and again.outcome == "failed" and _error_type(again) == _error_type(red)
+
+
+def _error_type(case: Observed) -> str:
+    return case.signature.partition(":")[0]
+
+
+def _passing(evidence: ProofEvidence, case: Observed) -> Finding:
+    if evidence.red is None:
+        return Finding(case.id, Kind.PASSES)
+    red = evidence.red.find(case.id)
+    if red is None or red.outcome == "skipped":
+        return Finding(case.id, Kind.PASSES, "it does not run without the fix", evidence.red.fault or "")
+    if red.outcome == "passed":
+        return Finding(case.id, Kind.PASSES, "it passes without the fix too")
+    why = _why_no_proof(evidence, red, case)
+    return Finding(case.id, Kind.PASSES if why else Kind.SHOWS_BUG, why, red.message)
+
+
+def _why_no_proof(evidence: ProofEvidence, red: Observed, green: Observed) -> str:
+    if red.cause in _NO_PROOF:
+        return _NO_PROOF[red.cause]
+    if lacked := red.needs or min(red.lacked - green.lacked, default=None):
+        return f"without the fix it asks for {lacked}, which is not here"
+    if not fails_again(evidence, red):
+        return "it did not fail again without the fix, so it is flaky or fails only on a cold cache"
+    if not red.raised_in_fork and not may_have_run_the_change(evidence, green):
+        return "it runs none of the changed lines"
+    return ""
+
+
+def _not_passing(evidence: ProofEvidence, case: Observed) -> Finding:
+    if case.outcome == "skipped":
+        return Finding(case.id, Kind.NOT_TESTED, case.reason_for_skip)
+    theirs = evidence.upstream.find(case.id) if evidence.upstream else None
+    fails_upstream = theirs is not None and theirs.outcome != "passed" and theirs.signature == case.signature
+    if evidence.red and evidence.red.had_working(case) and not (case.needs and fails_upstream):
+        return Finding(case.id, Kind.FAILS, "", case.message)
+    if case.needs:
+        return Finding(case.id, Kind.NOT_TESTED, f"needs {case.needs}", case.message)
+    machine = min((name for name in case.lacked if not name.startswith("the name ")), default=None)
+    if machine and (fails_upstream or evidence.upstream is None):
+        return Finding(case.id, Kind.NOT_TESTED, f"needs {machine}", case.message)
+    if fails_upstream:
+        return Finding(case.id, Kind.NOT_TESTED, "fails in the same way on upstream's own fixed tree", case.message)
+    if case.cause == "misfit" and not case.raised_in_fork:
+        kind = Kind.DOES_NOT_FIT if case.collected else Kind.NOT_TESTED
+        return Finding(case.id, kind, "expects code that the fork does not have", case.message)
+    if case.cause == "misfit":
+        return Finding(case.id, Kind.DOES_NOT_FIT, "its mocks do not fit the fork's code", case.message)
+    return Finding(case.id, Kind.FAILS, "", case.message)

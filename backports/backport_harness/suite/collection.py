@@ -1,0 +1,61 @@
+"""The pytest plugin that picks a fix's own tests out of their files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any
+
+import pytest
+
+from backport_harness.failures import describe_failure
+from backport_harness.plugin import Reporter
+from backport_harness.suite.missing_names import MissingNames
+from backport_harness.suite.warm import installed_modules
+
+# The package `parameterized` makes test_x_0_name and test_x_1_name out of test_x.
+_GENERATED_ENDING = re.compile(r"_\d+(?=_|$)")
+
+
+class Collection:
+    """`selected` gives a file's tests as `function`, `Class` or `Class.method`. Other files run whole."""
+
+    def __init__(
+        self,
+        reporter: Reporter,
+        tests: Sequence[str],
+        selected: Mapping[str, Sequence[str]],
+        placeholders: MissingNames,
+    ) -> None:
+        self.reporter = reporter
+        self.tests = tests
+        self.selected = selected
+        self.placeholders = placeholders
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        """pytest stops without a report when a conftest.py does not load, so each test file gets that failure."""
+        outcome = yield
+        if outcome.excinfo:
+            details = describe_failure(outcome.excinfo[1], self.reporter.tree)
+            for test in self.tests:
+                self.reporter.not_collected(test.partition("::")[0], "failed", details)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if self._is_selected(item)]
+
+    def pytest_collection_finish(self) -> None:
+        self.placeholders.withdraw()
+        self.reporter.report.emit("imported", modules=installed_modules())
+
+    def _is_selected(self, item: pytest.Item) -> bool:
+        wanted = self.selected.get(item.nodeid.partition("::")[0])
+        if wanted is None:
+            return True
+        name = getattr(item, "originalname", item.name)
+        functions = [name, *(name[: ending.start()] for ending in _GENERATED_ENDING.finditer(name))]
+        # A test class may get its tests from a mixin, and may lie inside another class.
+        owners = [node.obj for node in item.listchain() if isinstance(node, pytest.Class)]
+        classes = [ancestor.__name__ for owner in owners for ancestor in owner.__mro__]
+        methods = [f"{owner}.{function}" for owner in classes for function in functions]
+        return not set(wanted).isdisjoint([*classes, *methods] if owners else functions)

@@ -1,0 +1,61 @@
+"""One run of pytest in the scratch copy, which is the current folder."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import sys
+from pathlib import Path
+
+from backport_harness.device import describe_device, prepare_device
+from backport_harness.jobs import run_reported
+from backport_harness.report import Report
+from backport_harness.suite import lookups
+from backport_harness.suite.finder import ScratchFirst
+from backport_harness.suite.missing_names import MissingNames
+from backport_harness.tracing import LineTracer
+
+
+def run_job_file(file: str) -> None:
+    job = json.loads(Path(file).read_text(encoding="utf-8"))
+    run_reported(Report(job["report"]), run_tests, ("pytest",), job["fields"])
+
+
+def run_tests(
+    report: Report,
+    *,
+    homes: dict[str, str],
+    device: str,
+    tests: list[str],
+    options: list[str],
+    selected: dict[str, list[str]],
+    missing_names: dict[str, list[str]],
+    check_kernels: bool,
+    refuse_servers: bool,
+    trace: list[str],
+    done: list[str],
+    only: list[str] | None,
+) -> int:
+    """`selected` names the tests to run in some of the files, and `trace` the files whose lines are recorded."""
+    import pytest
+
+    from backport_harness.plugin import Reporter
+    from backport_harness.suite.collection import Collection
+
+    scratch = Path.cwd().resolve()
+    if check_kernels and importlib.util.find_spec("triton") and importlib.util.find_spec("torch"):
+        prepare_device(device)
+    lookups.watch_network()
+    if refuse_servers:
+        lookups.refuse_servers()
+    finder = ScratchFirst(homes)
+    placeholders = MissingNames(finder, missing_names)
+    sys.meta_path[:0] = [placeholders, finder]
+    tracer = LineTracer({os.path.realpath(scratch / path): path for path in trace})
+    reporter = Reporter(report, tracer, device, done, only)
+    collection = Collection(reporter, tests, selected, placeholders)
+    code = int(pytest.main([*options, *(f"./{test}" for test in tests)], plugins=[reporter, collection]))
+    finder.account(scratch)
+    report.emit("started", **describe_device(device))
+    return code

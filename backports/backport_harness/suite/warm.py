@@ -1,0 +1,114 @@
+"""An interpreter that imports the installed packages once, and forks for each run of the tests.
+
+It never imports the tree's own code. It reads one order a line from standard input, and answers each with a line.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import runpy
+import sys
+import time
+from collections.abc import Collection, Sequence
+from importlib.abc import MetaPathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
+
+_POLL_SECONDS = 0.02
+
+
+class _OwnCode(BaseException):
+    """An installed package tried to import the tree's code. No `except ImportError` may hide that."""
+
+
+class _KeepOut(MetaPathFinder):
+    def __init__(self, packages: Collection[str]) -> None:
+        self.packages = packages
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
+        if name in self.packages:
+            raise _OwnCode(name)
+
+
+def installed_modules() -> list[str]:
+    """The imported modules that lie in a site-packages folder."""
+    found = ((name, module) for name, module in list(sys.modules.items()) if isinstance(module, ModuleType))
+    return [name for name, module in found if "site-packages" in str(vars(module).get("__file__"))]
+
+
+def serve(supervisor_file: str) -> None:
+    supervisor = runpy.run_path(supervisor_file)
+    supervisor["adopt_orphans"]()
+    orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    for line in orders:
+        order = json.loads(line)
+        code = None
+        if "preload" in order:
+            _preload(order["preload"], order["own"])
+        elif child := os.fork():
+            code = _wait(child, Path(order["report"]), order["step_limit"], order["test_limit"])
+            # A server that one run leaves behind must not answer the next.
+            supervisor["end_all"](child)
+        else:
+            os.close(orders.fileno())
+            os.close(answers.fileno())
+            _run(order)
+        print(json.dumps(code), file=answers, flush=True)
+
+
+def _preload(modules: Sequence[str], own: Collection[str]) -> None:
+    guard = _KeepOut(set(own))
+    sys.meta_path.insert(0, guard)
+    gc.disable()
+    for name in modules:
+        # The run that needs the module will meet the same error, and report it.
+        with contextlib.suppress(Exception, SystemExit, _OwnCode):
+            importlib.import_module(name)
+    sys.meta_path.remove(guard)
+    # Engines collect garbage after each test, which would walk through all of these objects.
+    gc.freeze()
+    gc.enable()
+    sys.stdout.flush()
+
+
+def _run(order: dict[str, Any]) -> NoReturn:
+    from backport_harness.suite.run import run_job_file
+
+    try:
+        os.setsid()
+        output = os.open(order["output"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.chdir(order["folder"])
+        os.environ.update(order["env"])
+        sys.path[:0] = order["env"]["PYTHONPATH"].split(os.pathsep)
+        importlib.invalidate_caches()
+        run_job_file(order["job"])
+        sys.stdout.flush()
+    finally:
+        os._exit(0)
+
+
+def _wait(child: int, report: Path, step_limit: float, test_limit: float) -> int | None:
+    """The exit code as a shell gives it, or None if one test or another step ran past its limit."""
+    read, deadline = 0, time.monotonic() + step_limit
+    while time.monotonic() < deadline:
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            code = os.waitstatus_to_exitcode(status)
+            return code if code >= 0 else 128 - code
+        if report.exists() and report.stat().st_size > read:
+            with report.open("rb") as stream:
+                stream.seek(read)
+                in_test = stream.readlines()[-1].startswith(b'{"event": "begun"')
+                read = stream.tell()
+            deadline = time.monotonic() + (test_limit if in_test else step_limit)
+        time.sleep(_POLL_SECONDS)
+    return None
