@@ -47,15 +47,15 @@ def microseconds(run: Callable[[], object], cold: bool) -> float:
 
 def _median(run: Callable[[], object], prepare: Callable[[], object]) -> float:
     """As `triton.testing.do_bench`, but the device first waits for the host, whose launch overhead would count."""
-    spans = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(SAMPLES)]
+    spans = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(SAMPLES)]  # type: ignore[no-untyped-call]
     for start, end in spans:
-        torch.cuda._sleep(HEAD_START_CYCLES)
+        torch.cuda._sleep(HEAD_START_CYCLES)  # type: ignore[no-untyped-call]
         prepare()
         start.record()
         run()
         end.record()
     torch.cuda.synchronize()
-    return 1000 * statistics.median(start.elapsed_time(end) for start, end in spans)
+    return 1000 * statistics.median(float(start.elapsed_time(end)) for start, end in spans)
 
 
 def difference(ours: list[Tensor], theirs: list[Tensor]) -> float:
@@ -114,7 +114,7 @@ def main() -> int:
         parser.error(f"the groups of the given engines are {', '.join(available)}")
     describe_card()
     print("| Kernel and shape | Ours, µs | Theirs, µs | Ratio | Our TB/s | Difference |\n|---|---|---|---|---|---|")
-    agreed = []
+    agreed: list[bool] = []
     for engine, contests in (GROUPS[name] for name in options.groups or available):
         torch.manual_seed(0)
         with torch.device("cuda"):

@@ -171,7 +171,8 @@ def convolution(fork: Fork) -> Iterator[Contest]:
 def _recurrence(requests: int, each: int) -> tuple[Tensor, Tensor, Tensor, Gates, Tensor, Tensor, Tensor]:
     tokens = requests * each
     q, k, v = (_normal(tokens, heads, HEAD_SIZE) for heads in (GDN_HEADS, GDN_HEADS, GDN_VALUE_HEADS))
-    gates = Gates(*_normal(2, tokens, GDN_VALUE_HEADS), torch.randn(GDN_VALUE_HEADS) - 2, _normal(GDN_VALUE_HEADS))
+    a, b = _normal(2, tokens, GDN_VALUE_HEADS)
+    gates = Gates(a, b, torch.randn(GDN_VALUE_HEADS) - 2, _normal(GDN_VALUE_HEADS))
     states = torch.randn(requests + 1, GDN_VALUE_HEADS, HEAD_SIZE, HEAD_SIZE)
     return q, k, v, gates, states, _starts(requests, each), torch.randperm(requests).int() + 1
 

@@ -57,7 +57,7 @@ def compare(clone: Path, commit: str) -> dict[str, str]:
 
 
 def _with_prefixes(clone: Path, commit: str) -> bytes:
-    return git_output(clone, "show", "--binary", "--format=", "-U0", commit)
+    return bytes(git_output(clone, "show", "--binary", "--format=", "-U0", commit))
 
 
 def main() -> int:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+_HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 SUFFIXES = {".py", ".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".cuh"}
 _PICKED = re.compile(r"cherry picked from commit ([0-9a-f]{40,64})")
 _C_PARTS = re.compile(rb"""//.*|/\*(?s:.*?)\*/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)+'|\w+|\S""")
@@ -85,8 +86,7 @@ def _python(data: bytes) -> str | bytes:
     except (SyntaxError, ValueError):
         return data
     for node in ast.walk(module):
-        holds_text = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
-        if holds_text and ast.get_docstring(node) is not None:
+        if isinstance(node, _HAS_DOCSTRING) and ast.get_docstring(node) is not None:
             node.body = node.body[1:]
     return ast.dump(module)
 

@@ -31,6 +31,7 @@ class Attempt:
         started = time.perf_counter()
         quiet = subprocess.DEVNULL
         with subprocess.Popen(command, cwd=folder, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet) as process:
+            assert process.stdout is not None
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)

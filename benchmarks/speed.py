@@ -18,7 +18,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         release, tree = Path(folder, "release"), Path(folder, "tree")
         measure(BACKPORT, "fetch", "pypi:vllm==0.29.0", release)
-        commands = {
+        commands: dict[str, tuple[int, list[str | Path]]] = {
             "import click": (21, [sys.executable, "-c", "import click"]),
             "backport --help": (21, [BACKPORT, "--help"]),
             "backport status qsa-clamp": (9, [BACKPORT, "status", "qsa-clamp", "-C", release]),

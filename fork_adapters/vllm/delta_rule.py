@@ -39,4 +39,5 @@ def gated_delta_rule(
         ssm_state_indices=columns,
         use_qk_l2norm_in_kernel=True,
     )
-    return out[0]
+    outputs: Tensor = out[0]
+    return outputs

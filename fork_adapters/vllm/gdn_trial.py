@@ -80,7 +80,7 @@ class Trial:
         for guarded in self._guarded:
             guarded.check()
         drift = [pool - wanted for pool, wanted in zip(self._snapshot(), expected_pools, strict=True)]
-        misses = (self._out[: len(expected)].cpu() - expected).split([row.query_len for row in live])
+        misses = torch.split(self._out[: len(expected)].cpu() - expected, [row.query_len for row in live])
         for row, miss in zip(live, misses, strict=True):
             error = float(torch.cat([miss.flatten(), *(pool[row.slot].flatten() for pool in drift)]).abs().max())
             what = "the first token does not start from an empty state" if row.seq_len == 1 else "the row is wrong"
@@ -99,6 +99,6 @@ class Trial:
         x, a, b = (tensor[: int(starts[-1])].cpu().float() for tensor in (self._x, self._a, self._b))
         weight, bias, a_log, dt_bias = (tensor.float() for tensor in self._weights)
         mixed = conv.prefill(x, weight, bias, histories, starts, slots, continues, padding=-1)
-        q, k, v = mixed.view(len(x), -1, HEAD_SIZE).split([1, 1, VALUE_HEADS], dim=1)
+        q, k, v = torch.split(mixed.view(len(x), -1, HEAD_SIZE), [1, 1, VALUE_HEADS], dim=1)
         gates = Gates(a, b, a_log, dt_bias)
         return delta_rule.gated_delta_rule(q, k, v, gates, states, starts, slots, continues, padding=-1)
