@@ -3,7 +3,7 @@
 import pytest
 
 from backport.check.native.text import imbalance
-from backport.patterns.model import Site
+from backport.patterns.model import SearchArea
 from backport.patterns.pattern import parse_pattern
 from backport.syntax.tokens import C_LEXICON
 
@@ -43,6 +43,6 @@ def test_comments_and_literals_hide_their_brackets(code, tokens):
     ],
 )
 def test_what_a_token_pattern_matches(path, pattern, text, found):
-    matches = parse_pattern(pattern, path).find(Site(path, text.encode(), (0, len(text))))
+    matches = parse_pattern(pattern, path).find(SearchArea(path, text.encode(), (0, len(text))))
 
     assert [text[slice(*match.span)] for match in matches] == found

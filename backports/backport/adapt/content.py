@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
-from backport.adapt.sides import Sides, rewritten
+from backport.adapt.sides import FileVersions, rewritten
 from backport.adapt.surroundings import surround
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict
@@ -19,7 +19,7 @@ def rewrite_content(
 ) -> tuple[FileChange | Conflict, list[str]]:
     """The file's change for the fork, and the names of the rules that made a difference."""
     if file.old is not None and file.new is not None:
-        result, names = _run(Sides(file.path, file.old, file.new, fork), rules)
+        result, names = _run(FileVersions(file.path, file.old, file.new, fork), rules)
         return result if isinstance(result, Conflict) else replace(file, old=result.old, new=result.new), names
 
     sides, unplaced = surround(file.path, file.hunks, fork, rules)
@@ -38,7 +38,7 @@ def rewrite_content(
     return replace(file, hunks=(*hunks_between(file.path, result.old, result.new), *unplaced)), names
 
 
-def _run(sides: Sides, rules: Sequence[Rewriter]) -> tuple[Sides | Conflict, list[str]]:
+def _run(sides: FileVersions, rules: Sequence[Rewriter]) -> tuple[FileVersions | Conflict, list[str]]:
     names: list[str] = []
     for rule in rules:
         result = rewritten(sides, rule)
@@ -50,7 +50,7 @@ def _run(sides: Sides, rules: Sequence[Rewriter]) -> tuple[Sides | Conflict, lis
     return sides, names
 
 
-def _near_change(sides: Sides) -> list[tuple[tuple[str, bytes], ...]]:
+def _near_change(sides: FileVersions) -> list[tuple[tuple[str, bytes], ...]]:
     """A rule that respells only lines far from the change has not adapted it."""
     return [hunk.lines for hunk in hunks_between("", sides.old, sides.new)]
 

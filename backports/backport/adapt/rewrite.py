@@ -29,12 +29,12 @@ class Adapted:
 
 
 def adapt(change: Change, adapter: Adapter, tree: Tree) -> Adapted:
-    run = _Run(change, adapter, tree)
+    run = _Adaptation(change, adapter, tree)
     files = tuple(adapted for file in change.files if (adapted := run.carry(file)))
     return replace(run.adapted, change=replace(change, files=files))
 
 
-class _Run:
+class _Adaptation:
     def __init__(self, change: Change, adapter: Adapter, tree: Tree) -> None:
         self.adapter = adapter
         self.tree = tree

@@ -15,7 +15,7 @@ _IMPORT_LINE = re.compile(rb"(?:from \S+ )?import |\w+,$")
 
 
 @dataclass(frozen=True)
-class Sides:
+class FileVersions:
     """`authored` has the lines of `old` that came with the change, where the others were taken from the fork."""
 
     path: str
@@ -42,7 +42,7 @@ class _Side:
         return any(imports or not _IMPORT_LINE.match(line) for line in made & lines)
 
 
-def rewritten(sides: Sides, rewriter: Rewriter) -> Sides | Conflict:
+def rewritten(sides: FileVersions, rewriter: Rewriter) -> FileVersions | Conflict:
     old, new = (_Side(rewriter, sides.path, data) for data in (sides.old, sides.new))
     edits = diff(old.lines, new.lines)
     removed = {line for edit in edits for line in old.lines[edit.start : edit.end]}
@@ -64,7 +64,7 @@ def rewritten(sides: Sides, rewriter: Rewriter) -> Sides | Conflict:
     return replace(sides, old=old.result, new=new.result)
 
 
-def _is_for_the_fork(sides: Sides, old: _Side) -> bool:
+def _is_for_the_fork(sides: FileVersions, old: _Side) -> bool:
     """Whether the code before the change is written the fork's way, or the fork's file upstream's way."""
 
     def counts(line: bytes) -> bool:
@@ -86,7 +86,7 @@ def _objection(side: _Side, start: int, end: int) -> str | None:
     return next((objection.message for objection in side.rewrite.objections if is_touched(objection)), None)
 
 
-def _conflict(sides: Sides, edit: Edit, message: str) -> Conflict:
+def _conflict(sides: FileVersions, edit: Edit, message: str) -> Conflict:
     from backport.syntax.outline import definition_at
 
     return Conflict(

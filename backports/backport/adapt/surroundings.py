@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
-from backport.adapt.sides import Sides
+from backport.adapt.sides import FileVersions
 from backport.merge.hunks.choose import choose
 from backport.merge.hunks.text import Fork, Site, bare, shape_of
 from backport.model.change import Hunk
@@ -15,7 +15,9 @@ from backport.syntax.lines import line_ending, split_lines
 from backport.syntax.sequences import diff
 
 
-def surround(path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewriter]) -> tuple[Sides, list[Hunk]]:
+def surround(
+    path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewriter]
+) -> tuple[FileVersions, list[Hunk]]:
     """The fork's file with the hunks' old sides and with their new ones, and the hunks that have no place in it."""
     fork = Fork(path, data)
     plain, drafted = (
@@ -34,7 +36,7 @@ def surround(path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewr
             image += fork.lines[done:start] + [bare(line) + ending if line.endswith(b"\n") else line for line in side]
         done = max(done, end)
     old, new = (b"".join(image + fork.lines[done:]) for image in images)
-    return Sides(path, old, new, data, frozenset(line.strip() for hunk in hunks for line in hunk.old)), unplaced
+    return FileVersions(path, old, new, data, frozenset(line.strip() for hunk in hunks for line in hunk.old)), unplaced
 
 
 def _aligned(fork: Fork, site: Site, hunk: Hunk) -> tuple[int, int]:

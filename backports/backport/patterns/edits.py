@@ -10,7 +10,7 @@ from backport.formats.patchset import Alternative, Edit
 from backport.model.adapter import Adapter
 from backport.model.outcome import Carried, Conflict
 from backport.model.tree import File, Overlay, Tree
-from backport.patterns.model import Match, Site, Undecidable
+from backport.patterns.model import Match, SearchArea, Undecidable
 from backport.patterns.pattern import parse_pattern
 from backport.patterns.probes import holds, sites
 from backport.patterns.rewrite import rewrite, splices
@@ -22,9 +22,9 @@ class _Survey:
     """What one alternative finds: the sites with the fix, and the places that still need it."""
 
     alternative: Alternative
-    sites: list[Site] = field(default_factory=list)
-    fixed: list[Site] = field(default_factory=list)
-    places: list[tuple[Site, Match]] = field(default_factory=list)
+    sites: list[SearchArea] = field(default_factory=list)
+    fixed: list[SearchArea] = field(default_factory=list)
+    places: list[tuple[SearchArea, Match]] = field(default_factory=list)
     finished: int = 0
 
 
@@ -75,7 +75,7 @@ def _surveys(edit: Edit, tree: Tree, adapter: Adapter) -> list[_Survey]:
     return surveys
 
 
-def _survey(alternative: Alternative, found: list[Site]) -> _Survey:
+def _survey(alternative: Alternative, found: list[SearchArea]) -> _Survey:
     survey = _Survey(alternative, found)
     for site in found:
         signs = [parse_pattern(text, site.path).find(site) for text in alternative.present]

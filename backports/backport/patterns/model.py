@@ -30,7 +30,7 @@ def hole_name(hole: str) -> str:
 
 
 @dataclass(frozen=True)
-class Binding:
+class Capture:
     """The code that a hole took. `key` ignores layout, and `loose` code needs brackets beside an operator."""
 
     key: str
@@ -45,12 +45,12 @@ class Match:
 
     span: Span
     statement: Span
-    bindings: dict[str, Binding] = field(default_factory=dict)
+    bindings: dict[str, Capture] = field(default_factory=dict)
     tight: bool = False
 
 
 @dataclass(frozen=True)
-class Site:
+class SearchArea:
     """Where to search: one definition, or a whole file."""
 
     path: str
@@ -66,7 +66,7 @@ class Pattern(ABC):
     """Finds the comments and the holes in code of this language."""
 
     @abstractmethod
-    def find(self, site: Site) -> list[Match]:
+    def find(self, site: SearchArea) -> list[Match]:
         """The places that fit, in order, and none inside another."""
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Pattern(ABC):
         return False
 
 
-class Budget:
+class StepLimit:
     """Ends a search whose holes multiply."""
 
     def __init__(self, path: str) -> None:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from backport.formats.common import Probe
 from backport.model import globs
 from backport.model.tree import SYMLINK, Tree
-from backport.patterns.model import Site
+from backport.patterns.model import SearchArea
 
 
-def sites(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -> Iterator[Site]:
+def sites(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -> Iterator[SearchArea]:
     """Each definition of this name in these files, or without a name each whole file."""
     patterns = [posixpath.join(root, pattern) for pattern in files]
     for path in dict.fromkeys(path for pattern in patterns for path in _expand(pattern, tree)):
@@ -20,12 +20,12 @@ def sites(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -
         if file is None or file.mode == SYMLINK:
             continue
         if scope is None:
-            yield Site(path, file.data, (0, len(file.data)))
+            yield SearchArea(path, file.data, (0, len(file.data)))
         elif scope.replace("::", ".").rpartition(".")[2].encode() in file.data:
             from backport.syntax.outline import outline
 
             named = (found for found in outline(path, file.data) if found.name == scope.replace("::", "."))
-            yield from (Site(path, file.data, (found.start_byte, found.end_byte)) for found in named)
+            yield from (SearchArea(path, file.data, (found.start_byte, found.end_byte)) for found in named)
 
 
 def _expand(pattern: str, tree: Tree) -> list[str]:
@@ -40,7 +40,7 @@ def holds(probes: Iterable[Probe], tree: Tree, root: str = "") -> bool:
     )
 
 
-def _fits(probe: Probe, site: Site) -> bool:
+def _fits(probe: Probe, site: SearchArea) -> bool:
     if probe.text is not None and not _has_word(site, probe.text.encode()):
         return False
     if probe.matches is None:
@@ -50,7 +50,7 @@ def _fits(probe: Probe, site: Site) -> bool:
     return bool(parse_pattern(probe.matches, site.path).find(site))
 
 
-def _has_word(site: Site, word: bytes) -> bool:
+def _has_word(site: SearchArea, word: bytes) -> bool:
     # The look-behind comes last, so that the search can skip ahead to the word.
     before = rb"(?<!\w%b)" % re.escape(word) if re.match(rb"\w", word) else b""
     after = rb"(?!\w)" if re.match(rb"\w", word[-1:]) else b""

@@ -10,18 +10,18 @@ from typing import Any
 
 from backport.errors import InputError
 from backport.patterns.model import (
-    Binding,
-    Budget,
+    Capture,
     Match,
     Pattern,
-    Site,
+    SearchArea,
+    StepLimit,
     Undecidable,
     comments_and_holes,
     hole_name,
     indent_at,
     outermost,
 )
-from backport.patterns.python_source import Source, expressions, source_of
+from backport.patterns.python_source import ParsedArea, expressions, source_of
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 from backport.syntax.tokens import PYTHON_LEXICON
 
@@ -32,7 +32,7 @@ _OPTIONAL = frozenset({"decorator_list", "returns", "annotation"})
 _OPERATORS = (ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Await)
 _LOOSE = (*_OPERATORS, ast.Lambda, ast.NamedExpr, ast.Yield, ast.YieldFrom)
 
-Bound = dict[str, Binding]
+Captures = dict[str, Capture]
 
 
 def _spell(text: str, star: str) -> str:
@@ -99,9 +99,9 @@ class PythonPattern(Pattern):
             raise InputError("a pattern cannot start or end with `$$$`", hint="It fits among other code anyway.")
         self.expression = first.value if len(self.statements) == 1 and isinstance(first, ast.Expr) else None
 
-    def find(self, site: Site) -> list[Match]:
+    def find(self, site: SearchArea) -> list[Match]:
         source = source_of(site)
-        matcher = _Matcher(source, Budget(site.path))
+        matcher = _Matcher(source, StepLimit(site.path))
         try:
             return outermost([match for block in source.blocks() for match in self._in_block(block, matcher)])
         except RecursionError as error:
@@ -125,7 +125,7 @@ class PythonPattern(Pattern):
 
     def fits_template(self, template: str) -> bool:
         data = _read(textwrap.dedent(template))[0].encode()
-        return bool(self.find(Site("replacement", data, (0, len(data)))))
+        return bool(self.find(SearchArea("replacement", data, (0, len(data)))))
 
     def is_loose(self, code: bytes) -> bool:
         try:
@@ -138,11 +138,11 @@ class PythonPattern(Pattern):
 class _Matcher:
     """Each method yields every way to extend the bindings so that the wanted code fits the found code."""
 
-    def __init__(self, source: Source, budget: Budget) -> None:
+    def __init__(self, source: ParsedArea, budget: StepLimit) -> None:
         self.source = source
         self.budget = budget
 
-    def one(self, wanted: Any, found: Any, bound: Bound) -> Iterator[Bound]:
+    def one(self, wanted: Any, found: Any, bound: Captures) -> Iterator[Captures]:
         if isinstance(wanted, ast.Name) and wanted.id.startswith(_ONE):
             if isinstance(found, ast.expr):
                 yield from self._bind(wanted.id.removeprefix(_ONE), [found], bound)
@@ -169,7 +169,7 @@ class _Matcher:
         elif wanted == found:
             yield bound
 
-    def prefix(self, wanted: list[Any], found: list[Any], at: int, bound: Bound) -> Iterator[tuple[int, Bound]]:
+    def prefix(self, wanted: list[Any], found: list[Any], at: int, bound: Captures) -> Iterator[tuple[int, Captures]]:
         """Fits all of `wanted` from `found[at]` on, and also yields where it ended. Shorter runs come first."""
         self.budget.spend()
         if not wanted:
@@ -182,22 +182,22 @@ class _Matcher:
             for extended in self.one(wanted[0], found[at], bound):
                 yield from self.prefix(wanted[1:], found, at + 1, extended)
 
-    def _all(self, pairs: Sequence[tuple[Any, Any]], bound: Bound) -> Iterator[Bound]:
+    def _all(self, pairs: Sequence[tuple[Any, Any]], bound: Captures) -> Iterator[Captures]:
         if not pairs:
             yield bound
             return
         for extended in self.one(*pairs[0], bound):
             yield from self._all(pairs[1:], extended)
 
-    def _call(self, wanted: ast.Call, found: ast.Call, bound: Bound) -> Iterator[Bound]:
+    def _call(self, wanted: ast.Call, found: ast.Call, bound: Captures) -> Iterator[Captures]:
         """Keyword arguments fit in any order, and those that the pattern does not name are left for a run."""
         for extended in self.one(wanted.func, found.func, bound):
             for left, named in self._keywords(wanted.keywords, found.keywords, extended):
                 yield from self.one(wanted.args, [*found.args, *left], named)
 
     def _keywords(
-        self, wanted: list[ast.keyword], found: list[ast.keyword], bound: Bound
-    ) -> Iterator[tuple[list[ast.keyword], Bound]]:
+        self, wanted: list[ast.keyword], found: list[ast.keyword], bound: Captures
+    ) -> Iterator[tuple[list[ast.keyword], Captures]]:
         self.budget.spend()
         if not wanted:
             yield found, bound
@@ -206,7 +206,7 @@ class _Matcher:
             for extended in self.one(wanted[0], keyword, bound):
                 yield from self._keywords(wanted[1:], found[:index] + found[index + 1 :], extended)
 
-    def _bind(self, name: str, items: list[Any], bound: Bound) -> Iterator[Bound]:
+    def _bind(self, name: str, items: list[Any], bound: Captures) -> Iterator[Captures]:
         if not name:
             yield bound
             return
@@ -216,23 +216,23 @@ class _Matcher:
         elif bound[name].key == binding.key:
             yield bound
 
-    def _binding(self, items: list[Any]) -> Binding:
+    def _binding(self, items: list[Any]) -> Capture:
         if not items:
-            return Binding("", b"")
+            return Capture("", b"")
         if isinstance(items[0], str):
-            return Binding(items[0], items[0].encode())
+            return Capture(items[0], items[0].encode())
         nodes = [node for item in items for node in (item if isinstance(item, tuple) else [item]) if node]
         key = "\n".join(map(ast.unparse, nodes))
         nodes.sort(key=self.source.span)
         indent = indent_at(self.source.data, self.source.span(nodes[0])[0])
         text = self.source.text(nodes[0], nodes[-1])
         if isinstance(items[0], (tuple, ast.stmt)):
-            return Binding(key, text, indent)
+            return Capture(key, text, indent)
         if len(nodes) == 1:
             # Lines that were held together by brackets around them need their own.
             whole = not isinstance(nodes[0], ast.expr) or b"\n" not in text or _parses(text)
-            return Binding(key, text if whole else b"(%b)" % text, indent, whole and _needs_brackets(nodes[0], text))
+            return Capture(key, text if whole else b"(%b)" % text, indent, whole and _needs_brackets(nodes[0], text))
         # The slice keeps the layout, unless it cuts a bracket or takes in a keyword that the pattern names.
         joined = b", ".join(map(self.source.text, nodes))
         same = _parses(b"f(%b)" % text) and len({ast.dump(parse_quietly(b"f(%b)" % t)) for t in (text, joined)}) == 1
-        return Binding(key, text if same else joined, indent)
+        return Capture(key, text if same else joined, indent)

@@ -9,16 +9,16 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from backport.patterns.model import Site, Span, Undecidable, line_start
+from backport.patterns.model import SearchArea, Span, Undecidable, line_start
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 
 _LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
-class Source:
+class ParsedArea:
     """Only the site is parsed, so syntax that is too new for this interpreter may stand elsewhere in the file."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: SearchArea) -> None:
         self.data = site.data
         start = line_start(site.data, site.span[0])
         if start == 0 and site.data.startswith(codecs.BOM_UTF8):
@@ -85,4 +85,4 @@ def expressions(statement: ast.stmt) -> Iterator[tuple[ast.expr, ast.AST]]:
                 waiting.append(child)
 
 
-source_of = functools.lru_cache(maxsize=32)(Source)
+source_of = functools.lru_cache(maxsize=32)(ParsedArea)

@@ -7,10 +7,10 @@ import textwrap
 
 from backport.formats.patchset import Alternative
 from backport.patterns.model import (
-    Binding,
+    Capture,
     Match,
     Pattern,
-    Site,
+    SearchArea,
     Undecidable,
     hole_name,
     indent_at,
@@ -31,7 +31,7 @@ def rewrite(path: str, data: bytes, splices: list[Splice]) -> bytes:
         raise Undecidable("two places to edit share a line", where=path) from error
 
 
-def splices(alternative: Alternative, pattern: Pattern, site: Site, match: Match) -> list[Splice]:
+def splices(alternative: Alternative, pattern: Pattern, site: SearchArea, match: Match) -> list[Splice]:
     writer = _Writer(pattern, site, match)
     found = []
     if alternative.before is not None:
@@ -44,7 +44,7 @@ def splices(alternative: Alternative, pattern: Pattern, site: Site, match: Match
 
 
 class _Writer:
-    def __init__(self, pattern: Pattern, site: Site, match: Match) -> None:
+    def __init__(self, pattern: Pattern, site: SearchArea, match: Match) -> None:
         self.pattern = pattern
         self.site = site
         self.match = match
@@ -130,8 +130,8 @@ class _Writer:
         return (indent + self.unit * levels).decode() + " " * rest + code if code else ""
 
 
-def _moved(binding: Binding, indent: bytes) -> bytes:
-    """Bound code at its new depth. Code with a long string stays as it is, since its lines are data."""
+def _moved(binding: Capture, indent: bytes) -> bytes:
+    """Captured code at its new depth. Code with a long string stays as it is, since its lines are data."""
     if b'"""' in binding.text or b"'''" in binding.text:
         return binding.text
     return re.sub(rb"\n%b(?![\r\n])" % binding.indent, b"\n" + indent, binding.text)

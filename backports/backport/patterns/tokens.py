@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from backport.errors import InputError
 from backport.patterns.model import (
     HOLE,
-    Binding,
-    Budget,
+    Capture,
     Match,
     Pattern,
-    Site,
+    SearchArea,
+    StepLimit,
     comments_and_holes,
     hole_name,
     indent_at,
@@ -38,7 +38,7 @@ _JOINTS = frozenset({b".", b"->", b"::"})
 MAX_HOLES = 100
 
 Token = re.Match[bytes]
-Bound = dict[str, Binding]
+Captures = dict[str, Capture]
 
 
 def _is_hole(word: bytes) -> bool:
@@ -63,9 +63,9 @@ class TokenPattern(Pattern):
     def _tokens(self, data: bytes, start: int, end: int) -> list[Token]:
         return [token for token in self._lexer.finditer(data, start, end) if token.lastgroup not in _SKIPPED]
 
-    def find(self, site: Site) -> list[Match]:
+    def find(self, site: SearchArea) -> list[Match]:
         tokens = self._tokens(site.data, *site.span)
-        budget = Budget(site.path)
+        budget = StepLimit(site.path)
         matches = []
         for index, token in enumerate(tokens):
             if token[0] == self.words[0] or _is_hole(self.words[0]):
@@ -77,11 +77,11 @@ class TokenPattern(Pattern):
 
     def fits_template(self, template: str) -> bool:
         data = template.encode()
-        return bool(self.find(Site("replacement", data, (0, len(data)))))
+        return bool(self.find(SearchArea("replacement", data, (0, len(data)))))
 
     def _fit(
-        self, word: int, tokens: list[Token], at: int, bound: Bound, budget: Budget
-    ) -> Iterator[tuple[int, Bound]]:
+        self, word: int, tokens: list[Token], at: int, bound: Captures, budget: StepLimit
+    ) -> Iterator[tuple[int, Captures]]:
         budget.spend()
         while word < len(self.words) and not _is_hole(self.words[word]):
             if at == len(tokens) or tokens[at][0] != self.words[word]:
@@ -115,13 +115,13 @@ def _ends(tokens: list[Token], at: int, is_run: bool) -> Iterator[int]:
             yield index + 1
 
 
-def _binding(tokens: list[Token], is_run: bool) -> Binding:
+def _binding(tokens: list[Token], is_run: bool) -> Capture:
     if not tokens:
-        return Binding("", b"")
+        return Capture("", b"")
     data, depth, loose = tokens[0].string, 0, False
     for word in (token[0] for token in tokens):
         depth += _DEPTH.get(word, 0)
         loose |= depth == 0 and word not in _DEPTH and word not in _JOINTS and not re.match(rb"""[\w"']""", word)
     key = b" ".join(token[0] for token in tokens).decode("latin-1")
     start = tokens[0].start()
-    return Binding(key, data[start : tokens[-1].end()], indent_at(data, start), loose and not is_run)
+    return Capture(key, data[start : tokens[-1].end()], indent_at(data, start), loose and not is_run)

@@ -20,7 +20,7 @@ from backport.model.change import Change
 from backport.model.outcome import Conflict, Merged, TextMerge
 from backport.model.tree import File, Tree
 from backport.plan.copy_search import CopySearch
-from backport.plan.functions import Function, body_statements, functions_of
+from backport.plan.functions import FunctionText, body_statements, functions_of
 from backport.plan.repairs import Repair, find_repairs
 from backport.result import FaultyCopy, HunkResult
 from backport.syntax.lines import line_ending
@@ -37,7 +37,7 @@ _FEWEST_STATEMENTS = 4
 
 @dataclass(frozen=True, eq=False)
 class _Copy:
-    function: Function
+    function: FunctionText
     repair: Repair
     likeness: float
 
@@ -95,7 +95,7 @@ def _find(changes: Sequence[Change], tree: Tree, upstream: Tree | None) -> list[
     return copies
 
 
-def _as_faulty_copy(function: Function, repair: Repair) -> _Copy | None:
+def _as_faulty_copy(function: FunctionText, repair: Repair) -> _Copy | None:
     original = repair.before
     tokens = function.tokens_in_names_of(original)
     if not repair.is_lacking_in(tokens):
@@ -111,7 +111,7 @@ def _as_faulty_copy(function: Function, repair: Repair) -> _Copy | None:
     return _Copy(function, repair, likeness) if is_copy else None
 
 
-def _is_upstreams(copy: _Copy, neighbours: list[Function], upstream_files: Iterable[tuple[str, bytes]]) -> bool:
+def _is_upstreams(copy: _Copy, neighbours: list[FunctionText], upstream_files: Iterable[tuple[str, bytes]]) -> bool:
     """Whether upstream has this function too. `neighbours` are all the functions of the copy's file."""
     function, repair = copy.function, copy.repair
     namesakes = sum(one.name == function.name for one in neighbours)
@@ -152,7 +152,7 @@ def _repaired_text(copy: _Copy) -> bytes | Conflict:
     return replace(cause, message=message, kind="copy", definition=function.name, upstream_path=None, base_lines=None)
 
 
-def _under_name_of(copy: Function, original: Function) -> bytes:
+def _under_name_of(copy: FunctionText, original: FunctionText) -> bytes:
     heading = original.source.span(original.scope.head).start - original.span.start
     name = re.compile(rb"\b%b\b(?=\s*[(<\[])" % re.escape(original.scope.short_name.encode()))
     return original.text[:heading] + name.sub(copy.scope.short_name.encode(), original.text[heading:], count=1)

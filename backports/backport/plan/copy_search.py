@@ -11,7 +11,7 @@ import re
 from backport.merge.moves import suffixes_like
 from backport.model.roles import is_product
 from backport.model.tree import STATE_FOLDER, SYMLINK, Tree
-from backport.plan.functions import MARKERS, Function, Tokens
+from backport.plan.functions import MARKERS, FunctionText, Tokens
 from backport.plan.repairs import Repair
 
 _PYTHON_GAP = rb"(?:[\s,\\]|#[^\n]*\n)*"
@@ -43,7 +43,7 @@ class CopySearch:
                     found.add(path)
         return found
 
-    def may_be_a_copy(self, function: Function) -> bool:
+    def may_be_a_copy(self, function: FunctionText) -> bool:
         shorter, longer = sorted(one.scope.end - one.scope.start for one in (function, self.original))
         return longer <= 4 * shorter and any(self._matches(pattern, function.text) for _, pattern in self.patterns)
 
@@ -83,7 +83,7 @@ def _longest_stretch(tokens: Tokens) -> Tokens:
     return max(stretches, key=lambda run: sum(map(len, run)), default=())
 
 
-def _pattern(run: Tokens, original: Function) -> re.Pattern[bytes]:
+def _pattern(run: Tokens, original: FunctionText) -> re.Pattern[bytes]:
     """Matches the tokens in any layout and with any variables. It starts at a long token, which is quick to find."""
     fixed = [index for index, token in enumerate(run) if token not in original.variables]
     start = next((index for index in fixed if run[index] in original.words), fixed[0] if fixed else 0)

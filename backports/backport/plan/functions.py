@@ -24,7 +24,7 @@ _C_TYPE_KEYWORDS = frozenset(b"auto bool char const double float int long short 
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
-class Function:
+class FunctionText:
     """One function or method of a file, with the functions that are nested in it."""
 
     def __init__(self, path: str, source: Source, scope: Scope) -> None:
@@ -79,7 +79,7 @@ class Function:
         pairs = itertools.pairwise((b"", *self.tokens))
         return tuple(token if before in _BEFORE_MEMBER else names.get(token, token) for before, token in pairs)
 
-    def tokens_in_names_of(self, original: Function) -> Tokens:
+    def tokens_in_names_of(self, original: FunctionText) -> Tokens:
         """The tokens, with each variable that stands for one of the original's throughout under the original's name."""
         own, theirs = self.variables - original.words, original.variables - self.words
         if not own or not theirs:
@@ -95,21 +95,21 @@ class Function:
         }
         return self.tokens_renamed(names)
 
-    def is_named_after(self, original: Function) -> bool:
+    def is_named_after(self, original: FunctionText) -> bool:
         """Whether the name has every part of the original's, as `Sm70Pool.pages` and `Pool.pages_sm70` have."""
         return _name_parts(original.name) <= _name_parts(self.name)
 
 
-def functions_of(path: str, data: bytes) -> list[Function]:
+def functions_of(path: str, data: bytes) -> list[FunctionText]:
     """The file's functions and methods in order, without nested ones. Empty for a language that has no lexer."""
     lexicon = lexicon_of(path)
     if lexicon is None:
         return []
     source = read_source(lexicon, data)
-    functions: list[Function] = []
+    functions: list[FunctionText] = []
     for scope in source.scopes:
         if scope.is_function and not (functions and scope.start < functions[-1].scope.end):
-            functions.append(Function(path, source, scope))
+            functions.append(FunctionText(path, source, scope))
     return functions
 
 

@@ -11,7 +11,7 @@ from backport.model.change import Change, FileChange
 from backport.model.reverse import reverse
 from backport.model.roles import is_product
 from backport.model.tree import Overlay, Tree
-from backport.plan.functions import Function, Tokens, count_runs, functions_of, joined
+from backport.plan.functions import FunctionText, Tokens, count_runs, functions_of, joined
 from backport.syntax.sequences import diff
 from backport.syntax.tokens import lexicon_of
 
@@ -31,8 +31,8 @@ class OldLines:
 class Repair:
     """One function before and after the fix."""
 
-    before: Function
-    after: Function
+    before: FunctionText
+    after: FunctionText
     old_lines: tuple[OldLines, ...]
 
     def is_lacking_in(self, tokens: Tokens) -> bool:
@@ -80,7 +80,7 @@ def _images(changes: Sequence[Change], tree: Tree) -> Iterator[tuple[str, bytes,
             yield path, old.data, new.data
 
 
-def _versions(old: list[Function], new: list[Function]) -> Iterator[tuple[Function, Function]]:
+def _versions(old: list[FunctionText], new: list[FunctionText]) -> Iterator[tuple[FunctionText, FunctionText]]:
     """Pairs functions by name, and overloads by their order. A name that gains or loses an overload is left out."""
     for name in dict.fromkeys(function.name for function in old):
         before, after = ([function for function in side if function.name == name] for side in (old, new))
@@ -88,7 +88,7 @@ def _versions(old: list[Function], new: list[Function]) -> Iterator[tuple[Functi
             yield from zip(before, after, strict=True)
 
 
-def _old_lines(before: Function, after: Function) -> Iterator[OldLines]:
+def _old_lines(before: FunctionText, after: FunctionText) -> Iterator[OldLines]:
     for edit in diff(before.lines, after.lines):
         removed, added = joined(before.lines[edit.start : edit.end]), joined(after.lines[edit.new_start : edit.new_end])
         if len(removed) < _FEWEST_TOKENS:

@@ -9,7 +9,7 @@ from backport.check.python.cache import module_of
 from backport.check.python.dependents import Loss, broken_users, losses
 from backport.check.python.judge import Judge
 from backport.check.python.names import check_names
-from backport.check.python.uses import Finding
+from backport.check.python.uses import BadUse
 from backport.result import Problem
 
 
@@ -36,7 +36,7 @@ def check_python(files: Sequence[Touched], context: Context) -> list[Problem]:
     return problems
 
 
-def _problem(finding: Finding, kind: str | None = None, prefix: str = "") -> Problem:
+def _problem(finding: BadUse, kind: str | None = None, prefix: str = "") -> Problem:
     return Problem(
         kind=kind or finding.kind,
         message=prefix + finding.message,

@@ -13,9 +13,9 @@ from backport.check.context import Touched, content, lines_naming
 from backport.check.python.fields import makes_constructor
 from backport.check.python.judge import SUFFIXES, Judge
 from backport.check.python.project import Location
-from backport.check.python.scopes import Binding, Class, Function, Imported, Module, meets, span
+from backport.check.python.scopes import Binding, Class, Function, ImportBinding, Module, meets, span
 from backport.check.python.signatures import outputs_of, signature_of, written_signature
-from backport.check.python.uses import Finding
+from backport.check.python.uses import BadUse
 from backport.model.roles import is_test
 
 _MOST_USERS = 60
@@ -34,7 +34,7 @@ class Loss:
     is_removed: bool = True
 
 
-def broken_users(lost: Iterable[Loss], judge: Judge) -> Iterator[Finding]:
+def broken_users(lost: Iterable[Loss], judge: Judge) -> Iterator[BadUse]:
     """Tests are not counted as users: they are often left out of a backport, and a failing one is seen at once."""
     words: dict[str, set[str]] = defaultdict(set)
     removed: set[str] = set()
@@ -54,7 +54,7 @@ def broken_users(lost: Iterable[Loss], judge: Judge) -> Iterator[Finding]:
 def _aliases(module: Module, names: set[str]) -> Iterator[str]:
     """What the module calls these names, where it imports them with `as`."""
     for alias, bindings in module.bindings.items():
-        if any(isinstance(binding, Imported) and binding.name in names for binding in bindings):
+        if any(isinstance(binding, ImportBinding) and binding.name in names for binding in bindings):
             yield alias
 
 
@@ -101,7 +101,7 @@ def _is_plain_import(binding: Binding, module: Module, judge: Judge) -> bool:
     """Nobody imports a library's name through another module, unless that is a package or declares its exports."""
     exports = module.path.endswith("__init__.py") or "__all__" in module.bindings
     return (
-        isinstance(binding, Imported)
+        isinstance(binding, ImportBinding)
         and not exports
         and not isinstance(judge.before.imported(binding, module), Location)
     )

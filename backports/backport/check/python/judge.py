@@ -10,7 +10,7 @@ from backport.check.context import Context, content, holders, lines_naming, line
 from backport.check.python.cache import trim
 from backport.check.python.project import Location, Project
 from backport.check.python.scopes import Class, Module
-from backport.check.python.uses import Doubt, Finding, find_uses
+from backport.check.python.uses import BadUse, Doubt, find_uses
 from backport.check.python.values import Inference
 from backport.model.tree import Tree
 
@@ -41,12 +41,12 @@ class Judge:
 
     def new_findings(
         self, module: Module, old_path: str, lines: Sequence[int], removed: Collection[str] = ()
-    ) -> list[Finding]:
+    ) -> list[BadUse]:
         """What does not resolve on these lines now, and either did before the change or was not there.
 
         `removed` are the names that the change took away, for a module that only uses them.
         """
-        first: dict[Finding, Finding] = {}
+        first: dict[BadUse, BadUse] = {}
         for finding in find_uses(module, lines, self.after):
             first.setdefault(finding, finding)
         found = [finding for finding in first if finding.doubt is not Doubt.UNRESOLVED]
@@ -63,7 +63,7 @@ class Judge:
                 found.append(finding)
         return found
 
-    def _is_likely(self, finding: Finding) -> bool | None:
+    def _is_likely(self, finding: BadUse) -> bool | None:
         """None where only upstream can tell, by not having the same finding."""
         word, after = finding.word, self.context.after
         if finding.kind == "missing-module":
@@ -85,7 +85,7 @@ class Judge:
             return None
         return True
 
-    def _is_set_from_outside(self, finding: Finding) -> bool:
+    def _is_set_from_outside(self, finding: BadUse) -> bool:
         """Where another class has an attribute of this name, only a file that knows this class can mean this one."""
         after, word = self.context.after, finding.word
         setters = [
@@ -100,13 +100,13 @@ class Judge:
             return any(_has(data, word, through_owner) for _, data in setters)
         return any(path == finding.scope.module.path or _has(data, owner, rb"\bWORD\b") for path, data in setters)
 
-    def _in_upstream(self, findings: Sequence[Finding], path: str) -> Collection[Finding]:
+    def _in_upstream(self, findings: Sequence[BadUse], path: str) -> Collection[BadUse]:
         """The findings that upstream's own code has too. Without that to compare with, all are excused."""
         if not findings or not self.upstream or not self.upstream.project.module(self.context.upstream_path(path)):
             return findings
         return _findings_like(findings, self.upstream, self.context.upstream_path(path))
 
-    def _was_imported(self, finding: Finding) -> bool:
+    def _was_imported(self, finding: BadUse) -> bool:
         """Whether the fork already did without this module's source, as it does with one that is built or generated."""
         if not isinstance(finding.owner, Location):
             return False
@@ -122,7 +122,7 @@ class Judge:
                     return True
         return False
 
-    def _is_source_module(self, finding: Finding) -> bool:
+    def _is_source_module(self, finding: BadUse) -> bool:
         """A private module that upstream has no source for either, such as `_C`, is built."""
         if not finding.word.startswith("_") or not self.upstream:
             return True
@@ -161,7 +161,7 @@ class Judge:
         ]
         return [c for c in classes if any(base.node.name == name for base in self.after.lineage(c).classes[1:])]
 
-    def _is_upstreams_own(self, finding: Finding, old: bytes, module: Module) -> bool:
+    def _is_upstreams_own(self, finding: BadUse, old: bytes, module: Module) -> bool:
         """Whether upstream defines a name that the fork has never heard of."""
         word, upstream = finding.word, self.upstream
         if upstream is None:
@@ -183,7 +183,7 @@ class Judge:
             return False
         return _anywhere(upstream.project.tree, word, _DEFINES)
 
-    def _is_gone(self, finding: Finding) -> bool:
+    def _is_gone(self, finding: BadUse) -> bool:
         """Whether the last definition of an attribute went, and its name is too particular to be a library's too."""
         word = finding.word
         if finding.kind != "missing-attribute" or "_" not in word:
@@ -194,7 +194,7 @@ class Judge:
         return upstream is None or _anywhere(upstream, word, _DEFINES) or not _anywhere(upstream, word, rb"\.WORD\b")
 
 
-def _findings_like(findings: Iterable[Finding], inference: Inference, path: str) -> set[Finding]:
+def _findings_like(findings: Iterable[BadUse], inference: Inference, path: str) -> set[BadUse]:
     module = inference.project.module(path)
     words = {finding.word for finding in findings}
     return set(find_uses(module, lines_naming(module.data, words), inference)) if module else set()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from backport.check.python.source import Source, parse_source
+from backport.check.python.source import ParsedFile, parse_source
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DefinitionNode = FunctionNode | ast.ClassDef
@@ -17,7 +17,7 @@ _BODIES = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportBinding:
     """`name` is None for the module itself."""
 
     module: str
@@ -29,7 +29,7 @@ class Imported:
 class Assigned:
     """With neither part, nothing is known of the value."""
 
-    scope: Scope
+    scope: Namespace
     annotation: ast.expr | None = None
     value: ast.expr | None = None
 
@@ -42,8 +42,8 @@ class Receiver:
     is_instance: bool
 
 
-class Scope:
-    parent: Scope | None = None
+class Namespace:
+    parent: Namespace | None = None
     module: Module
     body: list[ast.stmt]
     name = ""
@@ -67,9 +67,9 @@ class Scope:
                 found[name].append(binding)
         return dict(found)
 
-    def find(self, name: str) -> tuple[Scope, list[Binding]] | None:
+    def find(self, name: str) -> tuple[Namespace, list[Binding]] | None:
         """As Python looks a name up: the bodies of enclosing classes do not count."""
-        scope: Scope | None = self
+        scope: Namespace | None = self
         while scope:
             if (scope is self or not isinstance(scope, Class)) and name in scope.bindings:
                 return scope, scope.bindings[name]
@@ -91,10 +91,10 @@ class Scope:
         elif isinstance(statement, ast.Import):
             for alias in statement.names:
                 top = alias.name.partition(".")[0]
-                yield alias.asname or top, Imported(alias.name if alias.asname else top)
+                yield alias.asname or top, ImportBinding(alias.name if alias.asname else top)
         elif isinstance(statement, ast.ImportFrom):
             for alias in statement.names:
-                yield alias.asname or alias.name, Imported(statement.module or "", statement.level, alias.name)
+                yield alias.asname or alias.name, ImportBinding(statement.module or "", statement.level, alias.name)
         elif not isinstance(statement, ast.Expr | ast.Return | ast.Raise | ast.Assert) or isinstance(self, Function):
             plain = dict(assignments(statement, self))
             for node in (node for part in header(statement) for node in ast.walk(part)):
@@ -108,11 +108,11 @@ class Scope:
                 yield statement.name, Assigned(self)
 
 
-class Module(Scope):
+class Module(Namespace):
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
-        self.source: Source = parse_source(data)
+        self.source: ParsedFile = parse_source(data)
         self.module = self
         self.body = self.source.tree.body if self.source.tree else []
 
@@ -125,10 +125,10 @@ class Module(Scope):
         return {name for statement in inner if isinstance(statement, ast.Global) for name in statement.names}
 
 
-class Function(Scope):
-    parent: Scope
+class Function(Namespace):
+    parent: Namespace
 
-    def __init__(self, node: FunctionNode, parent: Scope) -> None:
+    def __init__(self, node: FunctionNode, parent: Namespace) -> None:
         self.node = node
         self.parent = parent
         self.module = parent.module
@@ -154,10 +154,10 @@ class Function(Scope):
         yield from ((rest.arg, Assigned(self)) for rest in (arguments.vararg, arguments.kwarg) if rest)
 
 
-class Class(Scope):
-    parent: Scope
+class Class(Namespace):
+    parent: Namespace
 
-    def __init__(self, node: ast.ClassDef, parent: Scope) -> None:
+    def __init__(self, node: ast.ClassDef, parent: Namespace) -> None:
         self.node = node
         self.parent = parent
         self.module = parent.module
@@ -188,7 +188,7 @@ class Class(Scope):
         return any(sign in text for sign in (b"def __getattr", b"setattr(self", b"setattr(cls", b".__dict__"))
 
 
-Binding = Imported | Assigned | Receiver | Function | Class
+Binding = ImportBinding | Assigned | Receiver | Function | Class
 
 
 def bodies(node: ast.AST) -> Iterator[list[ast.AST]]:
@@ -226,7 +226,7 @@ def meets(lines: Sequence[int], first: int, last: int) -> bool:
     return index < len(lines) and lines[index] <= last
 
 
-def assignments(statement: ast.AST, scope: Scope) -> Iterator[tuple[ast.AST, Assigned]]:
+def assignments(statement: ast.AST, scope: Namespace) -> Iterator[tuple[ast.AST, Assigned]]:
     if isinstance(statement, ast.AnnAssign):
         yield statement.target, Assigned(scope, statement.annotation, statement.value)
     elif isinstance(statement, ast.Assign):

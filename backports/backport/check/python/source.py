@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Source:
+class ParsedFile:
     """`text` is what was parsed, with the same line numbers as the file. `type_parameters` were taken out of it."""
 
     tree: ast.Module | None
@@ -24,16 +24,16 @@ class Source:
     type_parameters: frozenset[str] = frozenset()
 
 
-def parse_source(data: bytes) -> Source:
+def parse_source(data: bytes) -> ParsedFile:
     try:
-        return Source(_parse(data), data)
+        return ParsedFile(_parse(data), data)
     except PARSE_ERRORS as failure:
         error = _as_syntax_error(failure)
     text, names = _lowered(data)
     try:
-        return Source(_parse(text), text, None, names) if text != data else Source(None, data, error)
+        return ParsedFile(_parse(text), text, None, names) if text != data else ParsedFile(None, data, error)
     except PARSE_ERRORS as failure:
-        return Source(None, data, _as_syntax_error(failure))
+        return ParsedFile(None, data, _as_syntax_error(failure))
 
 
 def compile_error(tree: ast.Module) -> SyntaxError | None:

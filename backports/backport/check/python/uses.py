@@ -13,9 +13,9 @@ from backport.check.python.scopes import (
     Class,
     DefinitionNode,
     Function,
-    Imported,
+    ImportBinding,
     Module,
-    Scope,
+    Namespace,
     bodies,
     header,
     last_name,
@@ -42,7 +42,7 @@ class Doubt(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class BadUse:
     """Two findings are equal if they say the same, wherever they are. `word` is what the use spells out."""
 
     kind: str
@@ -50,17 +50,19 @@ class Finding:
     message: str
     word: str = field(compare=False)
     line: int = field(compare=False)
-    scope: Scope = field(compare=False)
+    scope: Namespace = field(compare=False)
     doubt: Doubt = field(default=Doubt.NONE, compare=False)
     owner: Class | Location | None = field(default=None, compare=False)
 
 
-def find_uses(module: Module, lines: Sequence[int], inference: Inference, guarded: bool = False) -> Iterator[Finding]:
+def find_uses(module: Module, lines: Sequence[int], inference: Inference, guarded: bool = False) -> Iterator[BadUse]:
     """A statement counts as a whole if one of its lines is among `lines`, which are sorted.
 
     A use whose failure the code catches by name is left out, unless `guarded` asks for those too.
     """
-    waiting: list[tuple[ast.AST, Scope, frozenset[str]]] = [(node, module, frozenset()) for node in module.body[::-1]]
+    waiting: list[tuple[ast.AST, Namespace, frozenset[str]]] = [
+        (node, module, frozenset()) for node in module.body[::-1]
+    ]
     while waiting:
         node, scope, caught = waiting.pop()
         first, last = span(node)
@@ -86,7 +88,7 @@ def _handled(node: ast.AST) -> set[str]:
     return {last_name(part) for expression in named for part in ast.walk(expression)}
 
 
-def _in_statement(statement: ast.AST, scope: Scope, inference: Inference) -> Iterator[Finding]:
+def _in_statement(statement: ast.AST, scope: Namespace, inference: Inference) -> Iterator[BadUse]:
     if isinstance(statement, ast.Import | ast.ImportFrom):
         yield from _in_import(statement, scope, inference)
         return
@@ -123,7 +125,7 @@ def _first_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _in_import(statement: ast.Import | ast.ImportFrom, scope: Scope, inference: Inference) -> Iterator[Finding]:
+def _in_import(statement: ast.Import | ast.ImportFrom, scope: Namespace, inference: Inference) -> Iterator[BadUse]:
     project = inference.project
     for alias in statement.names:
         is_from = isinstance(statement, ast.ImportFrom)
@@ -133,10 +135,10 @@ def _in_import(statement: ast.Import | ast.ImportFrom, scope: Scope, inference: 
             doubt = Doubt.NONE if location else Doubt.UNRESOLVED
             message, word = f"the fork has no module `{name}`", name.rpartition(".")[2]
             if name:
-                yield Finding("missing-module", name, message, word, statement.lineno, scope, doubt, location)
+                yield BadUse("missing-module", name, message, word, statement.lineno, scope, doubt, location)
         elif is_from and alias.name != "*" and (lack := _module_lacks(location, alias.name, inference)):
             message = f"`{name or '.'}` has no `{alias.name}`"
-            yield Finding("missing-name", alias.name, message, alias.name, alias.lineno, scope, lack, location)
+            yield BadUse("missing-name", alias.name, message, alias.name, alias.lineno, scope, lack, location)
 
 
 def _module_lacks(location: Location, name: str, inference: Inference, depth: int = 0) -> Doubt | None:
@@ -147,7 +149,7 @@ def _module_lacks(location: Location, name: str, inference: Inference, depth: in
     if module and (name in module.bindings or name in module.globals_set_elsewhere or name in _MODULE_ATTRIBUTES):
         bindings = module.bindings.get(name, [])
         is_own_import = [
-            isinstance(b, Imported) and inference.imported(b, module) == location
+            isinstance(b, ImportBinding) and inference.imported(b, module) == location
             for b in bindings
             if getattr(b, "name", None)
         ]
@@ -160,7 +162,7 @@ def _module_lacks(location: Location, name: str, inference: Inference, depth: in
         return Doubt.NONE if is_folder else None
     doubt = Doubt.NONE
     for star in module.bindings.get("*", ()):
-        source = inference.imported(star, module) if isinstance(star, Imported) else None
+        source = inference.imported(star, module) if isinstance(star, ImportBinding) else None
         lack = _module_lacks(source, name, inference, depth + 1) if isinstance(source, Location) and depth < 5 else None
         if lack is None:
             return None
@@ -178,42 +180,42 @@ def _is_dynamic(module: Module) -> bool:
     return any(sign in module.data for sign in (b"globals()", b"locals()", b"vars()", b"sys.modules[", b"exec("))
 
 
-def _in_attribute(node: ast.Attribute, scope: Scope, inference: Inference) -> Iterator[Finding]:
+def _in_attribute(node: ast.Attribute, scope: Namespace, inference: Inference) -> Iterator[BadUse]:
     owner, name, line = inference.value(node.value, scope), node.attr, node.end_lineno or node.lineno
     if isinstance(owner, Location):
         if lack := _module_lacks(owner, name, inference):
             message = f"the module `{owner.stem.replace('/', '.')}` has no `{name}`"
-            yield Finding("missing-attribute", name, message, name, line, scope, lack, owner)
+            yield BadUse("missing-attribute", name, message, name, line, scope, lack, owner)
     elif isinstance(owner, Class | Instance):
         lineage, named = inference.lineage_of(owner), owner if isinstance(owner, Class) else owner.of
         if not lineage.has(name) and not (isinstance(owner, Class) and hasattr(type, name)):
             doubt = Doubt.NONE if lineage.is_closed else Doubt.OPEN
             message = f"`{named.name}` has no attribute `{name}`"
-            yield Finding("missing-attribute", name, message, name, line, scope, doubt, named)
+            yield BadUse("missing-attribute", name, message, name, line, scope, doubt, named)
     elif owner is None:
         message = f"nothing in the fork defines the attribute `{name}`"
-        yield Finding("missing-attribute", name, message, name, line, scope, Doubt.UNRESOLVED)
+        yield BadUse("missing-attribute", name, message, name, line, scope, Doubt.UNRESOLVED)
 
 
-def _in_fields(owner: Class, line: int, inference: Inference) -> Iterator[Finding]:
+def _in_fields(owner: Class, line: int, inference: Inference) -> Iterator[BadUse]:
     if (pair := required_after_optional(owner, inference)) and (signature := signature_of(owner, inference)):
         required, optional = pair[0].name, pair[1].name
         doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
         message = f"in `{owner.name}`, the field `{required}` has no default and follows `{optional}`, which has one"
-        yield Finding("field-order", required, message, required, line, owner, doubt)
+        yield BadUse("field-order", required, message, required, line, owner, doubt)
 
 
-def _in_unpacking(target: ast.expr, call: ast.Call, scope: Scope, inference: Inference) -> Iterator[Finding]:
+def _in_unpacking(target: ast.expr, call: ast.Call, scope: Namespace, inference: Inference) -> Iterator[BadUse]:
     wanted = tuple_length(target)
     callee = None if wanted is None else inference.value(call.func, scope)
     given = outputs_of(callee)
     if given not in (None, wanted) and (signature := signature_of(callee, inference)):
         doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
         message = f"`{signature.name}` returns {given} values, not {wanted}"
-        yield Finding("bad-call", signature.name, message, last_name(call), call.lineno, scope, doubt)
+        yield BadUse("bad-call", signature.name, message, last_name(call), call.lineno, scope, doubt)
 
 
-def _in_call(call: ast.Call, scope: Scope, inference: Inference) -> Iterator[Finding]:
+def _in_call(call: ast.Call, scope: Namespace, inference: Inference) -> Iterator[BadUse]:
     if isinstance(call.func, ast.Subscript):
         callee = inference.value(call.func.value, scope)
         signature = launch_signature(callee)
@@ -223,9 +225,9 @@ def _in_call(call: ast.Call, scope: Scope, inference: Inference) -> Iterator[Fin
     if signature:
         doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
         for misfit in misfits(call, signature):
-            yield Finding("bad-call", misfit.symbol, misfit.message, last_name(call), call.lineno, scope, doubt)
+            yield BadUse("bad-call", misfit.symbol, misfit.message, last_name(call), call.lineno, scope, doubt)
     elif not isinstance(callee, External):
         for word in (word for word in call.keywords if word.arg):
             name = word.arg or ""
             message = f"nothing in the fork has a parameter `{name}`"
-            yield Finding("bad-call", name, message, name, word.lineno, scope, Doubt.UNRESOLVED)
+            yield BadUse("bad-call", name, message, name, word.lineno, scope, Doubt.UNRESOLVED)

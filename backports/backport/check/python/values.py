@@ -8,7 +8,16 @@ from dataclasses import dataclass
 
 from backport.check.python import libraries
 from backport.check.python.project import Location, Project
-from backport.check.python.scopes import Assigned, Binding, Class, Function, Imported, Receiver, Scope, last_name
+from backport.check.python.scopes import (
+    Assigned,
+    Binding,
+    Class,
+    Function,
+    ImportBinding,
+    Namespace,
+    Receiver,
+    last_name,
+)
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 
 _DEEPEST = 24
@@ -71,7 +80,7 @@ class Inference:
         self._lineages: dict[Class, Lineage] = {}
         self._values: dict[ast.AST, Value | None] = {}
 
-    def value(self, node: ast.expr, scope: Scope) -> Value | None:
+    def value(self, node: ast.expr, scope: Namespace) -> Value | None:
         if node not in self._values and self._depth < _DEEPEST:
             self._values[node] = None  # An expression that depends on itself stays unknown.
             self._depth += 1
@@ -79,7 +88,7 @@ class Inference:
             self._depth -= 1
         return self._values.get(node)
 
-    def _value(self, node: ast.expr, scope: Scope) -> Value | None:
+    def _value(self, node: ast.expr, scope: Namespace) -> Value | None:
         if isinstance(node, ast.Name):
             found = scope.find(node.id)
             if found is None:
@@ -92,7 +101,7 @@ class Inference:
             return self._result(node, scope)
         return None
 
-    def _result(self, call: ast.Call, scope: Scope) -> Value | None:
+    def _result(self, call: ast.Call, scope: Namespace) -> Value | None:
         callee = self.value(call.func, scope)
         if callee == External("builtins.super") and not call.args:
             return Instance(scope.parent, is_super=True) if isinstance(scope.parent, Class) else None
@@ -104,7 +113,7 @@ class Inference:
             return self.annotated(function.node.returns, function.parent)
         return None
 
-    def bound_to(self, bindings: list[Binding], scope: Scope) -> Value | None:
+    def bound_to(self, bindings: list[Binding], scope: Namespace) -> Value | None:
         """What all the bindings of one name agree on. None as a placeholder does not count against the others."""
         values = set()
         for binding in bindings:
@@ -115,8 +124,8 @@ class Inference:
                 return None
         return next(iter(values), None)
 
-    def _binding(self, binding: Binding, scope: Scope) -> Value | None:
-        if isinstance(binding, Imported):
+    def _binding(self, binding: Binding, scope: Namespace) -> Value | None:
+        if isinstance(binding, ImportBinding):
             module = self.imported(binding, scope)
             return self.member(module, binding.name) if binding.name else module
         if isinstance(binding, Receiver):
@@ -127,10 +136,10 @@ class Inference:
             return self.annotated(binding.annotation, binding.scope)
         return self.value(binding.value, binding.scope) if binding.value else None
 
-    def imported(self, binding: Imported, scope: Scope) -> Location | External:
+    def imported(self, binding: ImportBinding, scope: Namespace) -> Location | External:
         return self.project.locate(binding.module, binding.level, scope.module.path) or External(binding.module)
 
-    def annotated(self, node: ast.expr | None, scope: Scope) -> Value | None:
+    def annotated(self, node: ast.expr | None, scope: Namespace) -> Value | None:
         """An instance of the type that an annotation names."""
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             node = _quoted_annotation(node.value)
@@ -182,9 +191,9 @@ class Inference:
                 return value
         return location.child(name) if self.project.source_of(location.child(name)) else None
 
-    def _is_child(self, binding: Binding, location: Location, scope: Scope) -> bool:
+    def _is_child(self, binding: Binding, location: Location, scope: Namespace) -> bool:
         """`from . import name` in a package's own `__init__.py`."""
-        return isinstance(binding, Imported) and bool(binding.name) and self.imported(binding, scope) == location
+        return isinstance(binding, ImportBinding) and bool(binding.name) and self.imported(binding, scope) == location
 
     def lineage_of(self, value: Class | Instance) -> Lineage:
         if isinstance(value, Class):
