@@ -13,8 +13,8 @@ from backport.patch.patchfile.sections import may_be_truncated
 from backport.syntax.lines import line_ending, split_lines
 
 
-def settle(file: FileChange, tree: Tree) -> FileChange | Conflict:
-    """With images, if the fork's file is the very one that the patch was made from or leads to."""
+def resolve_clues(file: FileChange, tree: Tree) -> FileChange | Conflict:
+    """The file's change with whole images, if the fork's file is the one that the patch was made from or leads to."""
     clues = file.clues
     if clues is None or file.old_path is None:
         return file
@@ -50,7 +50,7 @@ def _images(file: FileChange, clues: Clues, data: bytes) -> tuple[bytes, bytes] 
 
 
 def _by_line_numbers(file: FileChange, data: bytes) -> tuple[bytes, bytes] | None:
-    """An insertion in a plain `diff -U0` has nothing but its line number, and no id that could contradict it."""
+    """The images for an insertion in a plain `diff -U0`, which has only a line number to go by."""
     blind = [hunk for hunk in file.hunks if not hunk.old]
     if not blind or any(hunk.heading for hunk in blind):
         return None
@@ -64,7 +64,7 @@ def _by_line_numbers(file: FileChange, data: bytes) -> tuple[bytes, bytes] | Non
 
 
 def _check_last_line(file: FileChange, data: bytes) -> None:
-    """Pasting often loses a patch's last newline. The line is whole if the fork has it."""
+    """Raises if a patch that lacks its last line break may be cut off. The line is whole if the fork has it."""
     lines = file.hunks[-1].lines
     tail = [text.rstrip() for tag, text in lines if tag != "+"][-1:]
     if lines[-1][0] == "+" or tail[0] not in {line.rstrip() for line in split_lines(data)}:

@@ -11,7 +11,7 @@ from backport.model.tree import Tree
 
 
 def holds_for(rule: Rule, adapter: Adapter, tree: Tree | None) -> bool:
-    """A rule with probes does not hold without a tree, nor where they cannot be decided."""
+    """Whether the rule's conventions and probes hold. Probes do not without a tree, or where they are undecidable."""
     if any(adapter.conventions.get(name) != value for name, value in rule.conventions.items()):
         return False
     if not rule.when or tree is None:
@@ -25,5 +25,5 @@ def holds_for(rule: Rule, adapter: Adapter, tree: Tree | None) -> bool:
         return False
 
 
-def covers(rule: Rule, paths: Iterable[str]) -> bool:
+def is_for_files(rule: Rule, paths: Iterable[str]) -> bool:
     return not rule.files or any(globs.selects(pattern, path) for path in paths for pattern in rule.files)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
-from backport.adapt.sides import FileVersions, rewritten
-from backport.adapt.surroundings import surround
+from backport.adapt.surroundings import set_into_fork
+from backport.adapt.versions import FileVersions, apply_rule
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict
 from backport.patch.diffs import hunks_between
@@ -22,15 +22,15 @@ def rewrite_content(
         result, names = _run(FileVersions(file.path, file.old, file.new, fork), rules)
         return result if isinstance(result, Conflict) else replace(file, old=result.old, new=result.new), names
 
-    sides, unplaced = surround(file.path, file.hunks, fork, rules)
-    result, names = _run(sides, rules)
+    versions, unplaced = set_into_fork(file.path, file.hunks, fork, rules)
+    result, names = _run(versions, rules)
     if isinstance(result, Conflict):
         return result, names
-    if _is_broken(file.path, sides.new) and not _is_broken(file.path, fork):
+    if _has_parse_errors(file.path, versions.new) and not _has_parse_errors(file.path, fork):
         # In text that does not parse, a rule may have missed something. It is safe only if none was needed.
         added = b"".join(line for hunk in file.hunks for tag, line in hunk.lines if tag == "+")
         untouched = b"".join(set(added.splitlines(keepends=True)) & set(result.new.splitlines(keepends=True)))
-        if any(rule.is_meaning and rule.concerns(untouched) for rule in rules):
+        if any(rule.changes_meaning and rule.concerns(untouched) for rule in rules):
             message = "the hunk does not parse in its place, so the adapter's rules cannot be applied to it"
             return Conflict(file.path, message, upstream=added), names
     if not names:
@@ -38,23 +38,23 @@ def rewrite_content(
     return replace(file, hunks=(*hunks_between(file.path, result.old, result.new), *unplaced)), names
 
 
-def _run(sides: FileVersions, rules: Sequence[Rewriter]) -> tuple[FileVersions | Conflict, list[str]]:
+def _run(versions: FileVersions, rules: Sequence[Rewriter]) -> tuple[FileVersions | Conflict, list[str]]:
     names: list[str] = []
     for rule in rules:
-        result = rewritten(sides, rule)
+        result = apply_rule(versions, rule)
         if isinstance(result, Conflict):
             return result, names
-        if _near_change(result) != _near_change(sides) and rule.name not in names:
+        if _lines_near_change(result) != _lines_near_change(versions) and rule.name not in names:
             names.append(rule.name)
-        sides = result
-    return sides, names
+        versions = result
+    return versions, names
 
 
-def _near_change(sides: FileVersions) -> list[tuple[tuple[str, bytes], ...]]:
-    """A rule that respells only lines far from the change has not adapted it."""
-    return [hunk.lines for hunk in hunks_between("", sides.old, sides.new)]
+def _lines_near_change(versions: FileVersions) -> list[tuple[tuple[str, bytes], ...]]:
+    """The change's hunks with their context. A rule that leaves these as they are has not adapted the change."""
+    return [hunk.lines for hunk in hunks_between("", versions.old, versions.new)]
 
 
-def _is_broken(path: str, data: bytes) -> bool:
+def _has_parse_errors(path: str, data: bytes) -> bool:
     root = Code(path, data).root
     return root is not None and root.has_error

@@ -1,11 +1,11 @@
-"""Import maps."""
+"""The `imports` rule: a module, or some of its names, has another home in the fork."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
-from backport.adapt.code import Code, Rewrite, enclosing, is_field, items, text
+from backport.adapt.code import Code, Rewrite, children_of, enclosing, is_field, node_text
 from backport.formats.rules import ImportRule
 from backport.syntax.lines import line_ending
 from backport.syntax.splices import Splice
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def rewrite_import(rule: ImportRule, code: Code) -> Rewrite:
-    """Dotted names change in strings too, since registries and mocks name modules there."""
+    """Rewrites the module's dotted name. It changes in strings too, since registries and mocks name modules there."""
     rewrite = Rewrite()
     moved = rf"(?=\.(?:{'|'.join(rule.names)})\b)" if rule.names else ""
     for found, _ in code.words(rf"(?<!\.){re.escape(rule.upstream)}{moved}"):
@@ -38,22 +38,22 @@ def _move(rewrite: Rewrite, code: Code, source: str, target: str, names: dict[st
         module = statement.child_by_field_name("module_name") if statement else None
         if statement is None or module is None:
             continue
-        imported = [item for item in items(statement) if not is_field(item, "module_name")]
+        imported = [item for item in children_of(statement) if not is_field(item, "module_name")]
         moving = [item for item in imported if _imported_name(item) in names]
         if len(moving) == len(imported):
             rewrite.replace(module, target)
             for item in moving:
-                rewrite.replace(item, _spelt(item, names))
+                rewrite.replace(item, _renamed_import(item, names))
         elif moving:
             rewrite.splices += _removals(code, imported, moving)
             indent = code.data[statement.start_byte - statement.start_point[1] : statement.start_byte]
-            line = f"from {target} import {', '.join(_spelt(item, names) for item in moving)}".encode()
+            line = f"from {target} import {', '.join(_renamed_import(item, names) for item in moving)}".encode()
             joint = b"; " if indent.strip() else line_ending(code.data) + indent
             rewrite.splices.append(Splice(statement.start_byte, statement.start_byte, line + joint))
 
 
 def _removals(code: Code, imported: list[Node], moving: list[Node]) -> list[Splice]:
-    splices = [code.without(item) for item in moving]
+    splices = [code.removal_of(item) for item in moving]
     staying = [item for item in imported if item not in moving]
     if imported[-1] in moving and staying[-1].end_point[0] == imported[-1].end_point[0]:
         splices.append(Splice(staying[-1].end_byte, imported[-1].end_byte))
@@ -61,10 +61,10 @@ def _removals(code: Code, imported: list[Node], moving: list[Node]) -> list[Spli
 
 
 def _imported_name(item: Node) -> str:
-    return text(item.child_by_field_name("name") or item)
+    return node_text(item.child_by_field_name("name") or item)
 
 
-def _spelt(item: Node, names: dict[str, str]) -> str:
-    """The code below goes on using the name that upstream bound."""
-    name, bound = names[_imported_name(item)], text(item.child_by_field_name("alias") or item)
+def _renamed_import(item: Node, names: dict[str, str]) -> str:
+    """The item under the fork's name, with `as` so that the code below can go on using upstream's."""
+    name, bound = names[_imported_name(item)], node_text(item.child_by_field_name("alias") or item)
     return name if name == bound else f"{name} as {bound}"

@@ -1,4 +1,7 @@
-"""The padding convention: its constant, its keyword, and comparisons of an index with its value."""
+"""The `padding` rule: upstream and the fork mark a padded row with different indices, such as 0 and -1.
+
+It rewrites the constant, the keyword, and comparisons of an index with the value.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +11,14 @@ from typing import TYPE_CHECKING
 from backport.adapt.code import (
     Code,
     Rewrite,
+    children_of,
     enclosing,
     is_field,
     is_identifier,
     is_prose,
-    items,
-    kind,
     last_name,
-    text,
+    node_text,
+    node_type,
 )
 from backport.adapt.renames import rename
 from backport.formats.rules import Padding, PaddingRule
@@ -52,8 +55,8 @@ def _rename_constant(rule: PaddingRule, code: Code, rewrite: Rewrite) -> None:
             value = re.compile(rb"( ?= ?| \()%d\b" % upstream.value).match(code.data, found.end())
             told = value[1] + b"%d" % fork.value if value else b""
             rewrite.splices.append(Splice(found.start(), (value or found).end(), fork.constant.encode() + told))
-        elif is_identifier(node) and kind(node.parent) == "assignment" and is_field(node, "left"):
-            rewrite.object(node, f"the change defines {upstream.constant}, and the fork pads with {fork.constant}")
+        elif is_identifier(node) and node_type(node.parent) == "assignment" and is_field(node, "left"):
+            rewrite.refuse(node, f"the change defines {upstream.constant}, and the fork pads with {fork.constant}")
         elif is_identifier(node):
             rename(rewrite, code, node, fork.constant, only_imports=True)
 
@@ -72,17 +75,17 @@ def _rename_keyword(rule: PaddingRule, code: Code, rewrite: Rewrite) -> None:
         if is_prose(node):
             rewrite.splices.append(Splice(*found.span(), fork.keyword.encode()))
         elif is_identifier(node) and (twin := rename(rewrite, code, node, fork.keyword)):
-            values = {text(value), text(twin.child_by_field_name("value"))}
+            values = {node_text(value), node_text(twin.child_by_field_name("value"))}
             if len(values) > 1 and not values <= usual:
                 message = f"{upstream.keyword} and {fork.keyword} get different values, and the fork has only one"
-                rewrite.object(twin.parent or twin, message)
+                rewrite.refuse(twin.parent or twin, message)
 
 
 def _operand(node: Node) -> Node:
     """The largest expression around an index variable that is still an index."""
-    name = text(node)
+    name = node_text(node)
     while (parent := node.parent) is not None:
-        if last_name(parent) == name or (kind(parent) == "parenthesized_expression") or _selects(parent, node):
+        if last_name(parent) == name or (node_type(parent) == "parenthesized_expression") or _selects(parent, node):
             node = parent
         elif last_name(parent) in _CONVERSIONS and parent.parent and is_field(parent, "function"):
             node = parent.parent
@@ -98,7 +101,8 @@ def _selects(parent: Node, node: Node) -> bool:
 
 
 def _compare(rule: PaddingRule, index: Node, rewrite: Rewrite) -> None:
-    if kind(index.parent) not in ("comparison_operator", "binary_expression"):
+    """Rewrites a comparison of the index with upstream's padding value into the same test for the fork's."""
+    if node_type(index.parent) not in ("comparison_operator", "binary_expression"):
         return
     right, left = index.next_sibling, index.prev_sibling
     for operator, number, spell in (
@@ -113,7 +117,7 @@ def _compare(rule: PaddingRule, index: Node, rewrite: Rewrite) -> None:
             rewrite.replace(operator, spell(new_operator))
             rewrite.replace(number, str(new_number))
         elif _meaning(test, rule.fork) is not None:
-            rewrite.native.append(index.start_point[0])
+            rewrite.already_adapted.append(index.start_point[0])
 
 
 def _spellings(padding: Padding) -> dict[str, list[tuple[str, int]]]:
@@ -133,22 +137,22 @@ def _meaning(test: tuple[str, int | None], padding: Padding) -> str | None:
 
 
 def _check_store(rule: PaddingRule, index: Node, rewrite: Rewrite) -> None:
-    """A bare number that is written into the indices may be padding or a real slot."""
+    """Refuses a bare number that is written into the indices, since it may be padding or a real slot."""
     parent = index.parent
     value = None
     if parent and parent.type == "assignment" and is_field(index, "left") and index.type == "subscript":
         value = parent.child_by_field_name("right")
     elif last_name(parent) in ("fill_", "masked_fill_", "masked_fill") and (call := enclosing(parent, "call")):
-        value = next(reversed(items(call.child_by_field_name("arguments"))), None)
+        value = next(reversed(children_of(call.child_by_field_name("arguments"))), None)
     elif last_name(parent) == "zero_" and parent and not rule.upstream.value:
-        rewrite.object(parent, f"the change zeroes {text(index)}, and in the fork 0 is a live slot")
+        rewrite.refuse(parent, f"the change zeroes {node_text(index)}, and in the fork 0 is a live slot")
     if value and _number(value) == rule.upstream.value:
-        rewrite.object(
-            value, f"the change stores a bare {text(value)} in {text(index)}, which may be upstream's padding"
+        rewrite.refuse(
+            value, f"the change stores a bare {node_text(value)} in {node_text(index)}, which may be upstream's padding"
         )
-    elif value and (_number(value) == rule.fork.value or text(value) == rule.fork.constant):
-        rewrite.native.append(value.start_point[0])
+    elif value and (_number(value) == rule.fork.value or node_text(value) == rule.fork.constant):
+        rewrite.already_adapted.append(value.start_point[0])
 
 
 def _number(node: Node) -> int | None:
-    return int(text(node)) if re.fullmatch(r"-?\d", text(node)) else None
+    return int(node_text(node)) if re.fullmatch(r"-?\d", node_text(node)) else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
-from backport.adapt.conditions import covers, holds_for
+from backport.adapt.conditions import holds_for, is_for_files
 from backport.formats.rules import ImportRule, PathRule
 from backport.model.adapter import Adapter
 from backport.model.change import FileChange
@@ -13,18 +13,24 @@ from backport.model.tree import Tree
 
 
 def fork_path(path: str, adapter: Adapter, tree: Tree | None = None) -> str:
-    """By the adapter's roots and path rules. Given the tree, a file that it has in upstream's place stays there."""
+    """Where the fork keeps a file of upstream's, by the adapter's roots and path rules.
+
+    If the tree is given and has the file in upstream's place, it stays there.
+    """
     inner = package_path(path, adapter)
-    if tree is None or not adapter.rules.paths or not tree.read(located(inner, adapter)):
+    if tree is None or not adapter.rules.paths or not tree.read(under_fork_root(inner, adapter)):
         for rule in sorted(adapter.rules.paths, key=lambda rule: -len(rule.upstream)):
             source = rule.upstream.rstrip("/")
-            if f"{inner}/".startswith(f"{source}/") and covers(rule, [inner]) and _has_moved(rule, adapter, tree):
-                return located(rule.fork.rstrip("/") + inner.removeprefix(source), adapter)
-    return located(inner, adapter)
+            if f"{inner}/".startswith(f"{source}/") and is_for_files(rule, [inner]) and _has_moved(rule, adapter, tree):
+                return under_fork_root(rule.fork.rstrip("/") + inner.removeprefix(source), adapter)
+    return under_fork_root(inner, adapter)
 
 
 def package_path(path: str, adapter: Adapter) -> str:
-    """A path in one of the packages, from their root, under upstream's root or the fork's. Others stay as they are."""
+    """A path from the root of the packages, without upstream's or the fork's folder above them.
+
+    A path outside the packages stays as it is.
+    """
     for root in (adapter.upstream_root, adapter.root):
         inner = path.removeprefix(f"{root}/")
         if inner != path and inner.partition("/")[0] in adapter.packages:
@@ -32,14 +38,14 @@ def package_path(path: str, adapter: Adapter) -> str:
     return path
 
 
-def located(path: str, adapter: Adapter) -> str:
+def under_fork_root(path: str, adapter: Adapter) -> str:
     """The reverse of `package_path`, in the fork."""
     return posixpath.normpath(adapter.locate(path)) if path.partition("/")[0] in adapter.packages else path
 
 
 def _has_moved(rule: PathRule, adapter: Adapter, tree: Tree | None) -> bool:
-    """Not in a tree that has upstream's file or package too."""
-    source = located(rule.upstream.rstrip("/"), adapter)
+    """Whether a path rule applies. It does not in a tree that has upstream's file or package too."""
+    source = under_fork_root(rule.upstream.rstrip("/"), adapter)
     return holds_for(rule, adapter, tree) and not (tree and (tree.read(source) or tree.read(f"{source}/__init__.py")))
 
 

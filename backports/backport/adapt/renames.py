@@ -1,4 +1,4 @@
-"""Symbol maps and keyword renames."""
+"""The `symbols` and `keywords` rules: a name or a parameter is spelt differently in the fork."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from backport.adapt.code import (
     Code,
     Rewrite,
+    children_of,
     enclosing,
+    function_name_of,
     is_field,
     is_identifier,
     is_prose,
-    items,
-    kind,
-    owner,
-    text,
+    node_text,
+    node_type,
 )
 from backport.formats.rules import KeywordRule, SymbolRule
 from backport.syntax.splices import Splice
@@ -34,33 +34,43 @@ def rewrite_symbol(rule: SymbolRule, code: Code) -> Rewrite:
             rewrite.splices.append(Splice(*found.span(), rule.fork.encode()))
         elif is_identifier(node) and not _names_module(node):
             if _is_variable(node) and _function(node) in taken - {None}:
-                rewrite.object(node, f"{rule.upstream} is the fork's {rule.fork}, a name that this code uses already")
+                rewrite.refuse(node, f"{rule.upstream} is the fork's {rule.fork}, a name that this code uses already")
             rename(rewrite, code, node, rule.fork, only_imports=True)
     return rewrite
 
 
 def rewrite_keyword(rule: KeywordRule, code: Code) -> Rewrite:
-    """In calls of the functions, and within their own definitions."""
+    """Renames a parameter, in calls of the rule's functions and within their own definitions."""
     rewrite = Rewrite()
     for node in code.identifiers([rule.upstream]):
         if _is_keyword(node):
-            applies = owner(enclosing(node, "argument_list")) in rule.functions
+            applies = function_name_of(enclosing(node, "argument_list")) in rule.functions
         else:
             function = enclosing(node, "function_definition")
-            applies = _is_variable(node) and owner(function and function.child_by_field_name("body")) in rule.functions
-        if applies and (twin := _twin(_item(node), rule.fork)) and kind(twin) != "identifier":
-            rewrite.object(twin.parent or twin, f"this code has both {rule.upstream} and {rule.fork}; the fork has one")
+            applies = (
+                _is_variable(node)
+                and function_name_of(function and function.child_by_field_name("body")) in rule.functions
+            )
+        if applies and (twin := _item_named(_item(node), rule.fork)) and node_type(twin) != "identifier":
+            rewrite.refuse(twin.parent or twin, f"this code has both {rule.upstream} and {rule.fork}; the fork has one")
         elif applies:
             rewrite.replace(node, rule.fork)
     return rewrite
 
 
 def rename(rewrite: Rewrite, code: Code, node: Node, name: str, *, only_imports: bool = False) -> Node | None:
-    """Where its list has the new name already, the item goes instead, and the one that stays is returned."""
+    """Renames an identifier.
+
+    If its list of arguments or imports has the new name already, the item is removed and its namesake returned.
+    """
     item = _item(node)
-    twin = _twin(item, name) if item and (not only_imports or kind(item.parent) == "import_from_statement") else None
+    twin = (
+        _item_named(item, name)
+        if item and (not only_imports or node_type(item.parent) == "import_from_statement")
+        else None
+    )
     if item and twin:
-        rewrite.splices.append(code.without(item))
+        rewrite.splices.append(code.removal_of(item))
     else:
         rewrite.replace(node, name)
     return twin
@@ -68,20 +78,25 @@ def rename(rewrite: Rewrite, code: Code, node: Node, name: str, *, only_imports:
 
 def _item(node: Node) -> Node | None:
     """The argument, parameter or imported name that this identifier names."""
-    item = node.parent if node.parent and kind(node.parent) in _NAMED_ITEMS and items(node.parent)[0] == node else node
-    return item if kind(item.parent) in _LISTS else None
+    item = (
+        node.parent
+        if node.parent and node_type(node.parent) in _NAMED_ITEMS and children_of(node.parent)[0] == node
+        else node
+    )
+    return item if node_type(item.parent) in _LISTS else None
 
 
-def _twin(item: Node | None, name: str) -> Node | None:
-    for other in items(item.parent) if item else ():
+def _item_named(item: Node | None, name: str) -> Node | None:
+    """The item of this name and of the same kind in the list that holds `item`."""
+    for other in children_of(item.parent) if item else ():
         is_alike = item is not None and (other.type == "keyword_argument") == (item.type == "keyword_argument")
-        if is_alike and text(items(other)[0] if other.type in _NAMED_ITEMS else other) == name:
+        if is_alike and node_text(children_of(other)[0] if other.type in _NAMED_ITEMS else other) == name:
             return other
     return None
 
 
 def _is_keyword(node: Node) -> bool:
-    return kind(node.parent) == "keyword_argument" and is_field(node, "name")
+    return node_type(node.parent) == "keyword_argument" and is_field(node, "name")
 
 
 def _is_variable(node: Node) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, field, replace
 
-from backport.adapt.conditions import covers, holds_for
-from backport.adapt.paths import fork_path, located, missing_prefix, package_path
+from backport.adapt.conditions import holds_for, is_for_files
+from backport.adapt.paths import fork_path, missing_prefix, package_path, under_fork_root
 from backport.adapt.rules import Rewriter, rewriters
 from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
@@ -17,9 +17,9 @@ from backport.syntax.languages import language_of
 
 @dataclass(frozen=True)
 class Adapted:
-    """`rules` names those that changed something, and `upstream_paths` each file's origin, both by the fork's path.
+    """A change in the fork's terms. A file with a conflict is left out of `change`.
 
-    A file with a conflict is left out of `change`.
+    `rules` names the rules that changed each file, and `upstream_paths` its origin, both by the fork's path.
     """
 
     change: Change
@@ -48,9 +48,9 @@ class _Adaptation:
         origin = upstream.old_path or upstream.path
         result: FileChange | Conflict = file
         if file.clues:
-            from backport.adapt.clues import settle
+            from backport.adapt.clues import resolve_clues
 
-            result = settle(file, self.tree)
+            result = resolve_clues(file, self.tree)
         if isinstance(result, FileChange) and (rules := self._rules_for(result, upstream.path)):
             from backport.adapt.content import rewrite_content
 
@@ -68,7 +68,7 @@ class _Adaptation:
 
     def _move(self, file: FileChange) -> tuple[FileChange, list[str]]:
         named = [path and self.add + path.removeprefix(self.drop) for path in (file.old_path, file.new_path)]
-        rooted = [path and located(package_path(path, self.adapter), self.adapter) for path in named]
+        rooted = [path and under_fork_root(package_path(path, self.adapter), self.adapter) for path in named]
         moved = [path and fork_path(path, self.adapter, self.tree) for path in named]
         if moved[0] == moved[1] and rooted[0] != rooted[1]:
             # This is the very move that the rule describes, and the rule would erase it.
@@ -85,5 +85,5 @@ class _Adaptation:
         return [
             rewriter
             for index, rewriter in enumerate(self.rewriters)
-            if covers(rewriter.rule, paths) and rewriter.concerns(text) and self.holds(index)
+            if is_for_files(rewriter.rule, paths) and rewriter.concerns(text) and self.holds(index)
         ]

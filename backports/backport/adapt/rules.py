@@ -20,23 +20,23 @@ from backport.model.tree import Tree
 
 @dataclass(frozen=True)
 class Rewriter:
-    """`words` is a regular expression, and text without a match needs no parsing.
+    """One rule, ready to run.
 
-    `is_meaning` is for a rule that changes what code does, not how it is spelt.
+    It concerns only text that matches the regular expression `words`, so other text needs no parsing.
     """
 
     name: str
     rule: Rule
     words: str
     rewrite: Callable[[Code], Rewrite]
-    is_meaning: bool = False
+    changes_meaning: bool = False
 
     def concerns(self, data: bytes) -> bool:
         return re.search(self.words.encode(), data) is not None
 
 
 def rewriters(adapter: Adapter, tree: Tree) -> Iterator[Rewriter]:
-    """Rules name upstream's functions and modules, so symbols are renamed last."""
+    """The adapter's rules in order. They name upstream's functions and modules, so symbols are renamed last."""
     rules, bind = adapter.rules, functools.partial
     for outputs in rules.outputs:
         yield Rewriter(

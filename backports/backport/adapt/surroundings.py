@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
-from backport.adapt.sides import FileVersions
+from backport.adapt.versions import FileVersions
 from backport.merge.hunks.choose import choose
 from backport.merge.hunks.text import Fork, Site, bare, shape_of
 from backport.model.change import Hunk
@@ -15,13 +15,13 @@ from backport.syntax.lines import line_ending, split_lines
 from backport.syntax.sequences import diff
 
 
-def surround(
+def set_into_fork(
     path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewriter]
 ) -> tuple[FileVersions, list[Hunk]]:
     """The fork's file with the hunks' old sides and with their new ones, and the hunks that have no place in it."""
     fork = Fork(path, data)
     plain, drafted = (
-        choose(fork, list(map(shape_of, each))) for each in (hunks, [_draft(path, h, rules) for h in hunks])
+        choose(fork, list(map(shape_of, each))) for each in (hunks, [_roughly_adapted(path, h, rules) for h in hunks])
     )
     sites = [draft.site or choice.site for choice, draft in zip(plain, drafted, strict=True)]
     placed = sorted(((site, hunk) for site, hunk in zip(sites, hunks, strict=True) if site), key=lambda p: p[0].start)
@@ -31,7 +31,7 @@ def surround(
     images: tuple[list[bytes], list[bytes]] = [], []
     done = 0
     for site, hunk in placed:
-        start, end = _aligned(fork, site, hunk)
+        start, end = _edges_of(fork, site, hunk)
         for image, side in zip(images, (hunk.old, hunk.new), strict=True):
             image += fork.lines[done:start] + [bare(line) + ending if line.endswith(b"\n") else line for line in side]
         done = max(done, end)
@@ -39,8 +39,8 @@ def surround(
     return FileVersions(path, old, new, data, frozenset(line.strip() for hunk in hunks for line in hunk.old)), unplaced
 
 
-def _aligned(fork: Fork, site: Site, hunk: Hunk) -> tuple[int, int]:
-    """A near site's edges are estimates. Where the hunk's first or last line stands close by, that is the edge."""
+def _edges_of(fork: Fork, site: Site, hunk: Hunk) -> tuple[int, int]:
+    """The lines that a hunk replaces. A near site's edges are estimates, which its first and last line can correct."""
     start, end = site.start, site.end
     if not site.is_exact and hunk.old:
         firsts = fork.find(hunk.old[0], [(max(start - 2, 0), start + 3)])
@@ -50,7 +50,7 @@ def _aligned(fork: Fork, site: Site, hunk: Hunk) -> tuple[int, int]:
     return start, end
 
 
-def _draft(path: str, hunk: Hunk, rules: Sequence[Rewriter]) -> Hunk:
+def _roughly_adapted(path: str, hunk: Hunk, rules: Sequence[Rewriter]) -> Hunk:
     """The hunk rewritten without its surroundings, which is good enough to find its place by."""
     sides = [b"".join(hunk.old), b"".join(hunk.new)]
     for rule in rules:

@@ -40,7 +40,10 @@ class Touched:
 
 @dataclass(frozen=True)
 class Context:
-    """`upstream` is upstream's tree with the fix, if at hand. It settles doubts: is an unknown name a library's?"""
+    """The fork before and after the change.
+
+    `upstream` is upstream's tree with the fix, if at hand. It tells whether an unknown name is a library's.
+    """
 
     before: Tree
     after: Tree
@@ -48,6 +51,7 @@ class Context:
     upstream: Tree | None = None
 
     def upstream_path(self, path: str) -> str:
+        """Where upstream keeps a file of the fork, if the two have their packages under different folders."""
         root = f"{self.adapter.root}/".lstrip("/")
         moved = f"{self.adapter.upstream_root}/{path.removeprefix(root)}".lstrip("/")
         return moved if self.upstream and path.startswith(root) and content(self.upstream, moved) is not None else path
@@ -58,7 +62,7 @@ def _lines(spans: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def content(tree: Tree, path: str) -> bytes | None:
-    """A file's text. A link, or a file that a partial clone lacks, has none that could be checked."""
+    """A file's text. None for a missing file, a link, or a file that a partial clone lacks."""
     try:
         file = tree.read(path)
     except BackportError:
@@ -66,7 +70,7 @@ def content(tree: Tree, path: str) -> bytes | None:
     return file.data if file and file.mode != SYMLINK else None
 
 
-def holders(tree: Tree, word: str, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
+def files_with_word(tree: Tree, word: str, suffixes: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
     """The files that have this whole word."""
     pattern = word_pattern([word])
     for path in tree.search([word], suffixes):

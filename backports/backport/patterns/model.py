@@ -1,4 +1,7 @@
-"""What the matchers for Python and for other languages share."""
+"""What the matchers for Python and for other languages share.
+
+A pattern is code with holes. `$name` takes one expression, and `$$$name`, a run, takes any number of items.
+"""
 
 from __future__ import annotations
 
@@ -24,29 +27,29 @@ def comments_and_holes(opaque: bytes) -> re.Pattern[str]:
 
 
 def hole_name(hole: str) -> str:
-    """Empty for `$_` and `$$$`, which bind nothing."""
+    """A hole's name. Empty for `$_` and `$$$`, which capture nothing."""
     name = hole.lstrip("$")
     return "" if name == "_" else name
 
 
 @dataclass(frozen=True)
 class Capture:
-    """The code that a hole took. `key` ignores layout, and `loose` code needs brackets beside an operator."""
+    """The code that a hole took. `key` ignores layout, and `needs_brackets` applies beside an operator."""
 
     key: str
     text: bytes
     indent: bytes = b""
-    loose: bool = False
+    needs_brackets: bool = False
 
 
 @dataclass(frozen=True)
-class Match:
-    """Offsets are bytes. `statement` encloses the match, and a `tight` match is an operand."""
+class PatternMatch:
+    """A place that fits a pattern. Offsets are bytes, and `statement` is the span of the statement around it."""
 
     span: Span
     statement: Span
-    bindings: dict[str, Capture] = field(default_factory=dict)
-    tight: bool = False
+    captures: dict[str, Capture] = field(default_factory=dict)
+    is_operand: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,24 +65,24 @@ class SearchArea:
 
 
 class Pattern(ABC):
-    pieces: re.Pattern[str]
+    holes_and_comments: re.Pattern[str]
     """Finds the comments and the holes in code of this language."""
 
     @abstractmethod
-    def find(self, site: SearchArea) -> list[Match]:
+    def find(self, area: SearchArea) -> list[PatternMatch]:
         """The places that fit, in order, and none inside another."""
 
     @abstractmethod
     def fits_template(self, template: str) -> bool:
         """Whether the pattern also fits this replacement."""
 
-    def is_loose(self, code: bytes) -> bool:
+    def needs_brackets(self, code: bytes) -> bool:
         """Whether this code needs brackets to be an operand."""
         return False
 
 
 class StepLimit:
-    """Ends a search whose holes multiply."""
+    """Ends a search in which the holes can be filled in too many ways."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -100,8 +103,9 @@ def indent_at(data: bytes, offset: int) -> bytes:
     return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
-def outermost(matches: list[Match]) -> list[Match]:
-    kept: list[Match] = []
+def outermost(matches: list[PatternMatch]) -> list[PatternMatch]:
+    """The matches in order, without those that lie in an earlier one."""
+    kept: list[PatternMatch] = []
     for match in sorted(matches, key=lambda match: (match.span[0], -match.span[1])):
         if not kept or kept[-1].span[1] <= match.span[0]:
             kept.append(match)

@@ -29,4 +29,4 @@ def parse_pattern(text: str, path: str) -> Pattern:
 
 def hole_names(text: str, pattern: Pattern) -> set[str]:
     """The holes in a pattern or a replacement, with "" for those that have no name."""
-    return {hole_name(found["hole"]) for found in pattern.pieces.finditer(text) if found["hole"]}
+    return {hole_name(found["hole"]) for found in pattern.holes_and_comments.finditer(text) if found["hole"]}

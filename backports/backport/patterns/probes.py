@@ -12,7 +12,7 @@ from backport.model.tree import SYMLINK, Tree
 from backport.patterns.model import SearchArea
 
 
-def sites(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -> Iterator[SearchArea]:
+def areas(files: Iterable[str], scope: str | None, tree: Tree, root: str = "") -> Iterator[SearchArea]:
     """Each definition of this name in these files, or without a name each whole file."""
     patterns = [posixpath.join(root, pattern) for pattern in files]
     for path in dict.fromkeys(path for pattern in patterns for path in _expand(pattern, tree)):
@@ -33,25 +33,25 @@ def _expand(pattern: str, tree: Tree) -> list[str]:
 
 
 def holds(probes: Iterable[Probe], tree: Tree, root: str = "") -> bool:
-    """Whether all hold. Raises Undecidable where a file cannot be parsed."""
+    """Whether all the probes hold. Raises `Undecidable` where a file cannot be parsed."""
     return all(
-        any(_fits(probe, site) for site in sites(probe.files, probe.scope, tree, root)) != probe.absent
+        any(_fits(probe, area) for area in areas(probe.files, probe.scope, tree, root)) != probe.absent
         for probe in probes
     )
 
 
-def _fits(probe: Probe, site: SearchArea) -> bool:
-    if probe.text is not None and not _has_word(site, probe.text.encode()):
+def _fits(probe: Probe, area: SearchArea) -> bool:
+    if probe.text is not None and not _has_word(area, probe.text.encode()):
         return False
     if probe.matches is None:
         return True
     from backport.patterns.pattern import parse_pattern
 
-    return bool(parse_pattern(probe.matches, site.path).find(site))
+    return bool(parse_pattern(probe.matches, area.path).find(area))
 
 
-def _has_word(site: SearchArea, word: bytes) -> bool:
+def _has_word(area: SearchArea, word: bytes) -> bool:
     # The look-behind comes last, so that the search can skip ahead to the word.
     before = rb"(?<!\w%b)" % re.escape(word) if re.match(rb"\w", word) else b""
     after = rb"(?!\w)" if re.match(rb"\w", word[-1:]) else b""
-    return re.compile(re.escape(word) + before + after).search(site.data, *site.span) is not None
+    return re.compile(re.escape(word) + before + after).search(area.data, *area.span) is not None

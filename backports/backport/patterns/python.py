@@ -11,8 +11,8 @@ from typing import Any
 from backport.errors import InputError
 from backport.patterns.model import (
     Capture,
-    Match,
     Pattern,
+    PatternMatch,
     SearchArea,
     StepLimit,
     Undecidable,
@@ -21,11 +21,11 @@ from backport.patterns.model import (
     indent_at,
     outermost,
 )
-from backport.patterns.python_source import ParsedArea, expressions, source_of
+from backport.patterns.python_source import ParsedArea, expressions, parse_area
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 from backport.syntax.tokens import PYTHON_LEXICON
 
-_PIECES = comments_and_holes(PYTHON_LEXICON.opaque.pattern)
+_HOLES_AND_COMMENTS = comments_and_holes(PYTHON_LEXICON.opaque.pattern)
 _ONE, _RUN = "__backport_one_", "__backport_run_"
 _IGNORED = frozenset({"ctx", "kind", "type_comment", "type_params"})
 _OPTIONAL = frozenset({"decorator_list", "returns", "annotation"})
@@ -35,20 +35,25 @@ _LOOSE = (*_OPERATORS, ast.Lambda, ast.NamedExpr, ast.Yield, ast.YieldFrom)
 Captures = dict[str, Capture]
 
 
-def _spell(text: str, star: str) -> str:
+def _holes_as_names(text: str, star: str) -> str:
+    """The pattern as valid Python, with a made-up name for each hole and `star` before each run."""
+
     def identifier(found: re.Match[str]) -> str:
         if not found["hole"]:
             return found[0]
         return (star + _RUN if found["hole"].startswith("$$$") else _ONE) + hole_name(found["hole"])
 
-    return _PIECES.sub(identifier, text)
+    return _HOLES_AND_COMMENTS.sub(identifier, text)
 
 
-def _read(text: str) -> tuple[str, list[ast.stmt]]:
-    """A run is `*name` among arguments, a bare name among parameters and imports, and `**name` in a dictionary."""
+def _parse_with_holes(text: str) -> tuple[str, list[ast.stmt]]:
+    """The pattern as valid Python, and its statements.
+
+    A run is `*name` among arguments, a bare name among parameters and imports, and `**name` in a dictionary.
+    """
     failures = []
     for star in ("*", "", "**"):
-        spelled = _spell(text, star)
+        spelled = _holes_as_names(text, star)
         try:
             return spelled, parse_quietly(spelled).body
         except PARSE_ERRORS as error:
@@ -88,10 +93,10 @@ def _parses(code: bytes) -> bool:
 
 
 class PythonPattern(Pattern):
-    pieces = _PIECES
+    holes_and_comments = _HOLES_AND_COMMENTS
 
     def __init__(self, text: str) -> None:
-        _, self.statements = _read(text)
+        _, self.statements = _parse_with_holes(text)
         if not self.statements:
             raise InputError("the pattern is empty")
         first = self.statements[0]
@@ -99,35 +104,35 @@ class PythonPattern(Pattern):
             raise InputError("a pattern cannot start or end with `$$$`", hint="It fits among other code anyway.")
         self.expression = first.value if len(self.statements) == 1 and isinstance(first, ast.Expr) else None
 
-    def find(self, site: SearchArea) -> list[Match]:
-        source = source_of(site)
-        matcher = _Matcher(source, StepLimit(site.path))
+    def find(self, area: SearchArea) -> list[PatternMatch]:
+        source = parse_area(area)
+        matcher = _Matcher(source, StepLimit(area.path))
         try:
             return outermost([match for block in source.blocks() for match in self._in_block(block, matcher)])
         except RecursionError as error:
-            raise Undecidable("is nested too deeply to search", where=site.path) from error
+            raise Undecidable("is nested too deeply to search", where=area.path) from error
 
-    def _in_block(self, block: list[ast.stmt], matcher: _Matcher) -> Iterator[Match]:
+    def _in_block(self, block: list[ast.stmt], matcher: _Matcher) -> Iterator[PatternMatch]:
         span = matcher.source.span
         for index, statement in enumerate(block):
             if self.expression is None:
-                for end, bound in matcher.prefix(self.statements, block, index, {}):
+                for end, captured in matcher.prefix(self.statements, block, index, {}):
                     whole = span(statement, block[end - 1])
-                    yield Match(whole, whole, bound)
+                    yield PatternMatch(whole, whole, captured)
                     break
                 continue
             for node, parent in expressions(statement):
-                for bound in matcher.one(self.expression, node, {}):
+                for captured in matcher.one(self.expression, node, {}):
                     applied = isinstance(parent, (ast.Attribute, ast.Subscript, ast.Starred)) and parent.value is node
-                    tight = applied or isinstance(parent, _OPERATORS) or getattr(parent, "func", None) is node
-                    yield Match(span(node), span(statement), bound, tight)
+                    is_operand = applied or isinstance(parent, _OPERATORS) or getattr(parent, "func", None) is node
+                    yield PatternMatch(span(node), span(statement), captured, is_operand)
                     break
 
     def fits_template(self, template: str) -> bool:
-        data = _read(textwrap.dedent(template))[0].encode()
+        data = _parse_with_holes(textwrap.dedent(template))[0].encode()
         return bool(self.find(SearchArea("replacement", data, (0, len(data)))))
 
-    def is_loose(self, code: bytes) -> bool:
+    def needs_brackets(self, code: bytes) -> bool:
         try:
             body = parse_quietly(code).body
         except PARSE_ERRORS:
@@ -136,87 +141,92 @@ class PythonPattern(Pattern):
 
 
 class _Matcher:
-    """Each method yields every way to extend the bindings so that the wanted code fits the found code."""
+    """Fits a pattern's nodes, `wanted`, to the fork's, `found`.
+
+    Each method yields every way to extend the captures so that they fit.
+    """
 
     def __init__(self, source: ParsedArea, budget: StepLimit) -> None:
         self.source = source
         self.budget = budget
 
-    def one(self, wanted: Any, found: Any, bound: Captures) -> Iterator[Captures]:
+    def one(self, wanted: Any, found: Any, captured: Captures) -> Iterator[Captures]:
         if isinstance(wanted, ast.Name) and wanted.id.startswith(_ONE):
             if isinstance(found, ast.expr):
-                yield from self._bind(wanted.id.removeprefix(_ONE), [found], bound)
+                yield from self._bind(wanted.id.removeprefix(_ONE), [found], captured)
         elif isinstance(wanted, str) and wanted.startswith(_ONE):
             if isinstance(found, str):
-                yield from self._bind(wanted.removeprefix(_ONE), [found], bound)
+                yield from self._bind(wanted.removeprefix(_ONE), [found], captured)
         elif type(wanted) is not type(found):
             return
         elif isinstance(wanted, list):
-            yield from (extended for end, extended in self.prefix(wanted, found, 0, bound) if end == len(found))
+            yield from (extended for end, extended in self.prefix(wanted, found, 0, captured) if end == len(found))
         elif isinstance(wanted, tuple):
-            yield from self._all(list(zip(wanted, found, strict=True)), bound)
+            yield from self._all(list(zip(wanted, found, strict=True)), captured)
         elif isinstance(wanted, ast.Call):
-            yield from self._call(wanted, found, bound)
+            yield from self._call(wanted, found, captured)
         elif isinstance(wanted, ast.arguments):
-            yield from self.one(_parameters(wanted), _parameters(found), bound)
+            yield from self.one(_parameters(wanted), _parameters(found), captured)
         elif isinstance(wanted, ast.Dict):
             entries = (list(zip(node.values, node.keys, strict=True)) for node in (wanted, found))
-            yield from self.one(next(entries), next(entries), bound)
+            yield from self.one(next(entries), next(entries), captured)
         elif isinstance(wanted, ast.AST):
             fields = (item for item in ast.iter_fields(wanted) if item[0] not in _IGNORED)
             pairs = [(value, getattr(found, name)) for name, value in fields if value or name not in _OPTIONAL]
-            yield from self._all(pairs, bound)
+            yield from self._all(pairs, captured)
         elif wanted == found:
-            yield bound
+            yield captured
 
-    def prefix(self, wanted: list[Any], found: list[Any], at: int, bound: Captures) -> Iterator[tuple[int, Captures]]:
+    def prefix(
+        self, wanted: list[Any], found: list[Any], at: int, captured: Captures
+    ) -> Iterator[tuple[int, Captures]]:
         """Fits all of `wanted` from `found[at]` on, and also yields where it ended. Shorter runs come first."""
         self.budget.spend()
         if not wanted:
-            yield at, bound
+            yield at, captured
         elif (name := _run_name(wanted[0])) is not None:
             for end in range(at, len(found) + 1):
-                for last, rest in self.prefix(wanted[1:], found, end, bound):
+                for last, rest in self.prefix(wanted[1:], found, end, captured):
                     yield from ((last, extended) for extended in self._bind(name, found[at:end], rest))
         elif at < len(found):
-            for extended in self.one(wanted[0], found[at], bound):
+            for extended in self.one(wanted[0], found[at], captured):
                 yield from self.prefix(wanted[1:], found, at + 1, extended)
 
-    def _all(self, pairs: Sequence[tuple[Any, Any]], bound: Captures) -> Iterator[Captures]:
+    def _all(self, pairs: Sequence[tuple[Any, Any]], captured: Captures) -> Iterator[Captures]:
         if not pairs:
-            yield bound
+            yield captured
             return
-        for extended in self.one(*pairs[0], bound):
+        for extended in self.one(*pairs[0], captured):
             yield from self._all(pairs[1:], extended)
 
-    def _call(self, wanted: ast.Call, found: ast.Call, bound: Captures) -> Iterator[Captures]:
-        """Keyword arguments fit in any order, and those that the pattern does not name are left for a run."""
-        for extended in self.one(wanted.func, found.func, bound):
+    def _call(self, wanted: ast.Call, found: ast.Call, captured: Captures) -> Iterator[Captures]:
+        """Fits a call. Keywords fit in any order, and those that the pattern does not name are left for a run."""
+        for extended in self.one(wanted.func, found.func, captured):
             for left, named in self._keywords(wanted.keywords, found.keywords, extended):
                 yield from self.one(wanted.args, [*found.args, *left], named)
 
     def _keywords(
-        self, wanted: list[ast.keyword], found: list[ast.keyword], bound: Captures
+        self, wanted: list[ast.keyword], found: list[ast.keyword], captured: Captures
     ) -> Iterator[tuple[list[ast.keyword], Captures]]:
         self.budget.spend()
         if not wanted:
-            yield found, bound
+            yield found, captured
             return
         for index, keyword in enumerate(found):
-            for extended in self.one(wanted[0], keyword, bound):
+            for extended in self.one(wanted[0], keyword, captured):
                 yield from self._keywords(wanted[1:], found[:index] + found[index + 1 :], extended)
 
-    def _bind(self, name: str, items: list[Any], bound: Captures) -> Iterator[Captures]:
+    def _bind(self, name: str, items: list[Any], captured: Captures) -> Iterator[Captures]:
         if not name:
-            yield bound
+            yield captured
             return
-        binding = self._binding(items)
-        if name not in bound:
-            yield {**bound, name: binding}
-        elif bound[name].key == binding.key:
-            yield bound
+        capture = self._capture(items)
+        if name not in captured:
+            yield {**captured, name: capture}
+        elif captured[name].key == capture.key:
+            yield captured
 
-    def _binding(self, items: list[Any]) -> Capture:
+    def _capture(self, items: list[Any]) -> Capture:
         if not items:
             return Capture("", b"")
         if isinstance(items[0], str):

@@ -12,19 +12,22 @@ from typing import Any
 from backport.patterns.model import SearchArea, Span, Undecidable, line_start
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 
-_LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_ENDS_BLOCK = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 class ParsedArea:
-    """Only the site is parsed, so syntax that is too new for this interpreter may stand elsewhere in the file."""
+    """The syntax tree of a search area.
 
-    def __init__(self, site: SearchArea) -> None:
-        self.data = site.data
-        start = line_start(site.data, site.span[0])
-        if start == 0 and site.data.startswith(codecs.BOM_UTF8):
+    The rest of the file is not parsed, so it may have syntax that is too new for this interpreter.
+    """
+
+    def __init__(self, area: SearchArea) -> None:
+        self.data = area.data
+        start = line_start(area.data, area.span[0])
+        if start == 0 and area.data.startswith(codecs.BOM_UTF8):
             start = len(codecs.BOM_UTF8)
-        code = site.data[start : site.span[1]]
-        opener = b"if 1:\n" if site.span[0] > start and code[:1] in b" \t" else b""
+        code = area.data[start : area.span[1]]
+        opener = b"if 1:\n" if area.span[0] > start and code[:1] in b" \t" else b""
         lengths = map(len, (opener + code).splitlines(keepends=True))
         self._starts = [0, *itertools.accumulate(lengths, initial=start - len(opener))]
         try:
@@ -32,10 +35,10 @@ class ParsedArea:
             text = (opener + code).decode(errors="surrogateescape").encode(errors="replace").decode()
             self.module = parse_quietly(text)
         except PARSE_ERRORS as error:
-            line = site.line_at(start) + (getattr(error, "lineno", None) or 1) - 1 - bool(opener)
+            line = area.line_at(start) + (getattr(error, "lineno", None) or 1) - 1 - bool(opener)
             raise Undecidable(
                 f"cannot be parsed: {getattr(error, 'msg', error)}",
-                where=f"{site.path}:{line}",
+                where=f"{area.path}:{line}",
                 hint="Mend the file, or run backport under a Python that is as new as the fork's.",
             ) from error
 
@@ -60,7 +63,7 @@ class ParsedArea:
                 if name == dead or not isinstance(value, list) or not value:
                     continue
                 if isinstance(value[0], ast.stmt):
-                    end = next((index for index, item in enumerate(value) if isinstance(item, _LEAVES)), len(value))
+                    end = next((index for index, item in enumerate(value) if isinstance(item, _ENDS_BLOCK)), len(value))
                     yield value[: end + 1]
                     waiting += value[: end + 1]
                 elif isinstance(value[0], (ast.ExceptHandler, ast.match_case)):
@@ -74,7 +77,10 @@ def _is_false(test: ast.expr) -> bool:
 
 
 def expressions(statement: ast.stmt) -> Iterator[tuple[ast.expr, ast.AST]]:
-    """The statement's own expressions with their parents. Positions inside f-strings are unreliable, so not those."""
+    """The statement's own expressions with their parents.
+
+    Those in f-strings are left out, since their positions are unreliable.
+    """
     waiting: list[ast.AST] = [statement]
     while waiting:
         parent = waiting.pop()
@@ -85,4 +91,4 @@ def expressions(statement: ast.stmt) -> Iterator[tuple[ast.expr, ast.AST]]:
                 waiting.append(child)
 
 
-source_of = functools.lru_cache(maxsize=32)(ParsedArea)
+parse_area = functools.lru_cache(maxsize=32)(ParsedArea)

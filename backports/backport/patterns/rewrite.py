@@ -8,8 +8,8 @@ import textwrap
 from backport.formats.patchset import Alternative
 from backport.patterns.model import (
     Capture,
-    Match,
     Pattern,
+    PatternMatch,
     SearchArea,
     Undecidable,
     hole_name,
@@ -24,15 +24,19 @@ _CLOSES_OPERAND = re.compile(r"[ \t]*($|[)\]},:;\n#])")
 
 
 def rewrite(path: str, data: bytes, splices: list[Splice]) -> bytes:
-    """Insertions at one place are sorted by their text, so that a stored edit always gives the same file."""
+    """The file with these splices.
+
+    Insertions at one place are sorted by their text, so that a stored edit always gives the same file.
+    """
     try:
         return spliced(data, sorted(splices))
     except Overlap as error:
         raise Undecidable("two places to edit share a line", where=path) from error
 
 
-def splices(alternative: Alternative, pattern: Pattern, site: SearchArea, match: Match) -> list[Splice]:
-    writer = _Writer(pattern, site, match)
+def splices(alternative: Alternative, pattern: Pattern, area: SearchArea, match: PatternMatch) -> list[Splice]:
+    """The splices that write an alternative's `before`, `replace` and `after` at one match."""
+    writer = _Writer(pattern, area, match)
     found = []
     if alternative.before is not None:
         found.append(writer.before(alternative.before))
@@ -44,17 +48,17 @@ def splices(alternative: Alternative, pattern: Pattern, site: SearchArea, match:
 
 
 class _Writer:
-    def __init__(self, pattern: Pattern, site: SearchArea, match: Match) -> None:
+    def __init__(self, pattern: Pattern, area: SearchArea, match: PatternMatch) -> None:
         self.pattern = pattern
-        self.site = site
+        self.area = area
         self.match = match
-        self.data = site.data
-        self.newline = b"\r\n" if site.data[: self._line_end(match.span[0])].endswith(b"\r\n") else b"\n"
-        step = re.search(rb"^(?:def|class) [^\n]*:\r?\n(?:\r?\n)*([ \t]+)\S", site.data, re.MULTILINE)
+        self.data = area.data
+        self.newline = b"\r\n" if area.data[: self._line_end(match.span[0])].endswith(b"\r\n") else b"\n"
+        step = re.search(rb"^(?:def|class) [^\n]*:\r?\n(?:\r?\n)*([ \t]+)\S", area.data, re.MULTILINE)
         self.unit = step[1] if step else b"    "
 
     def before(self, template: str) -> Splice:
-        """Goes above the comments that lead into the statement."""
+        """Inserts lines above the statement, and above the comments that lead into it."""
         at = self._own_lines()[0]
         while at and _COMMENT.match(self.data, line_start(self.data, at - 1)):
             at = line_start(self.data, at - 1)
@@ -71,11 +75,11 @@ class _Writer:
         if self.match.span == self.match.statement and ("\n" in template.strip() or self._is_elif()):
             self._own_lines()
         text = self._fill(template, indent_at(self.data, start))
-        if self.match.tight and self.pattern.is_loose(text):
+        if self.match.is_operand and self.pattern.needs_brackets(text):
             text = b"(%b)" % text
         # The fork's comments inside the replaced code move above its statement.
-        pieces = self.pattern.pieces.finditer(self.data[start:end].decode("latin-1"))
-        comments = [piece[0].encode("latin-1") for piece in pieces if piece["comment"]]
+        holes_and_comments = self.pattern.holes_and_comments.finditer(self.data[start:end].decode("latin-1"))
+        comments = [piece[0].encode("latin-1") for piece in holes_and_comments if piece["comment"]]
         indent, at = indent_at(self.data, self.match.statement[0]), line_start(self.data, self.match.statement[0])
         kept = b"".join(indent + comment + self.newline for comment in comments if comment not in text)
         return [Splice(at, at, kept), Splice(start, end, text)] if kept else [Splice(start, end, text)]
@@ -87,12 +91,15 @@ class _Writer:
         return self.data.find(b"\n", offset) + 1 or len(self.data)
 
     def _own_lines(self) -> tuple[int, int]:
-        """The statement's whole lines. If it shares them, code beside it would land in another block."""
+        """The span of the statement's whole lines.
+
+        Raises `Undecidable` if other code shares them, since a new line could then land in another block.
+        """
         start, end = self.match.statement
         first, last = line_start(self.data, start), self._line_end(end)
         rest = self.data[end:last].strip()
         if self.data[first:start].strip() or self._is_elif() or (rest and not rest.startswith((b"#", b"//", b"/*"))):
-            where = f"{self.site.path}:{self.site.line_at(start)}"
+            where = f"{self.area.path}:{self.area.line_at(start)}"
             raise Undecidable("the code to edit is not a statement on lines of its own", where=where)
         return first, last
 
@@ -105,19 +112,19 @@ class _Writer:
         first, *others = textwrap.dedent(template).strip().split("\n")
         template = "\n".join([first, *(self._indented(line, indent) for line in others)])
         text, position = b"", 0
-        for piece in self.pattern.pieces.finditer(template):
+        for piece in self.pattern.holes_and_comments.finditer(template):
             if not piece["hole"]:
                 continue
             text += template[position : piece.start()].encode()
             position = piece.end()
-            binding = self.match.bindings.get(hole_name(piece[0]))
-            if binding is None:
+            capture = self.match.captures.get(hole_name(piece[0]))
+            if capture is None:
                 hint = "A hole stands for a whole name or expression, not for a part of one."
-                raise Undecidable(f"`{piece[0]}` took no code in `match`", where=self.site.path, hint=hint)
-            if binding.text:
+                raise Undecidable(f"`{piece[0]}` took no code in `match`", where=self.area.path, hint=hint)
+            if capture.text:
                 alone = _OPENS_OPERAND.search(template, 0, piece.start()) and _CLOSES_OPERAND.match(template, position)
-                code = _moved(binding, indent_at(indent + text, len(indent + text)))
-                text += b"(%b)" % code if binding.loose and not alone else code
+                code = _reindented(capture, indent_at(indent + text, len(indent + text)))
+                text += b"(%b)" % code if capture.needs_brackets and not alone else code
             elif comma := re.compile(r",\s*").match(template, position):
                 position = comma.end()
             else:
@@ -130,8 +137,8 @@ class _Writer:
         return (indent + self.unit * levels).decode() + " " * rest + code if code else ""
 
 
-def _moved(binding: Capture, indent: bytes) -> bytes:
+def _reindented(capture: Capture, indent: bytes) -> bytes:
     """Captured code at its new depth. Code with a long string stays as it is, since its lines are data."""
-    if b'"""' in binding.text or b"'''" in binding.text:
-        return binding.text
-    return re.sub(rb"\n%b(?![\r\n])" % binding.indent, b"\n" + indent, binding.text)
+    if b'"""' in capture.text or b"'''" in capture.text:
+        return capture.text
+    return re.sub(rb"\n%b(?![\r\n])" % capture.indent, b"\n" + indent, capture.text)

@@ -9,8 +9,8 @@ from backport.errors import InputError
 from backport.patterns.model import (
     HOLE,
     Capture,
-    Match,
     Pattern,
+    PatternMatch,
     SearchArea,
     StepLimit,
     comments_and_holes,
@@ -25,10 +25,10 @@ _WORDS = (
     rb"(?P<continuation>\\\r?\n)|%b|(?:u8|[uUL])(?=R\")|\w+|\+\+|--|&&|\|\||->|::|[-+*/%%&|^<>=!]=|\S" % HOLE.encode()
 )
 _C_TOKEN = re.compile(C_LEXICON.opaque.pattern + b"|" + _WORDS, re.DOTALL)
-_C_PIECES = comments_and_holes(C_LEXICON.opaque.pattern)
+_C_HOLES_AND_COMMENTS = comments_and_holes(C_LEXICON.opaque.pattern)
 # In text of an unknown language, nothing is skipped as a comment, and a quote without its mate is an ordinary token.
 _TEXT_TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|""" + _WORDS, re.DOTALL)
-_TEXT_PIECES = comments_and_holes(
+_TEXT_HOLES_AND_COMMENTS = comments_and_holes(
     rb"(?P<comment>//[^\r\n]*|/\*.*?\*/)|"
     + b"|".join(rb"QQQ(?:\\.|[^\\])*?QQQ|Q(?:\\.|[^Q\\\n])*Q".replace(b"Q", quote) for quote in (b'"', b"'"))
 )
@@ -46,10 +46,10 @@ def _is_hole(word: bytes) -> bool:
 
 
 class TokenPattern(Pattern):
-    """A hole at either end of the pattern takes one token, since nothing says where it would stop."""
+    """A pattern of tokens. A hole at either end takes one token, since nothing says where it would stop."""
 
     def __init__(self, text: str, is_c: bool) -> None:
-        self.pieces = _C_PIECES if is_c else _TEXT_PIECES
+        self.holes_and_comments = _C_HOLES_AND_COMMENTS if is_c else _TEXT_HOLES_AND_COMMENTS
         self._lexer = _C_TOKEN if is_c else _TEXT_TOKEN
         data = text.encode()
         self.words = [token[0] for token in self._tokens(data, 0, len(data))]
@@ -63,15 +63,15 @@ class TokenPattern(Pattern):
     def _tokens(self, data: bytes, start: int, end: int) -> list[Token]:
         return [token for token in self._lexer.finditer(data, start, end) if token.lastgroup not in _SKIPPED]
 
-    def find(self, site: SearchArea) -> list[Match]:
-        tokens = self._tokens(site.data, *site.span)
-        budget = StepLimit(site.path)
+    def find(self, area: SearchArea) -> list[PatternMatch]:
+        tokens = self._tokens(area.data, *area.span)
+        budget = StepLimit(area.path)
         matches = []
         for index, token in enumerate(tokens):
             if token[0] == self.words[0] or _is_hole(self.words[0]):
-                for end, bound in self._fit(0, tokens, index, {}, budget):
+                for end, captured in self._fit(0, tokens, index, {}, budget):
                     span = (token.start(), tokens[end - 1].end())
-                    matches.append(Match(span, span, bound))
+                    matches.append(PatternMatch(span, span, captured))
                     break
         return outermost(matches)
 
@@ -80,28 +80,29 @@ class TokenPattern(Pattern):
         return bool(self.find(SearchArea("replacement", data, (0, len(data)))))
 
     def _fit(
-        self, word: int, tokens: list[Token], at: int, bound: Captures, budget: StepLimit
+        self, word: int, tokens: list[Token], at: int, captured: Captures, budget: StepLimit
     ) -> Iterator[tuple[int, Captures]]:
+        """Every way to fit the pattern from its `word` on, starting at `tokens[at]`: the end, and the captures."""
         budget.spend()
         while word < len(self.words) and not _is_hole(self.words[word]):
             if at == len(tokens) or tokens[at][0] != self.words[word]:
                 return
             word, at = word + 1, at + 1
         if word == len(self.words):
-            yield at, bound
+            yield at, captured
             return
         name = hole_name(self.words[word].decode())
         is_run = self.words[word].startswith(b"$$$")
-        for end in _ends(tokens, at, is_run):
+        for end in _hole_ends(tokens, at, is_run):
             if word in (0, len(self.words) - 1) and end > at + 1:
                 return
-            for last, rest in self._fit(word + 1, tokens, end, bound, budget):
-                binding = _binding(tokens[at:end], is_run)
-                if not name or name not in rest or rest[name].key == binding.key:
-                    yield last, {**rest, name: binding} if name else rest
+            for last, rest in self._fit(word + 1, tokens, end, captured, budget):
+                capture = _capture(tokens[at:end], is_run)
+                if not name or name not in rest or rest[name].key == capture.key:
+                    yield last, {**rest, name: capture} if name else rest
 
 
-def _ends(tokens: list[Token], at: int, is_run: bool) -> Iterator[int]:
+def _hole_ends(tokens: list[Token], at: int, is_run: bool) -> Iterator[int]:
     """Where a hole that starts here may stop: with its brackets closed and, unless a run, before a separator."""
     if is_run:
         yield at
@@ -115,13 +116,15 @@ def _ends(tokens: list[Token], at: int, is_run: bool) -> Iterator[int]:
             yield index + 1
 
 
-def _binding(tokens: list[Token], is_run: bool) -> Capture:
+def _capture(tokens: list[Token], is_run: bool) -> Capture:
     if not tokens:
         return Capture("", b"")
-    data, depth, loose = tokens[0].string, 0, False
+    data, depth, needs_brackets = tokens[0].string, 0, False
     for word in (token[0] for token in tokens):
         depth += _DEPTH.get(word, 0)
-        loose |= depth == 0 and word not in _DEPTH and word not in _JOINTS and not re.match(rb"""[\w"']""", word)
+        needs_brackets |= (
+            depth == 0 and word not in _DEPTH and word not in _JOINTS and not re.match(rb"""[\w"']""", word)
+        )
     key = b" ".join(token[0] for token in tokens).decode("latin-1")
     start = tokens[0].start()
-    return Capture(key, data[start : tokens[-1].end()], indent_at(data, start), loose and not is_run)
+    return Capture(key, data[start : tokens[-1].end()], indent_at(data, start), needs_brackets and not is_run)

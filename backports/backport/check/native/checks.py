@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from backport.check.context import Context, Touched, content
 from backport.check.native.syntax import check_syntax
-from backport.check.native.text import INCLUDE, WORD, code_of, declares, names
+from backport.check.native.text import INCLUDE, WORD, code_of, declares, mentions
 from backport.model.roles import is_test
 from backport.model.tree import Tree
 from backport.result import Problem
@@ -35,14 +35,18 @@ def check_native(files: Sequence[Touched], context: Context) -> list[Problem]:
     for file in files:
         language = language_of(file.path)
         if file.new is not None and language and file.new_lines:
-            problems += check_syntax(file, language) or [*_headers(file, context), *_identifiers(file, files, context)]
+            problems += check_syntax(file, language) or [
+                *_missing_headers(file, context),
+                *_missing_identifiers(file, files, context),
+            ]
     for file in files:
         if file.old is not None and not is_test(file.path):
             problems += _still_used(file, context)
     return problems
 
 
-def _headers(file: Touched, context: Context) -> Iterator[Problem]:
+def _missing_headers(file: Touched, context: Context) -> Iterator[Problem]:
+    """The project's own headers that the change starts to include, and that the fork lacks."""
     new = file.new or b""
     known = {found[2] for found in INCLUDE.finditer(file.old or b"")} | set(_OPTIONAL_HEADER.findall(new))
     for found in INCLUDE.finditer(new):
@@ -73,7 +77,8 @@ def _has_header(tree: Tree, name: str) -> bool:
     return any(f"/{path}".endswith(endings) for path in tree.paths())
 
 
-def _identifiers(file: Touched, files: Sequence[Touched], context: Context) -> Iterator[Problem]:
+def _missing_identifiers(file: Touched, files: Sequence[Touched], context: Context) -> Iterator[Problem]:
+    """The project's own names that the written lines use, and that nothing in the fork declares."""
     lines = code_of(file.new or b"").split(b"\n")
     known = set(WORD.findall(code_of(file.old or b"")))
     functions = _Functions(file)
@@ -121,7 +126,7 @@ class _Functions:
         if declares((file.new or b"")[function.start_byte : function.end_byte], word):
             return False
         originals, ours = (_bodies(file.path, data, function.name) for data in (theirs, file.old or b""))
-        if not originals or not ours or any(names(body, word) for body in ours):
+        if not originals or not ours or any(mentions(body, word) for body in ours):
             return False
         return all(declares(body, word) for body in originals)
 
@@ -137,7 +142,7 @@ def _is_missing(
     namespace = (qualifier[1] or b"").decode() if qualifier else ""
     if len(word) < 3 or namespace in _LIBRARY_NAMESPACES or any(declares(other.new or b"", word) for other in files):
         return False
-    if _anywhere(context.before, word) or context.after.search([word], _BUILD_FILES):
+    if _is_mentioned(context.before, word) or context.after.search([word], _BUILD_FILES):
         return False
     if declares(file.upstream_old or b"", word):
         return True
@@ -154,8 +159,8 @@ def _is_missing(
     return word.islower() and rest.lstrip()[:1] in (b"(", b"<") and b"using namespace" not in (file.new or b"")
 
 
-def _anywhere(tree: Tree, word: str) -> bool:
-    return any(names(content(tree, path) or b"", word) for path in tree.search([word], SOURCES))
+def _is_mentioned(tree: Tree, word: str) -> bool:
+    return any(mentions(content(tree, path) or b"", word) for path in tree.search([word], SOURCES))
 
 
 def _still_used(file: Touched, context: Context) -> Iterator[Problem]:
@@ -167,7 +172,7 @@ def _still_used(file: Touched, context: Context) -> Iterator[Problem]:
             for found in INCLUDE.finditer(data):
                 name = found[2].decode(errors="replace")
                 if f"/{file.old_path}".endswith("/" + name.lstrip("./")) and not _has_header(after, name):
-                    yield _use(path, data.count(b"\n", 0, found.start()) + 1, name)
+                    yield _still_used_problem(path, data.count(b"\n", 0, found.start()) + 1, name)
     lines = code_of(old).split(b"\n")
     removed = b"\n".join(line for edit in file.edits for line in lines[edit.start : edit.end])
     defined = {found.name.rpartition(".")[2] for found in outline(file.old_path, old)} if removed.strip() else set()
@@ -179,18 +184,18 @@ def _still_used(file: Touched, context: Context) -> Iterator[Problem]:
         holders = {path: content(after, path) or b"" for path in after.search([word], SOURCES)}
         if any(declares(data, word) for data in holders.values()) or after.search([word], _BUILD_FILES):
             continue
-        if context.upstream and _anywhere(context.upstream, word) and not _declared(context.upstream, word):
+        if context.upstream and _is_mentioned(context.upstream, word) and not _is_declared(context.upstream, word):
             continue
         pattern = re.compile(rb"^(?![ \t]*#[ \t]*(?:if|elif|undef)).*\b%b\b" % word.encode(), re.MULTILINE)
         for path, data in holders.items():
             if not is_test(path) and (use := pattern.search(code_of(data))):
-                yield _use(path, data.count(b"\n", 0, use.start()) + 1, word)
+                yield _still_used_problem(path, data.count(b"\n", 0, use.start()) + 1, word)
 
 
-def _declared(tree: Tree, word: str) -> bool:
+def _is_declared(tree: Tree, word: str) -> bool:
     return any(declares(content(tree, path) or b"", word) for path in tree.search([word], SOURCES))
 
 
-def _use(path: str, line: int, name: str) -> Problem:
+def _still_used_problem(path: str, line: int, name: str) -> Problem:
     message = f"this code relies on what the change takes away: `{name}`"
     return Problem(kind="still-used", message=message, path=path, line=line, symbol=name)

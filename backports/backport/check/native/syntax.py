@@ -1,4 +1,7 @@
-"""New parse errors and repeated definitions. Real CUDA has many errors for a parser that expands no macro."""
+"""Finds new parse errors and repeated definitions.
+
+The parser expands no macro, so it finds errors in much valid CUDA. Only those that the change brings count.
+"""
 
 from __future__ import annotations
 
@@ -40,14 +43,14 @@ def _adds_branch(file: Touched) -> bool:
 
 def _parse_errors(file: Touched, language: Language) -> list[Problem]:
     new = file.new or b""
-    errors = list(_errors(parse(language, new).root_node))
+    errors = list(_error_nodes(parse(language, new).root_node))
     if not errors:
         return []
-    earlier = list(_errors(parse(language, file.old or b"").root_node))
+    earlier = list(_error_nodes(parse(language, file.old or b"").root_node))
     if len(errors) <= len(earlier):
         return []
     lines, written = code_of(new).split(b"\n"), set(file.new_lines)
-    theirs = list(_errors(parse(language, file.upstream_new).root_node)) if file.upstream_new else []
+    theirs = list(_error_nodes(parse(language, file.upstream_new).root_node)) if file.upstream_new else []
     for node in errors:
         first, last = node.start_point[0] + 1, node.end_point[0] + 1
         if written.isdisjoint(range(first - 1, last + 2)):
@@ -56,7 +59,7 @@ def _parse_errors(file: Touched, language: Language) -> list[Problem]:
         if file.upstream_new and not earlier and not theirs:
             is_new = True
         elif file.upstream_new:
-            is_new = is_plain and _is_local(node, earlier) and not any(_same(node, other) for other in theirs)
+            is_new = is_plain and _is_local(node, earlier) and not any(_is_same_error(node, other) for other in theirs)
         else:
             is_new = is_plain and _is_local(node, earlier)
         if is_new:
@@ -68,15 +71,15 @@ def _parse_errors(file: Touched, language: Language) -> list[Problem]:
 
 
 def _is_local(node: Node, earlier: list[Node]) -> bool:
-    """Whether the parser had its footing here. Inside a long error, it may stumble anywhere."""
+    """Whether all these errors are short. After a long one the parser is lost, and may report more anywhere."""
     return all(other.end_point[0] - other.start_point[0] < 10 for other in (node, *earlier))
 
 
-def _same(node: Node, other: Node) -> bool:
+def _is_same_error(node: Node, other: Node) -> bool:
     return node.type == other.type and (node.text or b"").split() == (other.text or b"").split()
 
 
-def _errors(root: Node) -> Iterator[Node]:
+def _error_nodes(root: Node) -> Iterator[Node]:
     waiting = [root]
     while waiting:
         node = waiting.pop()
@@ -87,8 +90,12 @@ def _errors(root: Node) -> Iterator[Node]:
 
 
 def _duplicates(file: Touched, language: Language) -> list[Problem]:
-    found = list(_repeated(parse(language, file.new or b"").root_node))
-    known = Counter(name for name, _ in _repeated(parse(language, file.old or b"").root_node)) if found else Counter()
+    found = list(_repeated_definitions(parse(language, file.new or b"").root_node))
+    known = (
+        Counter(name for name, _ in _repeated_definitions(parse(language, file.old or b"").root_node))
+        if found
+        else Counter()
+    )
     return [
         Problem(
             kind="duplicate-definition", message=f"`{name}` is defined twice", path=file.path, line=line, symbol=name
@@ -98,7 +105,7 @@ def _duplicates(file: Touched, language: Language) -> list[Problem]:
     ]
 
 
-def _repeated(root: Node) -> Iterator[tuple[str, int]]:
+def _repeated_definitions(root: Node) -> Iterator[tuple[str, int]]:
     """Functions and types with the same head in the same block. Overloads differ in their heads."""
     waiting = [root]
     while waiting:

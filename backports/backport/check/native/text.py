@@ -24,12 +24,12 @@ _DECLARES = (
 
 @functools.lru_cache(maxsize=16)
 def code_of(data: bytes) -> bytes:
-    """With comments and literals blanked out, so that every offset stays."""
+    """The text with comments and literals blanked out, so that every offset stays."""
     return C_LEXICON.code_only(data)
 
 
 def imbalance(data: bytes) -> dict[str, int]:
-    """How many more of each kind open than close."""
+    """For each kind of bracket, and for `#if`, how many more open than close."""
     code = code_of(data)
     directives = Counter(_CONDITIONAL.findall(code))
     counts = {pair: code.count(pair[:1].encode()) - code.count(pair[1:].encode()) for pair in ("{}", "()", "[]")}
@@ -47,7 +47,7 @@ def declarations(data: bytes, word: str) -> Iterator[bytes]:
         yield from (line for line in lines_with(code_of(data), word) if pattern.search(line[:2000]))
 
 
-def names(data: bytes, word: str) -> bool:
+def mentions(data: bytes, word: str) -> bool:
     """Whether code, rather than a comment, has this word."""
     pattern = re.compile(rb"\b%b\b" % re.escape(word.encode()))
     return word.encode() in data and any(map(pattern.search, lines_with(code_of(data), word)))

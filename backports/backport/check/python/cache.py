@@ -22,7 +22,7 @@ _cache = _Cache()
 
 
 def module_of(path: str, data: bytes) -> Module:
-    """The module is good until the next `trim`."""
+    """The parsed module, which may be used until the next `trim`."""
     key = (path, data)
     if key not in _cache.modules:
         _cache.modules[key] = Module(path, data)
@@ -32,6 +32,7 @@ def module_of(path: str, data: bytes) -> Module:
 
 
 def trim() -> None:
+    """Frees the modules that were used longest ago, until the rest fit the limit."""
     while _cache.size > _KEPT_BYTES:
         (_, data), module = _cache.modules.popitem(last=False)
         _cache.size -= len(data) + _OVERHEAD

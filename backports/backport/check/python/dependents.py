@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from backport.check.context import Touched, content, lines_naming
 from backport.check.python.fields import makes_constructor
-from backport.check.python.judge import SUFFIXES, Judge
 from backport.check.python.project import Location
-from backport.check.python.scopes import Binding, Class, Function, ImportBinding, Module, meets, span
-from backport.check.python.signatures import outputs_of, signature_of, written_signature
+from backport.check.python.scopes import Binding, Class, Function, ImportBinding, Module, line_span, touches
+from backport.check.python.signatures import count_returned_values, signature_of, written_signature
+from backport.check.python.use_filter import SUFFIXES, UseFilter
 from backport.check.python.uses import BadUse
 from backport.model.roles import is_test
 
@@ -25,8 +25,11 @@ _BINDING_DECORATORS = ("staticmethod", "classmethod")
 
 
 @dataclass(frozen=True)
-class Loss:
-    """`word` is what a user would spell out, and `home` the class or module that it comes from."""
+class ChangedName:
+    """A name that the change removes, or gives another signature.
+
+    `word` is what the code that uses it spells out, and `home` is the class or module that it comes from.
+    """
 
     word: str
     home: str
@@ -34,21 +37,24 @@ class Loss:
     is_removed: bool = True
 
 
-def broken_users(lost: Iterable[Loss], judge: Judge) -> Iterator[BadUse]:
-    """Tests are not counted as users: they are often left out of a backport, and a failing one is seen at once."""
+def broken_users(changed_names: Iterable[ChangedName], use_filter: UseFilter) -> Iterator[BadUse]:
+    """The uses of these names that no longer resolve.
+
+    Tests do not count: they are often left out of a backport, and a failing one is seen at once.
+    """
     words: dict[str, set[str]] = defaultdict(set)
     removed: set[str] = set()
-    for loss in dict.fromkeys(lost):
-        if loss.is_member and loss.is_removed:
-            removed.add(loss.word)
-        for path in _users(loss, judge):
-            words[path].add(loss.word)
+    for changed in dict.fromkeys(changed_names):
+        if changed.is_member and changed.is_removed:
+            removed.add(changed.word)
+        for path in _files_using(changed, use_filter):
+            words[path].add(changed.word)
     for path, names in sorted(words.items()):
-        judge.release()
-        if module := judge.after.project.module(path):
+        use_filter.release()
+        if module := use_filter.after.project.module(path):
             names.update(list(_aliases(module, names)))
-            found = judge.new_findings(module, path, lines_naming(module.data, names), removed & names)
-            yield from (finding for finding in found if finding.word in names or finding.kind == "missing-module")
+            found = use_filter.new_bad_uses(module, path, lines_naming(module.data, names), removed & names)
+            yield from (use for use in found if use.word in names or use.kind == "missing-module")
 
 
 def _aliases(module: Module, names: set[str]) -> Iterator[str]:
@@ -58,15 +64,18 @@ def _aliases(module: Module, names: set[str]) -> Iterator[str]:
             yield alias
 
 
-def _users(loss: Loss, judge: Judge) -> list[str]:
-    """A top-level name is imported from its module, or used through it. A member can be reached from anywhere."""
-    after, word, home = judge.context.after, loss.word, loss.home
+def _files_using(changed: ChangedName, use_filter: UseFilter) -> list[str]:
+    """The files whose text may use the name.
+
+    A top-level name is imported from its module, or used through it. A member can be reached from anywhere.
+    """
+    after, word, home = use_filter.context.after, changed.word, changed.home
     paths = [path for path in after.search([home if word == "__init__" else word], SUFFIXES) if not is_test(path)]
     if word == "__init__":
         use = rf"class\s+\w+\s*\([^:]*\b{home}\b"
-    elif loss.is_member:
+    elif changed.is_member:
         use = rf"\.{word}\b"
-    elif not loss.is_removed:
+    elif not changed.is_removed:
         use = rf"{word}(\s*[(\[]|\s+as\s)"
     elif word == home:
         use = rf"(from|import)\s[\w., (\n]*\b{re.escape(word)}\b"
@@ -75,66 +84,72 @@ def _users(loss: Loss, judge: Judge) -> list[str]:
         use = rf"{source}(\s+import\s+(\([^)]*|[^\n]*)\b|\.){word}\b|\b{re.escape(home)}\s+as\s"
     pattern = re.compile(use.encode())
     found = [(path, data) for path in paths if pattern.search(data := content(after, path) or b"")]
-    is_common = loss.is_member and len(found) > _COMMON
+    is_common = changed.is_member and len(found) > _COMMON
     return [path for path, data in found if not is_common or home.encode() in data][:_MOST_USERS]
 
 
-def losses(file: Touched, judge: Judge) -> Iterator[Loss]:
+def removed_or_altered(file: Touched, use_filter: UseFilter) -> Iterator[ChangedName]:
+    """The names of a file that other code may rely on, and that the change removes or gives another signature."""
     if file.old is None or is_test(file.path):
         return
     home = posixpath.basename(file.old_path.removesuffix("/__init__.py")).partition(".")[0]
-    if content(judge.context.after, file.old_path) is None:
-        yield Loss(home, home)
-    old, new = judge.before.project.module(file.old_path), judge.after.project.module(file.old_path)
-    if old and (moved := judge.after.project.source_of(Location(file.old_path.removesuffix(".py")))):
-        new = judge.after.project.module(moved)  # A module may have become a package of the same name.
+    if content(use_filter.context.after, file.old_path) is None:
+        yield ChangedName(home, home)
+    old, new = use_filter.before.project.module(file.old_path), use_filter.after.project.module(file.old_path)
+    if old and (moved := use_filter.after.project.source_of(Location(file.old_path.removesuffix(".py")))):
+        new = use_filter.after.project.module(moved)  # A module may have become a package of the same name.
     if old is None or new is None:
         return
     for word, bindings in old.bindings.items():
         if word in new.bindings:
-            yield from _altered(bindings[-1], new.bindings[word][-1], home, file.old_lines, judge)
-        elif word != "*" and not _is_plain_import(bindings[-1], old, judge):
-            yield Loss(word, home)
+            yield from _altered_names(bindings[-1], new.bindings[word][-1], home, file.old_lines, use_filter)
+        elif word != "*" and not _is_plain_import(bindings[-1], old, use_filter):
+            yield ChangedName(word, home)
 
 
-def _is_plain_import(binding: Binding, module: Module, judge: Judge) -> bool:
-    """Nobody imports a library's name through another module, unless that is a package or declares its exports."""
+def _is_plain_import(binding: Binding, module: Module, use_filter: UseFilter) -> bool:
+    """Whether the binding only imports a library's name, which nobody would import through this module.
+
+    A package's `__init__.py` and a module with `__all__` may well export such names.
+    """
     exports = module.path.endswith("__init__.py") or "__all__" in module.bindings
     return (
         isinstance(binding, ImportBinding)
         and not exports
-        and not isinstance(judge.before.imported(binding, module), Location)
+        and not isinstance(use_filter.before.imported(binding, module), Location)
     )
 
 
 def _serves_callers_of(new: Function, old: Function) -> bool:
     takes_all = written_signature(new).accepts_all_calls_of(written_signature(old))
     is_bound_alike = all((name in new.decorators) == (name in old.decorators) for name in _BINDING_DECORATORS)
-    return takes_all and is_bound_alike and outputs_of(new) in (None, outputs_of(old))
+    return takes_all and is_bound_alike and count_returned_values(new) in (None, count_returned_values(old))
 
 
-def _altered(old: Binding, new: Binding, home: str, lines: Sequence[int], judge: Judge) -> Iterator[Loss]:
+def _altered_names(
+    old: Binding, new: Binding, home: str, lines: Sequence[int], use_filter: UseFilter
+) -> Iterator[ChangedName]:
     if isinstance(old, Function) and isinstance(new, Function):
-        if meets(lines, *span(old.node)) and not _serves_callers_of(new, old):
-            yield Loss(old.node.name, home, isinstance(old.parent, Class), is_removed=False)
+        if touches(lines, *line_span(old.node)) and not _serves_callers_of(new, old):
+            yield ChangedName(old.node.name, home, isinstance(old.parent, Class), is_removed=False)
             if old.node.name == "__init__":
-                yield Loss(home, home, is_removed=False)
-    elif isinstance(old, Class) and isinstance(new, Class) and meets(lines, *span(old.node)):
+                yield ChangedName(home, home, is_removed=False)
+    elif isinstance(old, Class) and isinstance(new, Class) and touches(lines, *line_span(old.node)):
         name = old.node.name
         for word in sorted(old.bindings.keys() | old.attributes.keys()):
             if not new.member(word):
-                yield Loss(word, name, is_member=True)
+                yield ChangedName(word, name, is_member=True)
             elif word in old.bindings and word in new.bindings:
-                yield from _altered(old.bindings[word][-1], new.bindings[word][-1], name, lines, judge)
-        if _constructor_changed(old, new, judge):
-            subclasses = itertools.islice(judge.descendants(new), _MOST_USERS)
-            yield from (Loss(one.node.name, one.node.name, is_removed=False) for one in (new, *subclasses))
+                yield from _altered_names(old.bindings[word][-1], new.bindings[word][-1], name, lines, use_filter)
+        if _constructor_changed(old, new, use_filter):
+            subclasses = itertools.islice(use_filter.descendants(new), _MOST_USERS)
+            yield from (ChangedName(one.node.name, one.node.name, is_removed=False) for one in (new, *subclasses))
 
 
-def _constructor_changed(old: Class, new: Class, judge: Judge) -> bool:
+def _constructor_changed(old: Class, new: Class, use_filter: UseFilter) -> bool:
     """Whether a call of the class, or of a subclass that adds fields behind its own, may no longer fit."""
-    before, after = signature_of(old, judge.before), signature_of(new, judge.after)
+    before, after = signature_of(old, use_filter.before), signature_of(new, use_filter.after)
     if before is None or after is None:
         return False
-    moves_later_fields = makes_constructor(new, judge.after) and after.positional != before.positional
+    moves_later_fields = makes_constructor(new, use_filter.after) and after.positional != before.positional
     return moves_later_fields or not after.accepts_all_calls_of(before)

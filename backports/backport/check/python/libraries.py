@@ -39,10 +39,10 @@ MEMBERS: dict[str, frozenset[str]] = {
 """Base classes, with all that they give a subclass."""
 
 PLAIN_BASES = frozenset({"abc.ABC", "builtins.object", "typing.Generic"})
-"""Those that take no part in making an instance."""
+"""Base classes that take no part in making an instance."""
 
 RECORD_BASES = frozenset({"msgspec.Struct", "typing.NamedTuple"})
-"""Those that make a constructor of the annotated fields, as `dataclass` does."""
+"""Base classes that make a constructor of the annotated fields, as `dataclass` does."""
 
 PROPERTIES = frozenset({"property", "cached_property"})
 
@@ -65,7 +65,7 @@ TRANSPARENT_DECORATORS = frozenset(
         "total_ordering",
     }
 )
-"""Those that leave a signature as it is written."""
+"""Decorators that leave a signature as it is written."""
 
 LAUNCH_OPTIONS = frozenset(
     """

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from backport.check.context import Touched, lines_naming
-from backport.check.python.scopes import DefinitionNode, FunctionNode, Module, bodies, meets, span, statements
+from backport.check.python.scopes import DefinitionNode, FunctionNode, Module, bodies, line_span, statements, touches
 from backport.check.python.source import compile_error
 from backport.result import Problem
 
@@ -26,15 +26,17 @@ def check_names(file: Touched, old: Module | None, new: Module) -> list[Problem]
     unbound = old.bindings.keys() - new.bindings.keys() if old else set()
     unbound |= old.globals_set_elsewhere - new.globals_set_elsewhere if old else set()
     lines = sorted({*file.new_lines, *(lines_naming(new.data, unbound) if unbound else ())})
-    error = compile_error(_pruned(new, lines))
-    if error and not (old and (earlier := compile_error(_pruned(old, file.old_lines))) and earlier.msg == error.msg):
+    error = compile_error(_without_other_functions(new, lines))
+    if error and not (
+        old and (earlier := compile_error(_without_other_functions(old, file.old_lines))) and earlier.msg == error.msg
+    ):
         return [_syntax_problem(file.path, error)]
 
-    problems = _flaws(new, lines)
+    problems = _name_problems(new, lines)
     if problems and old:
         words = {problem.symbol or "" for problem in problems}
-        known = _flaws(old, sorted({*file.old_lines, *lines_naming(old.data, words)}))
-        problems = _beyond(problems, known, set(file.new_lines))
+        known = _name_problems(old, sorted({*file.old_lines, *lines_naming(old.data, words)}))
+        problems = _not_among(problems, known, set(file.new_lines))
     return list({(problem.kind, problem.symbol): problem for problem in reversed(problems)}.values())[::-1]
 
 
@@ -43,8 +45,11 @@ def _syntax_problem(path: str, error: SyntaxError | None) -> Problem:
     return Problem(kind="syntax-error", message=message, path=path, line=error.lineno if error else None)
 
 
-def _beyond(problems: Sequence[Problem], known: Sequence[Problem], written: set[int]) -> list[Problem]:
-    """A name that was undefined before may be supplied at run time. A duplicate counts whenever there is one more."""
+def _not_among(problems: Sequence[Problem], known: Sequence[Problem], written: set[int]) -> list[Problem]:
+    """The problems that the file did not have before.
+
+    A name that was undefined before may be supplied at run time. A duplicate counts whenever there is one more.
+    """
     before, after = (Counter((problem.kind, problem.symbol) for problem in side) for side in (known, problems))
     ordered = sorted(problems, key=lambda problem: problem.line not in written)
     return [
@@ -55,10 +60,10 @@ def _beyond(problems: Sequence[Problem], known: Sequence[Problem], written: set[
     ]
 
 
-def _flaws(module: Module, lines: Sequence[int]) -> list[Problem]:
+def _name_problems(module: Module, lines: Sequence[int]) -> list[Problem]:
     from pyflakes import checker, messages
 
-    tree = _pruned(module, lines)
+    tree = _without_other_functions(module, lines)
     provided = _NEWER_BUILTINS | module.source.type_parameters | module.globals_set_elsewhere
     try:
         found = checker.Checker(tree, module.path, builtins=provided, withDoctest=False).messages
@@ -81,7 +86,7 @@ def _flaws(module: Module, lines: Sequence[int]) -> list[Problem]:
 
 
 def _duplicates(tree: ast.Module) -> Iterator[tuple[str, int]]:
-    """Within one block: definitions in two branches of an `if` are alternatives."""
+    """The names that are defined twice in one block. Definitions in two branches of an `if` are alternatives."""
     for owner in (tree, *statements(tree.body, into_definitions=True)):
         for body in bodies(owner):
             seen: dict[str, int] = {}
@@ -94,6 +99,7 @@ def _duplicates(tree: ast.Module) -> Iterator[tuple[str, int]]:
 
 
 def _defined(node: ast.AST, in_class: bool) -> str:
+    """The name that a statement defines. Empty if it defines none, or redefines one on purpose as a setter does."""
     if isinstance(node, DefinitionNode):
         words = {getattr(part, "attr", getattr(part, "id", "")) for d in node.decorator_list for part in ast.walk(d)}
         return "" if node.name in words or words & _REDEFINING else node.name
@@ -107,14 +113,14 @@ def _uses(nodes: Sequence[ast.AST], name: str) -> bool:
     return used or bool(getattr(nodes[0], "decorator_list", None))
 
 
-def _pruned(module: Module, lines: Sequence[int]) -> ast.Module:
+def _without_other_functions(module: Module, lines: Sequence[int]) -> ast.Module:
     """The module without the bodies of functions that have none of these lines, which is most of the work."""
 
     def prune(node: ast.stmt) -> ast.stmt:
         if isinstance(node, ast.ClassDef):
             node = copy.copy(node)
             node.body = [prune(child) for child in node.body]
-        elif isinstance(node, FunctionNode) and not meets(lines, *span(node)):
+        elif isinstance(node, FunctionNode) and not touches(lines, *line_span(node)):
             node = copy.copy(node)
             node.args, node.returns = ast.arguments([], [], None, [], [], None, []), None
             node.body = [ast.copy_location(ast.Pass(), node)]

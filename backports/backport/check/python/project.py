@@ -26,7 +26,10 @@ class Location:
 
 
 class Project:
-    """`packages` are the tree's own, if known. In `site-packages` that keeps the libraries beside them out."""
+    """The Python modules of a tree.
+
+    `packages` are the tree's own, if known. In `site-packages` they keep the libraries beside them out.
+    """
 
     def __init__(self, tree: Tree, root: str = "", packages: tuple[str, ...] = ()) -> None:
         self.tree = tree
@@ -35,21 +38,21 @@ class Project:
         self._tops: dict[tuple[str, str], Location | None] = {}
 
     def module(self, path: str) -> Module | None:
-        """None unless the file is there and parses."""
+        """The parsed file, or None if it is missing or does not parse."""
         data = content(self.tree, path)
         module = None if data is None else module_of(path, data)
         return module if module and module.source.tree else None
 
     def source_of(self, location: Location) -> str | None:
         candidates = (posixpath.join(location.stem, "__init__.py"), f"{location.stem}.py")
-        return next((path for path in candidates if self._has(path)), None)
+        return next((path for path in candidates if self._has_file(path)), None)
 
     def exists(self, location: Location) -> bool:
-        """As source, as a folder, or as anything that may be built into a module, such as `name.pyx`."""
+        """Whether the module is there: as source, as a folder, or as a file to be built, such as `name.pyx`."""
         return self.source_of(location) is not None or location.stem in self._stems
 
     def locate(self, name: str, level: int, importer: str) -> Location | None:
-        """None for a module from outside the tree."""
+        """Where an import leads from the file `importer`. None for a module from outside the tree."""
         if level:
             folders = importer.split("/")[:-level]
             return Location("/".join(folders)).child(name) if level <= importer.count("/") + 1 else None
@@ -61,10 +64,11 @@ class Project:
         return found and found.child(rest)
 
     def _top(self, name: str, folder: str) -> Location | None:
+        """Where a top-level package or module is, as seen from a file in `folder`."""
         parts = folder.split("/") if folder else []
         folders = ["/".join(parts[:count]) for count in range(len(parts) + 1)]
         # The folders above the outermost package are where an import can start.
-        inside = (index for index, path in enumerate(folders) if path and self._has(f"{path}/__init__.py"))
+        inside = (index for index, path in enumerate(folders) if path and self._has_file(f"{path}/__init__.py"))
         outermost = next(inside, len(folders))
         for root in dict.fromkeys([self.root, *folders[:outermost], *_USUAL_ROOTS]):
             location = Location(posixpath.join(root, name))
@@ -77,7 +81,7 @@ class Project:
                 return location
         return None
 
-    def _has(self, path: str) -> bool:
+    def _has_file(self, path: str) -> bool:
         try:
             return self.tree.read(path) is not None
         except BackportError:

@@ -18,7 +18,7 @@ _BODIES = ("body", "handlers", "cases", "orelse", "finalbody")
 
 @dataclass(frozen=True)
 class ImportBinding:
-    """`name` is None for the module itself."""
+    """A name bound by an import. `name` is None where the module itself is imported."""
 
     module: str
     level: int = 0
@@ -27,7 +27,7 @@ class ImportBinding:
 
 @dataclass(frozen=True, eq=False)
 class Assigned:
-    """With neither part, nothing is known of the value."""
+    """A name bound by an assignment or a parameter. Without an annotation or a value, nothing is known of it."""
 
     scope: Namespace
     annotation: ast.expr | None = None
@@ -43,6 +43,8 @@ class Receiver:
 
 
 class Namespace:
+    """A module, a class or a function, with the names that it binds."""
+
     parent: Namespace | None = None
     module: Module
     body: list[ast.stmt]
@@ -68,7 +70,7 @@ class Namespace:
         return dict(found)
 
     def find(self, name: str) -> tuple[Namespace, list[Binding]] | None:
-        """As Python looks a name up: the bodies of enclosing classes do not count."""
+        """The namespace that binds a name, and its bindings. As in Python, enclosing classes do not count."""
         scope: Namespace | None = self
         while scope:
             if (scope is self or not isinstance(scope, Class)) and name in scope.bindings:
@@ -97,7 +99,7 @@ class Namespace:
                 yield alias.asname or alias.name, ImportBinding(statement.module or "", statement.level, alias.name)
         elif not isinstance(statement, ast.Expr | ast.Return | ast.Raise | ast.Assert) or isinstance(self, Function):
             plain = dict(assignments(statement, self))
-            for node in (node for part in header(statement) for node in ast.walk(part)):
+            for node in (node for part in header_parts(statement) for node in ast.walk(part)):
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                     yield node.id, plain.get(node) or Assigned(self)
                 elif isinstance(node, ast.arg):
@@ -138,6 +140,7 @@ class Function(Namespace):
 
     @property
     def receiver(self) -> str | None:
+        """The name of a method's first parameter, usually `self` or `cls`."""
         first = [*self.node.args.posonlyargs, *self.node.args.args][:1]
         is_method = isinstance(self.parent, Class) and "staticmethod" not in self.decorators
         return first[0].arg if first and is_method else None
@@ -205,22 +208,22 @@ def statements(body: Iterable[ast.AST], into_definitions: bool = False) -> Itera
             waiting += [inner for inner_body in bodies(statement) for inner in inner_body][::-1]
 
 
-def header(statement: ast.AST) -> Iterator[ast.AST]:
+def header_parts(statement: ast.AST) -> Iterator[ast.AST]:
     """The parts of a statement outside its bodies."""
     for name, value in ast.iter_fields(statement):
         if name not in _BODIES:
             yield from (part for part in (value if isinstance(value, list) else [value]) if isinstance(part, ast.AST))
 
 
-def span(node: ast.AST) -> tuple[int, int]:
+def line_span(node: ast.AST) -> tuple[int, int]:
     """The first and last line, with any decorators."""
     if isinstance(node, ast.match_case):
-        return node.pattern.lineno, span(node.body[-1])[1]
+        return node.pattern.lineno, line_span(node.body[-1])[1]
     first = min(getattr(part, "lineno", 0) for part in [node, *getattr(node, "decorator_list", ())])
     return first, getattr(node, "end_lineno", None) or first
 
 
-def meets(lines: Sequence[int], first: int, last: int) -> bool:
+def touches(lines: Sequence[int], first: int, last: int) -> bool:
     """Whether one of the sorted lines lies in this span."""
     index = bisect.bisect_left(lines, first)
     return index < len(lines) and lines[index] <= last

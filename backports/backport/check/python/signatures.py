@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from backport.check.python import libraries
 from backport.check.python.fields import makes_constructor, parameters_of
 from backport.check.python.scopes import Class, Function, statements
-from backport.check.python.values import Bound, Inference, Value, metaclass
+from backport.check.python.values import Bound, Inference, Value, has_custom_metaclass
 
 
 @dataclass(frozen=True)
 class Signature:
-    """`is_certain` is false behind a decorator that may take other arguments than the function does."""
+    """The arguments that a function or a class takes.
+
+    `is_certain` is false behind a decorator that may take other arguments than the function does.
+    """
 
     name: str
     positional: tuple[str, ...]
@@ -34,14 +37,15 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Misfit:
-    """`symbol` is the keyword or parameter at fault, or else the callee."""
+class ArgumentError:
+    """One way in which a call does not fit. `symbol` is the keyword or parameter at fault, or else the callee."""
 
     symbol: str
     message: str
 
 
 def written_signature(function: Function, skip_first: bool = False) -> Signature:
+    """The signature as the source spells it. `skip_first` leaves out `self` or `cls`."""
     arguments = function.node.args
     positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
     required = set(positional[: len(positional) - len(arguments.defaults)])
@@ -68,7 +72,7 @@ def signature_of(callee: Value | None, inference: Inference) -> Signature | None
 
 
 def launch_signature(kernel: Value | None) -> Signature | None:
-    """For `kernel[grid](...)`. A tuner or a heuristic supplies some arguments itself."""
+    """The signature of a Triton launch, `kernel[grid](...)`. A tuner or a heuristic supplies some arguments itself."""
     if not isinstance(kernel, Function) or "jit" not in kernel.decorators:
         return None
     written = written_signature(kernel)
@@ -76,7 +80,7 @@ def launch_signature(kernel: Value | None) -> Signature | None:
     return replace(written, keywords=written.keywords | libraries.LAUNCH_OPTIONS, required=required, is_certain=True)
 
 
-def outputs_of(callee: Value | None) -> int | None:
+def count_returned_values(callee: Value | None) -> int | None:
     """How many values a function returns, if each of its returns spells out a tuple of that length."""
     function = callee.method if isinstance(callee, Bound) else callee
     if not isinstance(function, Function) or isinstance(function.node, ast.AsyncFunctionDef):
@@ -94,8 +98,9 @@ def tuple_length(node: ast.expr | None) -> int | None:
 
 
 def _constructor(owner: Class, inference: Inference) -> Signature | None:
+    """What a call of the class takes: the first `__init__` in its lookup order, written out or made of fields."""
     lineage = inference.lineage(owner)
-    if any("__new__" in other.bindings or metaclass(other) for other in lineage.classes):
+    if any("__new__" in other.bindings or has_custom_metaclass(other) for other in lineage.classes):
         return None
     decorators = [name for other in lineage.classes for name in other.decorators]
     is_certain = libraries.TRANSPARENT_DECORATORS.issuperset(decorators)
@@ -122,18 +127,21 @@ def _constructor(owner: Class, inference: Inference) -> Signature | None:
     return Signature(owner.name, (), frozenset(), frozenset(), is_certain=is_certain) if is_plain else None
 
 
-def misfits(call: ast.Call, signature: Signature) -> list[Misfit]:
+def argument_errors(call: ast.Call, signature: Signature) -> list[ArgumentError]:
+    """Missing arguments are reported only if the call has no other error, and no `*` or `**`."""
     name = signature.name
     count = sum(not isinstance(argument, ast.Starred) for argument in call.args)
     given = [word.arg for word in call.keywords if word.arg]
     unknown = [] if signature.more_keywords else [word for word in given if word not in signature.keywords]
-    found = [Misfit(word, f"`{name}` has no parameter `{word}`") for word in unknown]
+    found = [ArgumentError(word, f"`{name}` has no parameter `{word}`") for word in unknown]
     if count > len(signature.positional) and not signature.more_positional:
-        found.append(Misfit(name, f"`{name}` takes {len(signature.positional)} positional arguments, not {count}"))
+        found.append(
+            ArgumentError(name, f"`{name}` takes {len(signature.positional)} positional arguments, not {count}")
+        )
     filled = set(signature.positional[:count])
     twice = [word for word in given if word in filled and word in signature.keywords and not signature.more_positional]
-    found += [Misfit(word, f"`{name}` gets `{word}` both by position and by keyword") for word in twice]
+    found += [ArgumentError(word, f"`{name}` gets `{word}` both by position and by keyword") for word in twice]
     if count == len(call.args) and len(given) == len(call.keywords) and not found:
         missing = sorted(signature.required - filled - set(given))
-        found += [Misfit(word, f"`{name}` needs the argument `{word}`") for word in missing]
+        found += [ArgumentError(word, f"`{name}` needs the argument `{word}`") for word in missing]
     return found

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ParsedFile:
-    """`text` is what was parsed, with the same line numbers as the file. `type_parameters` were taken out of it."""
+    """A file's syntax tree, or else its error.
+
+    `text` is what was parsed, with the same line numbers as the file. `type_parameters` were taken out of it.
+    """
 
     tree: ast.Module | None
     text: bytes
@@ -29,7 +32,7 @@ def parse_source(data: bytes) -> ParsedFile:
         return ParsedFile(_parse(data), data)
     except PARSE_ERRORS as failure:
         error = _as_syntax_error(failure)
-    text, names = _lowered(data)
+    text, names = _as_python_310(data)
     try:
         return ParsedFile(_parse(text), text, None, names) if text != data else ParsedFile(None, data, error)
     except PARSE_ERRORS as failure:
@@ -49,7 +52,7 @@ def compile_error(tree: ast.Module) -> SyntaxError | None:
 
 
 def _parse(data: bytes) -> ast.Module:
-    """The garbage collector would take twice as long over a new tree as the parser, and find nothing in it."""
+    """Parses with the garbage collector off. It would take twice as long as the parser, and find nothing to free."""
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -65,7 +68,7 @@ def _as_syntax_error(failure: BaseException) -> SyntaxError:
     return failure if isinstance(failure, SyntaxError) else SyntaxError(str(failure) or "it is nested too deeply")
 
 
-def _lowered(data: bytes) -> tuple[bytes, frozenset[str]]:
+def _as_python_310(data: bytes) -> tuple[bytes, frozenset[str]]:
     """Rewrite the syntax of Python 3.11 to 3.14 into 3.10's. Whatever is really wrong stays wrong."""
     from backport.syntax.languages import PYTHON
     from backport.syntax.parse import parse
@@ -75,21 +78,21 @@ def _lowered(data: bytes) -> tuple[bytes, frozenset[str]]:
     waiting = [parse(PYTHON, data).root_node]
     while waiting:
         node = waiting.pop()
-        changes += _rewrites(node, names)
+        changes += _rewrites_for_310(node, names)
         if node.type not in ("string", "concatenated_string"):
             waiting += node.named_children
     return spliced(data, changes, on_overlap="keep-outer"), frozenset(names)
 
 
-def _rewrites(node: Node, names: set[str]) -> list[Splice]:
+def _rewrites_for_310(node: Node, names: set[str]) -> list[Splice]:
     kind, children = node.type, node.children
     if kind in ("function_definition", "class_definition"):
         parameters = node.child_by_field_name("type_parameters")
-        return [_without(parameters, names)] if parameters else []
+        return [_drop_type_parameters(parameters, names)] if parameters else []
     if kind == "type_alias_statement" and node.named_children:
         left = node.named_children[0]
         generic = [child for part in left.named_children for child in part.children if child.type == "type_parameter"]
-        return [Splice(node.start_byte, left.start_byte), *(_without(child, names) for child in generic)]
+        return [Splice(node.start_byte, left.start_byte), *(_drop_type_parameters(child, names) for child in generic)]
     if kind in ("string", "concatenated_string") and not node.has_error:
         strings = children if kind == "concatenated_string" else [node]
         if any(part.type == "interpolation" for string in strings for part in string.children):
@@ -104,7 +107,7 @@ def _rewrites(node: Node, names: set[str]) -> list[Splice]:
     return []
 
 
-def _without(parameters: Node, names: set[str]) -> Splice:
+def _drop_type_parameters(parameters: Node, names: set[str]) -> Splice:
     for parameter in parameters.named_children:
         name = (parameter.text or b"").decode(errors="replace").lstrip("*")
         names.add(name.partition(":")[0].partition("=")[0].strip())

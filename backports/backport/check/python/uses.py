@@ -17,12 +17,18 @@ from backport.check.python.scopes import (
     Module,
     Namespace,
     bodies,
-    header,
+    header_parts,
     last_name,
-    meets,
-    span,
+    line_span,
+    touches,
 )
-from backport.check.python.signatures import launch_signature, misfits, outputs_of, signature_of, tuple_length
+from backport.check.python.signatures import (
+    argument_errors,
+    count_returned_values,
+    launch_signature,
+    signature_of,
+    tuple_length,
+)
 from backport.check.python.values import External, Inference, Instance
 
 _CAUGHT_BY = {
@@ -36,6 +42,8 @@ _MODULE_ATTRIBUTES = {"__all__", "__dict__", "__doc__", "__file__", "__name__", 
 
 
 class Doubt(Enum):
+    """How sure it is that the owner of a name, its class or module, really lacks it."""
+
     NONE = "the owner is known, and everything that it has can be read"
     OPEN = "the owner is known, and may have more than its source shows"
     UNRESOLVED = "the owner is unknown, so it may be a library's"
@@ -43,7 +51,10 @@ class Doubt(Enum):
 
 @dataclass(frozen=True)
 class BadUse:
-    """Two findings are equal if they say the same, wherever they are. `word` is what the use spells out."""
+    """An import, an attribute or a call that does not resolve. `word` is what the code spells out.
+
+    Two uses are equal if they have the same fault, wherever they stand.
+    """
 
     kind: str
     symbol: str
@@ -55,8 +66,10 @@ class BadUse:
     owner: Class | Location | None = field(default=None, compare=False)
 
 
-def find_uses(module: Module, lines: Sequence[int], inference: Inference, guarded: bool = False) -> Iterator[BadUse]:
-    """A statement counts as a whole if one of its lines is among `lines`, which are sorted.
+def find_bad_uses(
+    module: Module, lines: Sequence[int], inference: Inference, guarded: bool = False
+) -> Iterator[BadUse]:
+    """The bad uses in every statement that has one of `lines`, which are sorted.
 
     A use whose failure the code catches by name is left out, unless `guarded` asks for those too.
     """
@@ -65,22 +78,22 @@ def find_uses(module: Module, lines: Sequence[int], inference: Inference, guarde
     ]
     while waiting:
         node, scope, caught = waiting.pop()
-        first, last = span(node)
-        if not meets(lines, first, last):
+        first, last = line_span(node)
+        if not touches(lines, first, last):
             continue
         inner = [child for body in bodies(node) for child in body]
-        if meets(lines, first, max(first, span(inner[0])[0] - 1) if inner else last):
+        if touches(lines, first, max(first, line_span(inner[0])[0] - 1) if inner else last):
             found = _in_statement(node, scope, inference)
-            yield from (finding for finding in found if guarded or caught.isdisjoint(_CAUGHT_BY[finding.kind]))
+            yield from (use for use in found if guarded or caught.isdisjoint(_CAUGHT_BY[use.kind]))
         if isinstance(node, DefinitionNode):
             scope, caught = scope.child(node), frozenset()
-        in_body = caught | _handled(node)
+        in_body = caught | _caught_exceptions(node)
         for child in reversed(inner):
-            is_guarded = span(child)[1] <= span(node.body[-1])[1] if hasattr(node, "body") else False
+            is_guarded = line_span(child)[1] <= line_span(node.body[-1])[1] if hasattr(node, "body") else False
             waiting.append((child, scope, in_body if is_guarded else caught))
 
 
-def _handled(node: ast.AST) -> set[str]:
+def _caught_exceptions(node: ast.AST) -> set[str]:
     """The exceptions that a `try` or a `with suppress(...)` expects by name."""
     named = [handler.type for handler in getattr(node, "handlers", ()) if handler.type]
     calls = (item.context_expr for item in getattr(node, "items", ()))
@@ -96,7 +109,7 @@ def _in_statement(statement: ast.AST, scope: Namespace, inference: Inference) ->
         yield from _in_fields(scope, statement.lineno, inference)
     if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
         yield from _in_unpacking(statement.targets[0], statement.value, scope, inference)
-    nodes = [node for part in header(statement) for node in ast.walk(part)]
+    nodes = [node for part in header_parts(statement) for node in ast.walk(part)]
     # A function's bindings include the variables of its lambdas and comprehensions. A module's and a class's do not.
     shadowed = set() if isinstance(scope, Function) else set(_inner_variables(nodes))
     for node in nodes:
@@ -142,7 +155,7 @@ def _in_import(statement: ast.Import | ast.ImportFrom, scope: Namespace, inferen
 
 
 def _module_lacks(location: Location, name: str, inference: Inference, depth: int = 0) -> Doubt | None:
-    """None if the module has the name."""
+    """How sure it is that the module lacks the name. None if it has the name."""
     project = inference.project
     path = project.source_of(location)
     module = project.module(path) if path else None
@@ -173,7 +186,10 @@ def _module_lacks(location: Location, name: str, inference: Inference, depth: in
 
 
 def _is_dynamic(module: Module) -> bool:
-    """A `__getattr__` that only looks names up in a table of this file serves no name that the file does not spell."""
+    """Whether the module may have names that its source does not spell out.
+
+    A `__getattr__` that only looks names up in a table of this file adds none.
+    """
     for function in module.bindings.get("__getattr__", ()):
         if not isinstance(function, Function) or not any(isinstance(node, ast.In) for node in ast.walk(function.node)):
             return True
@@ -208,7 +224,7 @@ def _in_fields(owner: Class, line: int, inference: Inference) -> Iterator[BadUse
 def _in_unpacking(target: ast.expr, call: ast.Call, scope: Namespace, inference: Inference) -> Iterator[BadUse]:
     wanted = tuple_length(target)
     callee = None if wanted is None else inference.value(call.func, scope)
-    given = outputs_of(callee)
+    given = count_returned_values(callee)
     if given not in (None, wanted) and (signature := signature_of(callee, inference)):
         doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
         message = f"`{signature.name}` returns {given} values, not {wanted}"
@@ -224,8 +240,8 @@ def _in_call(call: ast.Call, scope: Namespace, inference: Inference) -> Iterator
         signature = signature_of(callee, inference)
     if signature:
         doubt = Doubt.NONE if signature.is_certain else Doubt.OPEN
-        for misfit in misfits(call, signature):
-            yield BadUse("bad-call", misfit.symbol, misfit.message, last_name(call), call.lineno, scope, doubt)
+        for error in argument_errors(call, signature):
+            yield BadUse("bad-call", error.symbol, error.message, last_name(call), call.lineno, scope, doubt)
     elif not isinstance(callee, External):
         for word in (word for word in call.keywords if word.arg):
             name = word.arg or ""

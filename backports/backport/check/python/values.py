@@ -1,4 +1,4 @@
-"""Works out what an expression stands for, where the source leaves no doubt. None means that it does."""
+"""Infers the class, function or module that an expression refers to. Returns None when that is uncertain."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from backport.check.python.scopes import (
 )
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 
-_DEEPEST = 24
+_MAX_DEPTH = 24
 _WRAPPERS = ("Optional", "Final", "ClassVar", "Annotated", "SkipValidation")
 
 
@@ -33,7 +33,7 @@ class External:
 
 @dataclass(frozen=True)
 class Instance:
-    """With `is_super`, the class itself is skipped in lookups."""
+    """An instance of a class of the fork. With `is_super`, lookups skip the class itself, as `super()` does."""
 
     of: Class
     is_super: bool = False
@@ -41,6 +41,8 @@ class Instance:
 
 @dataclass(frozen=True)
 class Bound:
+    """A method whose first parameter is filled already."""
+
     method: Function
 
 
@@ -57,7 +59,7 @@ class Lineage:
     @property
     def is_closed(self) -> bool:
         """Whether every attribute of an instance is spelled out somewhere that can be read."""
-        has_metaclass = any(metaclass(owner) for owner in self.classes)
+        has_metaclass = any(has_custom_metaclass(owner) for owner in self.classes)
         known = self.foreign <= libraries.MEMBERS.keys()
         return known and not has_metaclass and not any(owner.is_dynamic for owner in self.classes)
 
@@ -66,11 +68,13 @@ class Lineage:
         return inherited or any(owner.member(name) for owner in self.classes)
 
 
-def metaclass(owner: Class) -> bool:
+def has_custom_metaclass(owner: Class) -> bool:
     return any(word.arg == "metaclass" and last_name(word.value) != "ABCMeta" for word in owner.node.keywords)
 
 
 class Inference:
+    """The values of expressions in one tree, remembered until `forget`."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self._depth = 0
@@ -81,7 +85,7 @@ class Inference:
         self._values: dict[ast.AST, Value | None] = {}
 
     def value(self, node: ast.expr, scope: Namespace) -> Value | None:
-        if node not in self._values and self._depth < _DEEPEST:
+        if node not in self._values and self._depth < _MAX_DEPTH:
             self._values[node] = None  # An expression that depends on itself stays unknown.
             self._depth += 1
             self._values[node] = self._value(node, scope)
@@ -102,6 +106,7 @@ class Inference:
         return None
 
     def _result(self, call: ast.Call, scope: Namespace) -> Value | None:
+        """What a call returns: an instance of the called class, or of the type that the function is annotated with."""
         callee = self.value(call.func, scope)
         if callee == External("builtins.super") and not call.args:
             return Instance(scope.parent, is_super=True) if isinstance(scope.parent, Class) else None
@@ -156,6 +161,7 @@ class Inference:
         return value if isinstance(value, External) and not is_vague else None
 
     def member(self, owner: Value, name: str) -> Value | None:
+        """The value of `owner.name`."""
         if isinstance(owner, External):
             return External(f"{owner.name}.{name}")
         if isinstance(owner, Location):
@@ -182,7 +188,7 @@ class Inference:
         path = self.project.source_of(location)
         module = self.project.module(path) if path else None
         value = None
-        if module and name in module.bindings and name not in module.globals_set_elsewhere and self._depth < _DEEPEST:
+        if module and name in module.bindings and name not in module.globals_set_elsewhere and self._depth < _MAX_DEPTH:
             own = [binding for binding in module.bindings[name] if not self._is_child(binding, location, module)]
             self._depth += 1
             value = self.bound_to(own, module)
@@ -192,7 +198,7 @@ class Inference:
         return location.child(name) if self.project.source_of(location.child(name)) else None
 
     def _is_child(self, binding: Binding, location: Location, scope: Namespace) -> bool:
-        """`from . import name` in a package's own `__init__.py`."""
+        """Whether the binding is `from . import name` in a package's own `__init__.py`."""
         return isinstance(binding, ImportBinding) and bool(binding.name) and self.imported(binding, scope) == location
 
     def lineage_of(self, value: Class | Instance) -> Lineage:
