@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from http import HTTPStatus
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -17,6 +18,7 @@ from backport.prove.environments.uv import Pins, Refused, Uv
 from backport.prove.environments.wanted import TEST_RUNNER, spelled, without_version
 from backport.release.index import find_offer
 from backport.release.transport import Transport
+from backport.system.http import HttpFault
 
 # Each release of these is compiled for one release of torch.
 TORCH_COMPANIONS = ("torchvision", "torchaudio", "torchcodec")
@@ -110,6 +112,7 @@ class Resolver:
             position = self._first_obstacle()
             obstacle = self.requirements[position]
             refusal = self._attempt(position + 1)
+            self._require_answers(obstacle.name)
             if obstacle.specifier:
                 self.requirements[position] = without_version(obstacle)
             elif obstacle.name == TEST_RUNNER:
@@ -119,6 +122,12 @@ class Resolver:
             self.reasons[obstacle.name] = str(refusal)
             self.progress(f"{spelled(obstacle)} cannot be had: {refusal}")
         return outcome
+
+    def _require_answers(self, name: str) -> None:
+        """uv takes an index that rejects the login for one without the package. Some indexes do say 403 for that."""
+        for fault in find_offer(name, Transport(self.uv.settings)).faults:
+            if not (isinstance(fault, HttpFault) and fault.status == HTTPStatus.FORBIDDEN):
+                raise fault
 
     def _first_obstacle(self) -> int:
         """The position of the first requirement that cannot be resolved together with those before it."""

@@ -6,6 +6,7 @@ They are passed in variables, because other users of the machine can read a comm
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -24,7 +25,7 @@ from backport.system.process import last_lines, run_command
 
 DOWNLOADS = "uv"
 _TIME_LIMIT = 3600
-_MACHINE_FAULTS = ("could not be queried", "Failed to fetch", "Failed to download `", "No space left", "os error")
+_MACHINE_FAULTS = ("Failed to fetch", "Failed to download `", "No space left", "os error")
 
 Pins = dict[str, str]
 """The requirement that installs exactly one version, by normalised package name."""
@@ -74,7 +75,8 @@ class Uv:
 
     def install(self, environment: Path, pins: Iterable[str]) -> None:
         """Installs these and nothing else. Raises `Refused` if one cannot be built."""
-        self._pip(["install", "--no-deps", "--link-mode=hardlink", "--python", str(environment)], pins, [])
+        exactly = [re.sub(r"^([\w.-]+)==", r"\1===", pin) for pin in pins]  # `==2.0` would take `2.0+cpu` too.
+        self._pip(["install", "--no-deps", "--link-mode=hardlink", "--python", str(environment)], exactly, [])
 
     def _pip(self, words: list[str], requirements: Iterable[object], constraints: Sequence[str]) -> None:
         words += ["--build-constraints", self._write("build-constraints.txt", self.build_constraints)]
