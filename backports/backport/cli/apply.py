@@ -28,6 +28,7 @@ class CarryOptions:
     strict: bool
     with_test: bool
     also_copies: bool
+    allow_reverted: bool
     with_prerequisites: bool
     max_prerequisites: int
     markers: bool
@@ -43,6 +44,7 @@ class CarryOptions:
             strict=self.strict,
             with_test=self.with_test,
             also_copies=self.also_copies,
+            allow_reverted=self.allow_reverted,
             prerequisites=self.max_prerequisites if self.with_prerequisites else 0,
             markers=self.markers,
             resolver=self.resolver,
@@ -57,6 +59,7 @@ carry_options = options.bundled(
     click.option("--strict", is_flag=True, help="Refuse a resolved conflict that is not proven."),
     click.option("--with-test", is_flag=True, help="Also leave the regression test in the fork."),
     click.option("--also-copies", is_flag=True, help="Also fix the fork's own copies of a repaired function."),
+    click.option("--allow-reverted", is_flag=True, help="Take a fix although upstream has reverted it."),
     click.option("--with-prerequisites", is_flag=True, help="First carry the upstream commits that the fix needs."),
     click.option(
         "--max-prerequisites",

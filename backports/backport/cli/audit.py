@@ -23,6 +23,7 @@ from backport.errors import Exit
     click.option("--records", type=FOLDER, help="Also read the records kept in this folder."),
     patches_option,
     adapter_option,
+    options.from_option,
 )
 @click.option(
     "--key",

@@ -129,6 +129,7 @@ class WriteOptions:
 
     dry_run: bool
     no_commit: bool
+    separate_record: bool
     signoff: bool
     key: str | None
 
@@ -136,7 +137,12 @@ class WriteOptions:
         from backport.flows.options import ApplyOptions
 
         return ApplyOptions(
-            dry_run=self.dry_run, commit=not self.no_commit, signoff=self.signoff, key=self.key, command=command_line()
+            dry_run=self.dry_run,
+            commit=not self.no_commit,
+            separate_record=self.separate_record,
+            signoff=self.signoff,
+            key=self.key,
+            command=command_line(),
         )
 
 
@@ -174,6 +180,7 @@ write_options = bundled(
     WriteOptions,
     click.option("--dry-run", is_flag=True, help="Do everything but write."),
     click.option("--no-commit", is_flag=True, help="Change the work tree only."),
+    click.option("--separate-record", is_flag=True, help="Commit the records apart, so that a rebase can drop a fix."),
     click.option("--signoff", "-s", is_flag=True, help="Add your Signed-off-by to the commit."),
     sign_option,
 )

@@ -16,13 +16,17 @@ from backport.cli.options import ForkOptions, RunOptions
 @options.fixes_argument
 @options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, *options.SELECTION, *options.PATCH_FILES)
 @options.run_options(options.sanitize_option)
+@click.option("--allow-untested", is_flag=True, help="Let a fix pass that is present and has no test.")
 @options.sign_option
 @json_option
-def command(fixes: tuple[str, ...], fork: ForkOptions, running: RunOptions, key: str | None, as_json: bool) -> int:
+def command(
+    fixes: tuple[str, ...], fork: ForkOptions, running: RunOptions, allow_untested: bool, key: str | None, as_json: bool
+) -> int:
     """Check that each fix is present and its regression passes. It writes nothing into the fork.
 
-    Exits 0 if all are green or not-affected, 1 if one is missing or outdated, 3 if one is present and red, and 4 if
-    a test could not run. Without FIX, it takes the same fixes as `status`.
+    Exits 0 if all are green or not-affected, 1 if one is missing or outdated, 3 if one is present and red, and
+    otherwise 4 if a test could not run or there is none.
+    Without FIX, it takes the same fixes as `status`.
     """
     from backport.decide.results import verify_exit_code
     from backport.flows.options import ApplyOptions
@@ -36,4 +40,4 @@ def command(fixes: tuple[str, ...], fork: ForkOptions, running: RunOptions, key:
         print_json(results=results)
     else:
         print_results(results, missing and f"The fork lacks {missing}. `backport apply` carries a fix in.")
-    return verify_exit_code(results)
+    return verify_exit_code(results, allow_untested=allow_untested)

@@ -39,6 +39,8 @@ def assess_recorded(
     if fix.spec.edits and seen.sighting == "undone" and plan.found.has_fix:
         # Structural edits look for the fault in every shape that they know, so what a diff sees is one of their fixes.
         seen = replace(seen, sighting="altered")
+    if fix.spec.edits and seen.sighting == "amended" and plan.files:
+        seen = replace(seen, sighting="intact")  # A later fix does not excuse faulty code that those edits can see.
     return Assessment(plan, FixEvidence(plan.found, record=seen), policy)
 
 
@@ -46,7 +48,9 @@ def needs_history(assessment: Assessment) -> bool:
     """Whether upstream's commits could explain a stop, or show that the fork never had the bug."""
     fix, record = assessment.fix, assessment.evidence.record
     is_carried = record is not None and record.shows_fix
-    return bool(fix.changes) and not (fix.in_fork_terms or assessment.can_write or is_carried)
+    return bool(fix.changes) and not (
+        fix.in_fork_terms or assessment.can_write or is_carried or assessment.evidence.descent
+    )
 
 
 def with_history(assessment: Assessment, past: Past) -> Assessment:

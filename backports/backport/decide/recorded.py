@@ -20,10 +20,14 @@ from backport.syntax.lines import split_lines
 
 
 def look_for(record: Record, carried: CarriedFixes, tree: Tree) -> RecordEvidence:
-    digests = {file.path: file.after for step in carried.steps_of(record) for file in step.facts.result.files}
+    retirement = carried.retirements.get(record.name)
+    steps = [retirement] if retirement else carried.steps_of(record)
+    digests = {file.path: file.after for step in steps for file in step.facts.result.files}
     edited = sorted(path for path, digest in digests.items() if _digest(tree, path) != digest)
     result = record.facts.result
     seen = RecordEvidence("unchanged", (), edited, result.hunks, carried.left_out(record), result.needs_review)
+    if retirement:  # Upstream's own code has taken the place of whatever was resolved or left out.
+        seen = RecordEvidence("unchanged", edited=edited, is_retired=True)
     if digests and not edited:
         return seen
     try:
@@ -35,12 +39,14 @@ def look_for(record: Record, carried: CarriedFixes, tree: Tree) -> RecordEvidenc
         return replace(seen, sighting="altered", places=["its record holds no diff"])
     if merged.has_fix:
         return replace(seen, sighting="intact")
-    if merged.conflicts and (later := _amended_by(record, changes, carried, tree)):
+    if _some_remains(changes, merged, tree) and (later := _amended_by(record, changes, carried, tree)):
         return replace(seen, sighting="amended", places=later)
-    if merged.files:
-        return replace(seen, sighting="undone" if _removes_lines(merged, tree) else "gone", places=sorted(merged.files))
+    if merged.files and _removes_lines(merged, tree):
+        return replace(seen, sighting="undone", places=sorted(merged.files))
+    if merged.files and not (retirement and retirement.facts.result.reworked_by):  # Upstream may have moved them.
+        return replace(seen, sighting="gone", places=sorted(merged.files))
     places = {" in ".join(filter(None, (conflict.definition, conflict.path))) for conflict in merged.conflicts}
-    return replace(seen, sighting="altered", places=sorted(filter(None, places)))
+    return replace(seen, sighting="altered", places=sorted(filter(None, places)) or sorted(merged.files))
 
 
 def _digest(tree: Tree, path: str) -> str | None:
@@ -51,6 +57,14 @@ def _digest(tree: Tree, path: str) -> str | None:
 def _code_of(changes: Sequence[Change]) -> list[Change]:
     """Without tests and documents, which a fork may change without losing the fix, unless those are all there is."""
     return select(changes, lambda file: is_product(file.path))[0] or [change for change in changes if change.files]
+
+
+def _some_remains(changes: Sequence[Change], merged: Merged, tree: Tree) -> bool:
+    """A later fix may rewrite a fix, or take back a part. One that takes back all of it has removed it."""
+    if merged.conflicts:
+        return True
+    undone = take_out(changes, tree)
+    return bool(undone.files or undone.conflicts)
 
 
 def _removes_lines(merged: Merged, tree: Tree) -> bool:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from backport.model.tree import File
     from backport.provenance.findings import Presence
 
+NO_TEST = "the fix comes with no test"
+
 
 def result_of(assessment: Assessment, *, with_diff: bool = True) -> Result:
     """The answer for a fix of which nothing was written."""
@@ -53,6 +55,8 @@ def _result(assessment: Assessment, decision: Decision, with_diff: bool) -> Resu
         follow_ups=list(evidence.follow_ups) if is_affected else [],
         faulty_copies=list(evidence.faulty_copies) if is_affected else [],
         absorbed_by=evidence.absorbed_by,
+        reworked_by=dict(evidence.descent.reworked_by) if evidence.descent and decision.is_present else {},
+        retirable=evidence.is_synced,
         resolver=evidence.resolver,
         files=[FileDigests(path=p, before=_digest(plan.tree.read(p)), after=_digest(file)) for p, file in changed],
         diff=plan.patch.decode(errors="replace") if changed else "",
@@ -63,8 +67,11 @@ def _digest(file: File | None) -> str | None:
     return file.sha256 if file else None
 
 
-def audit_word(decision: Decision) -> Presence:
-    """The same decision, in the words of `audit`."""
+def audit_word(assessment: Assessment) -> Presence:
+    """The same decision, in the words of `audit`. A retired fix is upstream's to rework, and not the fork's to undo."""
+    decision, record = assessment.decision, assessment.evidence.record
+    if record and record.is_retired and (decision.is_settled or not record.shows_loss):
+        return "retired"
     if decision.is_settled:
         return "present" if decision.is_present else "not-affected"
     return "removed" if decision.lacks_fix else "unclear"
@@ -86,11 +93,15 @@ def _apply_exit_code(result: Result) -> int:
     return Exit.STOPPED if result.status in ("conflict", "needs-prerequisite", "broken") else Exit.OK
 
 
-def verify_exit_code(results: Iterable[Result]) -> int:
-    return max((_verify_exit_code(result) for result in results), default=Exit.OK)
+def verify_exit_code(results: Iterable[Result], *, allow_untested: bool = False) -> int:
+    """A fix that is red or missing comes before a test that could not run."""
+    codes = {_verify_exit_code(result, allow_untested) for result in results}
+    return next((code for code in (Exit.UNPROVEN, Exit.STOPPED, Exit.FAULT) if code in codes), Exit.OK)
 
 
-def _verify_exit_code(result: Result) -> int:
+def _verify_exit_code(result: Result, allow_untested: bool) -> int:
     if result.status != "present":
         return Exit.OK if result.status == "not-affected" else Exit.STOPPED
+    if allow_untested and result.evidence.reason == NO_TEST:
+        return Exit.OK
     return {"passes": Exit.OK, "still-red": Exit.UNPROVEN}.get(result.proof, Exit.FAULT)

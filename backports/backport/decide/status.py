@@ -7,10 +7,18 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from backport.model.evidence import Commits, FixEvidence, HistoryEvidence, MergeEvidence, Policy, RecordEvidence
+from backport.model.evidence import (
+    Commits,
+    DescentEvidence,
+    FixEvidence,
+    HistoryEvidence,
+    MergeEvidence,
+    Policy,
+    RecordEvidence,
+)
 from backport.model.roles import is_product
 from backport.model.selection import code_among
-from backport.result import HunkResult, Method, Problem, Proof, Status
+from backport.result import FollowUp, HunkResult, Method, Problem, Proof, Status
 
 _METHODS: tuple[Method, ...] = ("exact", "adapted", "resolved")
 _GOOD_GRADES = ("proven", "passes")
@@ -65,8 +73,12 @@ def decide(evidence: FixEvidence, policy: Policy) -> Decision:
     decision = _from_merge(evidence.merge, policy)
     if evidence.record:
         decision = _with_record(decision, evidence.merge, evidence.record)
-    if evidence.history:
+    if evidence.descent and not decision.is_settled:
+        decision = _with_descent(decision, evidence.descent)
+    elif evidence.history:
         decision = _with_history(decision, evidence.history)
+    if decision.can_write and evidence.reverted_by and not policy.allow_reverted:
+        decision = _as_reverted_upstream(decision, evidence.reverted_by)
     if decision.can_write or decision.is_present:
         decision = _with_tests(decision, evidence, policy)
     if decision.is_settled and evidence.rests_on_unwritten:
@@ -112,8 +124,10 @@ def _with_record(decision: Decision, merge: MergeEvidence, record: RecordEvidenc
         reason = sighting if record.shows_fix and not merge.newer_version else decision.reason
         return replace(decision, reason=reason, needs_review=record.needs_review)
     asks_for_more = not set(code_among(record.left_out)) <= set(merge.left_out)
-    is_for_other_engine = any(problem.kind == "other-engine" for problem in merge.conflicts)
-    if record.shows_fix and not decision.can_write and (not asks_for_more or is_for_other_engine):
+    is_outweighed = (
+        decision.can_write and record.sighting != "amended" and not (record.is_retired and not record.edited)
+    )
+    if record.shows_fix and not is_outweighed and not asks_for_more:
         left_out = sorted({*record.left_out, *merge.left_out})
         return Decision("present", sighting, left_out=left_out, needs_review=record.needs_review)
     if decision.is_settled:
@@ -137,6 +151,29 @@ def describe_sighting(record: RecordEvidence) -> str:
         "undone": f"its change is undone in {places}",
         "altered": f"its own lines were changed or deleted: {places}",
     }[record.sighting]
+
+
+def _with_descent(decision: Decision, descent: DescentEvidence) -> Decision:
+    """The fork's code descends from upstream's after the fix, so carrying the fix again would undo later work."""
+    later = f", as upstream reworked it in {_first(descent.reworked_by)}" if descent.reworked_by else ""
+    later += f" and {len(descent.reworked_by) - 1} more" if len(descent.reworked_by) > 1 else ""
+    if not descent.is_taken_back:
+        return Decision(
+            "present", f"the fork has upstream's code from after the fix{later}", left_out=decision.left_out
+        )
+    problem = Problem(
+        kind="taken-back",
+        message="upstream itself took the fix's lines out again, and the fork has upstream's code from after that",
+        hint="Read that commit. To carry the fix all the same, save it with `git format-patch` and apply the file.",
+    )
+    problems = [_naming(problem, descent.reworked_by)]
+    return Decision("conflict", problems=problems, left_out=decision.left_out, lacks_fix=decision.lacks_fix)
+
+
+def _as_reverted_upstream(decision: Decision, revert: FollowUp) -> Decision:
+    message = f"upstream reverted this fix in {revert.commit[:10]} {revert.subject}, and has not landed it again"
+    problem = Problem(kind="reverted", message=message, hint="--allow-reverted takes it all the same.")
+    return replace(decision, status="rejected", problems=[problem, *decision.problems])
 
 
 def _with_history(decision: Decision, history: HistoryEvidence) -> Decision:

@@ -45,8 +45,13 @@ class ApplyRun:
     needed_by: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        policy = self.workspace.policy
-        self.workspace.policy = replace(policy, strict=self.options.strict, require_proof=self.options.require_proof)
+        options, workspace = self.options, self.workspace
+        workspace.policy = replace(
+            workspace.policy,
+            strict=options.strict,
+            require_proof=options.require_proof,
+            allow_reverted=options.allow_reverted,
+        )
 
     def apply(self, fixes: Sequence[Fix]) -> list[Result]:
         planned, waiting = self._plan_all(list(fixes))
@@ -82,7 +87,7 @@ class ApplyRun:
 
     def _get_past_a_stop(self, assessment: Assessment) -> list[Assessment]:
         """The fix, after any prerequisites, by whichever ways past a stop the user allowed."""
-        if not _stops(assessment):
+        if not _stops(assessment) or assessment.decision.is_rejected:
             return [assessment]
         if self.options.prerequisites:
             if found := self._after_prerequisites(assessment):
@@ -137,7 +142,10 @@ class ApplyRun:
         for number, assessment in enumerate(planned):
             tested.append(self.test(assessment))
             if tested[-1].decision.is_rejected:
-                later = (replace(one, policy=Policy(force=one.policy.force)) for one in planned[number + 1 :])
+                later = (
+                    replace(one, policy=replace(one.policy, strict=False, require_proof=False))
+                    for one in planned[number + 1 :]
+                )
                 return tested + [one.untested("an earlier fix was rejected") for one in later]
         return tested
 
@@ -201,7 +209,8 @@ def _stops(assessment: Assessment) -> bool:
 def _can_be_edited(assessment: Assessment) -> bool:
     """Whether resolving the conflicts, by hand or by a program, would give the whole fix."""
     conflicts = assessment.plan.conflicts
-    return _stops(assessment) and bool(conflicts) and not any(one.kind in _BEYOND_EDITING for one in conflicts)
+    is_editable = bool(conflicts) and not any(one.kind in _BEYOND_EDITING for one in conflicts)
+    return is_editable and _stops(assessment) and not assessment.evidence.descent
 
 
 def _commit_by_commit(fix: Fix) -> list[Fix]:

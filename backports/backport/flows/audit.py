@@ -11,6 +11,7 @@ from backport.decide.gather import assess_recorded
 from backport.decide.results import audit_word
 from backport.errors import InputError
 from backport.flows.planning import with_faulty_copies
+from backport.flows.series.synced import with_descent
 from backport.flows.workspace import Workspace
 from backport.model.adapter import NO_ADAPTER
 from backport.model.evidence import Policy
@@ -26,6 +27,11 @@ from backport.provenance.store import Record, carried, in_order, record_files
 from backport.read.fixes import fix_from_changes
 from backport.read.folders import shipped
 
+_HINTS = {
+    "removed": "Put the fix back with `backport apply`, or record that it is gone with `backport revert`.",
+    "unclear": "If upstream reworked it, pass --from REPO. Otherwise `backport apply` or `backport revert` it.",
+}
+
 
 def audit(
     workspace: Workspace, keys: Sequence[PublicKey] = (), require_signed: bool = False, tree: Tree | None = None
@@ -34,7 +40,8 @@ def audit(
     ledger = check_records(record_files(workspace.tree, workspace.records_folder), keys, require_signed)
     findings = [*ledger.findings, *missing_records(ledger, workspace.target)]
     # A fix stays on the list while a trusted record says so, whatever the others say.
-    applications = in_order({*carried(ledger.trusted), *carried(ledger.intact)})
+    trusted = CarriedFixes(ledger.trusted, workspace.target.git)
+    applications = in_order({*trusted.standing, *trusted.retired, *carried(ledger.intact)})
 
     notes: list[str] = []
     patch_sets = {}
@@ -47,10 +54,12 @@ def audit(
             elif fix:
                 findings.append(_changed_patch_set(record, fix))
 
-    trusted = CarriedFixes(ledger.trusted, workspace.target.git)
     results = [
         _carried(
-            record, _assess(workspace, record, patch_sets.get(record.name), trusted, tree or workspace.tree), ledger
+            record,
+            _assess(workspace, record, patch_sets.get(record.name), trusted, tree or workspace.tree),
+            trusted,
+            ledger,
         )
         for record in applications
     ]
@@ -95,7 +104,9 @@ def _assess(
                 one for one in options.versions if one.digest == fix.digest or not is_forks_own(one.folder)
             )
             options = replace(options, versions=versions, exclude=tuple(trusted.left_out(record)))
-    return with_faulty_copies(assess_recorded(fix, tree, adapter, options, Policy(force=True), record, trusted))
+    assessment = assess_recorded(fix, tree, adapter, options, Policy(force=True), record, trusted)
+    # Only the auditor may name upstream: the fork's backport.yaml could name any repository.
+    return with_faulty_copies(with_descent(workspace, assessment, record, ask_upstream=bool(workspace.source)))
 
 
 def _recorded_fix(record: Record, trusted: CarriedFixes) -> Fix:
@@ -122,25 +133,30 @@ def _changed_patch_set(record: Record, fix: Fix) -> Finding:
     )
 
 
-def _carried(record: Record, assessment: Assessment, ledger: Ledger) -> CarriedFix:
+def _carried(record: Record, assessment: Assessment, trusted: CarriedFixes, ledger: Ledger) -> CarriedFix:
     result, decision, seen = record.facts.result, assessment.decision, assessment.evidence.record
     assert seen
+    retirement, descent = trusted.retirements.get(record.name), assessment.evidence.descent
+    reworked_by = dict(descent.reworked_by) if descent and decision.is_present else {}
     return CarriedFix(
         fix=record.fix,
-        status=audit_word(decision),
+        status=audit_word(assessment),
         reason=decision.reason or decision.problems[0].message,
         edited=list(seen.edited),
         title=record.facts.fix.title,
         origin=record.origin,
         method=result.method,
         proof=result.proof,
-        needs_review=result.needs_review,
-        forced=result.forced,
+        needs_review=result.needs_review and not retirement,
+        forced=result.forced and not retirement,
         record=record.name,
         signature=ledger.checked[record.name].signature,
         partial=bool(code_among(seen.left_out)),
         left_out=list(seen.left_out),
         faulty_copies=list(assessment.evidence.faulty_copies),
+        reworked_by=(retirement.facts.result.reworked_by if retirement else {}) | reworked_by,
+        retired_by=retirement.name if retirement else None,
+        is_in_code=decision.is_present,
     )
 
 
@@ -150,7 +166,7 @@ def _lost(result: CarriedFix) -> Finding:
         message=result.reason,
         record=result.record,
         fix=result.fix,
-        hint="Put the fix back with `backport apply`, or record that it is gone with `backport revert`.",
+        hint=_HINTS[result.status],
     )
 
 

@@ -17,10 +17,10 @@ from backport.model.tree import File, Files
 from backport.plan.model import Plan
 from backport.provenance.build import build_record
 from backport.provenance.chain import Chain
-from backport.provenance.message import commit_request
+from backport.provenance.message import commit_request, records_commit
 from backport.provenance.signing import load_signer
 from backport.provenance.store import RECORDS, Record
-from backport.result import Result
+from backport.result import FileDigests, Result
 from backport.system.disk import put
 from backport.write.transaction import write
 
@@ -38,6 +38,7 @@ class Landing:
         self._signer = load_signer(Path(options.key)) if options.key else None
         self._chain = Chain(workspace.records() if earlier is None else earlier)
         self._results: dict[int, Result] = {}
+        self._records: list[Record] = []
 
     def add_applied(
         self, assessment: Assessment, *, on_disk: Files | None = None, extra: Mapping[Path, bytes] | None = None
@@ -48,6 +49,15 @@ class Landing:
 
     def add_reverted(self, assessment: Assessment) -> None:
         self._add("reverted", assessment.plan, written_result(assessment, is_revert=True))
+
+    def add_retired(self, assessment: Assessment, application: Record) -> None:
+        """Its record pins the fix's files as they are now, so that an audit can tell whether they change again."""
+        tree, steps = assessment.plan.tree, self.workspace.carried.steps_of(application)
+        paths = sorted({file.path for step in steps for file in step.facts.result.files})
+        digests = {path: file.sha256 if (file := tree.read(path)) else None for path in paths}
+        files = [FileDigests(path=path, before=digest, after=digest) for path, digest in digests.items()]
+        result = structs.replace(result_of(assessment), files=files)
+        self._add("retired", Plan(assessment.fix, tree, assessment.plan.adapter), result)
 
     def add_verified(self, assessment: Assessment, result: Result | None = None, parity: Parity | None = None) -> None:
         """A record of evidence, which changes no code."""
@@ -78,21 +88,49 @@ class Landing:
         )
         self._chain.add(record)
         files, outside = dict(plan.files), dict(extra or {})
+        self._records.append(record)
         if workspace.records_folder:
             outside[workspace.records_folder.absolute() / record.name] = record.data
-        else:
+        elif not self._commits_records_apart:
             files[f"{RECORDS}/{record.name}"] = File(record.data)
         expected = {path: plan.tree.read(path) for path in plan.files} | dict(on_disk or {})
-        commits = self.options.commit and files
+        commits = self.options.commit and files and event != "retired"
         request = commit_request(event, plan.fix, result, record, signoff=self.options.signoff) if commits else None
         self._results[len(self.steps)] = structs.replace(result, record=record.name)
         self.steps.append(Step(files, expected, request, outside))
 
+    @property
+    def _commits_records_apart(self) -> bool:
+        options, workspace = self.options, self.workspace
+        return options.commit and (options.separate_record or workspace.config.separate_record)
+
     def write(self) -> list[Result]:
         """Returns the results with their commits, in the order in which they were added."""
-        commits = write(self.workspace.target, self.steps)
+        steps = list(self.steps)
+        if self._commits_records_apart and self._records and not self.workspace.records_folder:
+            labels = [record.fix for record in self._records]
+            subject = (
+                f"Add the record of {labels[0]}" if len(labels) == 1 else f"Add the records of {len(labels)} fixes"
+            )
+            steps.insert(max(self._results) + 1, self._records_step(subject, {}))
+        commits = write(self.workspace.target, steps)
         self.workspace.forget_records()
         return [structs.replace(result, commit=commits[index]) for index, result in self._results.items()]
+
+    def write_as_one(self, message: str, also: Files) -> list[Result]:
+        """For records that go with no code: one commit holds them all, and the files of `also`."""
+        [commit] = write(self.workspace.target, [self._records_step(message, also)])
+        self.workspace.forget_records()
+        return [structs.replace(result, commit=commit) for result in self._results.values()]
+
+    def _records_step(self, message: str, also: Files) -> Step:
+        workspace = self.workspace
+        expected = {path: workspace.tree.read(path) for path in also}
+        inside = {} if workspace.records_folder else {f"{RECORDS}/{one.name}": File(one.data) for one in self._records}
+        outside = {path: data for step in self.steps if workspace.records_folder for path, data in step.outside.items()}
+        commits = self.options.commit and (inside or also)
+        request = records_commit(message, self._records, signoff=self.options.signoff) if commits else None
+        return Step({**inside, **also}, expected, request, outside)
 
     def write_outside(self) -> list[Result]:
         """Stores records in the folder for them. The target is not involved, and may be read-only."""

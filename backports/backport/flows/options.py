@@ -18,6 +18,8 @@ class ApplyOptions(Struct, frozen=True, kw_only=True):
     also_copies: bool = False
     markers: bool = False
     resolver: str | None = None
+    allow_reverted: bool = False
+    separate_record: bool = False
     signoff: bool = False
     key: str | None = None
     command: tuple[str, ...] = ()

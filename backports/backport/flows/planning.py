@@ -15,6 +15,11 @@ from backport.result import Problem
 def assess_with_history(workspace: Workspace, fix: Fix, tree: Tree) -> Assessment:
     """Where upstream is at hand, it adds the causes of a stop and the fix's follow-ups."""
     assessment = workspace.assess(fix, tree)
+    record = workspace.carried.record_of(fix)
+    if record or workspace.has_upstream:
+        from backport.flows.series.synced import with_descent
+
+        assessment = with_descent(workspace, assessment, record, ask_upstream=workspace.has_upstream)
     if not workspace.has_upstream:
         return assessment
     from backport.history.explain import past_of
@@ -29,7 +34,34 @@ def assess_with_history(workspace: Workspace, fix: Fix, tree: Tree) -> Assessmen
     if reader.ran_out:
         message = "the search for upstream's later repairs and reverts reached its limit, so some may be missing"
         return assessment.with_obstacle(Problem(kind="search-limit", message=message))
-    return assessment
+    if not any(later.kind == "reverts" for later in assessment.evidence.follow_ups):
+        return assessment
+    from backport.flows.series.reverted import with_revert
+
+    return with_revert(assessment, reader, workspace.syncs(assessment.plan.adapter).tip)
+
+
+def with_absorption(workspace: Workspace, assessment: Assessment) -> Assessment:
+    """Adds the commit as of which upstream has a fix that the fork has, and whether the fork has synced past it."""
+    is_present = assessment.decision.is_present
+    if not is_present and not assessment.evidence.merge.older_version:
+        return assessment
+    if workspace.has_upstream:
+        from backport.flows.series.absorbed import absorbed_by
+
+        commit = absorbed_by(assessment.fix, workspace.upstream, workspace.target)
+        assessment = assessment.with_evidence(replace(assessment.evidence, absorbed_by=commit))
+    record = workspace.carried.record_of(assessment.fix)
+    if not is_present or record is None or record not in workspace.carried.standing:
+        return assessment
+    from backport.flows.series.synced import brought_in_by
+
+    commit = brought_in_by(workspace, assessment, record)
+    return (
+        assessment.with_evidence(replace(assessment.evidence, absorbed_by=commit, is_synced=True))
+        if commit
+        else assessment
+    )
 
 
 def with_faulty_copies(assessment: Assessment) -> Assessment:

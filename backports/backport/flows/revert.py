@@ -42,13 +42,12 @@ def revert(workspace: Workspace, name: str, options: ApplyOptions, progress: Cal
 
 def _what_was_written(workspace: Workspace, name: str) -> tuple[Fix, tuple[Change, ...]]:
     """By the fix's record. Without one, a diff that the fork has can be reversed as it is."""
-    record = workspace.carried.find(name)
-    if record is None:
-        fix = workspace.fix(name, Path())
-        record = workspace.carried.record_of(fix)
-    if record:
+    if record := workspace.record_named(name):
         fix = workspace.carried.as_fix(record)
         return fix, fix.changes
+    fix = workspace.fix(name, Path())
+    if workspace.carried.record_of(fix):
+        raise InputError(f"{fix.label} is retired, so its lines are upstream's now", hint="Use `git revert` for those.")
     found = workspace.assess(fix)
     if not found.decision.is_present:
         raise InputError(f"the fork does not carry {fix.label}", hint="`backport audit` lists what it carries.")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from backport.decide.assessment import Assessment
 from backport.decide.results import is_settled, result_of
 from backport.flows import planning
 from backport.flows.workspace import Workspace
@@ -33,19 +32,9 @@ def status(workspace: Workspace, names: Sequence[str]) -> Standing:
     for fix in workspace.fixes(names):
         assessment = planning.with_faulty_copies(planning.assess_with_history(workspace, fix, tree))
         tree = assessment.plan.after if assessment.can_write and in_order else tree
-        assessment = _with_absorption(workspace, planning.without_unwritten_fixes(workspace, assessment))
+        assessment = planning.with_absorption(workspace, planning.without_unwritten_fixes(workspace, assessment))
         results.append(result_of(assessment.untested("`status` runs no test")))
     return Standing(results, interrupted(workspace.target), _waiting_fix(workspace))
-
-
-def _with_absorption(workspace: Workspace, assessment: Assessment) -> Assessment:
-    """Adds the commit as of which upstream has a fix that the fork carries, in any version."""
-    if not workspace.has_upstream or not (assessment.decision.is_present or assessment.evidence.merge.older_version):
-        return assessment
-    from backport.flows.series.absorbed import absorbed_by
-
-    commit = absorbed_by(assessment.fix, workspace.upstream, workspace.target)
-    return assessment.with_evidence(replace(assessment.evidence, absorbed_by=commit))
 
 
 def _waiting_fix(workspace: Workspace) -> str | None:

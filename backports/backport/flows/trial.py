@@ -7,6 +7,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from backport.decide.assessment import Assessment
+from backport.decide.results import NO_TEST
 from backport.flows.committed import as_committed, uncommitted_paths
 from backport.flows.workspace import Workspace
 from backport.model.tree import Overlay, Tree
@@ -30,7 +31,7 @@ def run_regression(workspace: Workspace, assessment: Assessment, proving: ProveO
     if not assessment.can_write and not assessment.decision.is_present:
         return assessment
     if plan.fix.spec.regression is None:
-        return assessment.untested("the fix comes with no test")
+        return assessment.untested(NO_TEST)
     from backport.decide.proofs import confirm_fix, prove_fix
 
     proving = workspace.with_settings(proving)

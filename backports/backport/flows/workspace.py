@@ -29,6 +29,7 @@ from backport.read.target import Target, open_target
 from backport.system.git import Git
 
 if TYPE_CHECKING:
+    from backport.history.syncs import Syncs
     from backport.prove.options import ProveOptions
     from backport.provenance.carried import CarriedFixes
     from backport.provenance.store import Record
@@ -54,6 +55,7 @@ class Workspace:
     adapters: Sequence[Path] = ()
     strip: int | None = None
     base: str | None = None
+    _syncs: dict[str, Syncs] = field(default_factory=dict, init=False)
 
     @property
     def tree(self) -> Tree:
@@ -138,6 +140,7 @@ class Workspace:
 
     def forget_records(self) -> None:
         self.__dict__.pop("carried", None)
+        self._syncs.clear()
 
     def fixes(self, names: Sequence[str] = ()) -> list[Fix]:
         """Without names: the series, or else every patch set for this engine and whatever else the fork carries."""
@@ -149,7 +152,7 @@ class Workspace:
         engines = {name for a in (found.adapters if isinstance(found, Ambiguous) else [found]) for name in a.lineage}
         fixes = [fix for fix in self.library.latest() if fix.spec.engine in {None, *engines}]
         names = self.library.names()
-        others = (record for label, record in self.carried.by_label.items() if label.partition("@")[0] not in names)
+        others = (record for record in self.carried.standing if record.fix.partition("@")[0] not in names)
         return fixes + [self.carried.as_fix(record) for record in others]
 
     def fix(self, name: str, start: Path) -> Fix:
@@ -171,6 +174,12 @@ class Workspace:
         if record := self.carried.find(name):
             return self.carried.as_fix(record)
         raise self._unknown(name)
+
+    def record_named(self, name: str, start: Path = Path()) -> Record | None:
+        """The standing application of a fix. A patch file that exists is known by its content, and not by its name."""
+        record = None if (start / name).is_file() else self.carried.find(name)
+        record = record or self.carried.record_of(self.fix(name, start))
+        return record if record in self.carried.standing else None
 
     def _is_misspelt(self, name: str) -> bool:
         near = difflib.get_close_matches(name.partition("@")[0], self.library.names(), n=1, cutoff=0.8)
@@ -195,6 +204,15 @@ class Workspace:
     def plan_options(self, fix: Fix) -> PlanOptions:
         versions = self.library.versions(fix.spec.name) if fix.source == "patch-set" else []
         return replace(self.options, versions=tuple(versions), wheel=self.is_wheel)
+
+    def syncs(self, adapter: Adapter) -> Syncs:
+        """Where the fork last took in upstream's code. What it has read is kept for the next fix."""
+        from backport.flows.series.synced import syncs_of
+
+        if adapter.name not in self._syncs:
+            self._syncs[adapter.name] = syncs_of(self, adapter)
+        self._syncs[adapter.name].reader.allow()
+        return self._syncs[adapter.name]
 
     def with_settings(self, proving: ProveOptions) -> ProveOptions:
         """The options, with what backport.yaml says of the environment and the build."""

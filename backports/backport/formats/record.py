@@ -13,7 +13,7 @@ from msgspec import Struct
 from backport.result import Result
 
 RECORD_FORMAT = 1
-Event = Literal["applied", "verified", "upgraded", "reverted"]
+Event = Literal["applied", "verified", "upgraded", "reverted", "retired"]
 
 
 class Open(Struct, omit_defaults=True, frozen=True):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze, telling
 from backport.history.ledger import Ledger
 from backport.model.outcome import Conflict
-from backport.syntax.languages import CPP, CUDA, PYTHON, language_of
+from backport.syntax.languages import family_of, suffixes_of
 
 MOST_CAUSES = 5
 _MOST_LINES = 200
@@ -87,7 +87,7 @@ def symbol_homes(symbol: str, path: str, revision: str, ledger: Ledger) -> list[
     """The files in which upstream defines a name that `path` uses."""
     word = last_word(symbol)
     defining = re.compile(definition_pattern(word).encode())
-    suffixes = PYTHON.suffixes if language_of(path) is PYTHON else (*CPP.suffixes, *CUDA.suffixes)
+    suffixes = suffixes_of(family_of(path) or "c")
     edits = ledger.holding(word.encode())
     if "/" in symbol or "." in symbol:
         listed = _paths(revision, ledger) if edits is None else sorted({edit.path for edit in edits})

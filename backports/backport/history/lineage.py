@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from backport.adapt.paths import fork_path
@@ -28,10 +28,11 @@ class Stretch:
 
 @dataclass
 class Contents:
-    """A fork's files as upstream's repository would name them: by its paths and its blob ids."""
+    """A fork's files as upstream's repository would name them: by its paths and its blob ids. Some may be `ignored`."""
 
     tree: Tree
     adapter: Adapter
+    ignored: Collection[str] = ()
     _ids: dict[str, str | None] = field(default_factory=dict)
 
     def has(self, upstream_path: str, blob: str) -> bool:
@@ -40,6 +41,8 @@ class Contents:
         return self._ids[upstream_path] == blob
 
     def _blob_id(self, path: str, digits: int) -> str | None:
+        if path in self.ignored:
+            return None
         if isinstance(self.tree, GitTree):
             entry = self.tree.entries.get(path)
             if entry is None or len(entry[1]) == digits:

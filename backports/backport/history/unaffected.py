@@ -16,6 +16,7 @@ from backport.adapt.paths import fork_path
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
+from backport.history.words import names_in
 from backport.merge.moves import suffixes_like
 from backport.model.roles import is_product
 from backport.plan.model import Plan
@@ -25,8 +26,6 @@ _DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()(
 _GRAFT = re.compile(rb"^\s*(?!self\b)\w+(?:\.\w+)+\s*=\s*(\w+)\s*$", re.MULTILINE)
 _CONDITION = re.compile(rb"\b(?:if|ifdef|ifndef|elif|and)\b|&&")
 _ALTERNATIVE = re.compile(rb"\bor\b|\|\|")
-_NAME = re.compile(rb"[A-Za-z_]\w*")
-_COMMON_WORDS = frozenset(b"if elif else not and or in is for while return self None True False const auto".split())
 _FEWEST_NAMES = 3
 _MOST_FILES = 200
 _WORK_FOR_A_LINE = 20
@@ -130,18 +129,14 @@ def _widens_a_condition(edits: Sequence[Edit]) -> bool:
         dropped = len(_CONDITION.findall(removed)) - len(_CONDITION.findall(added))
         if dropped > 0 or (removed and len(_ALTERNATIVE.findall(added)) > len(_ALTERNATIVE.findall(removed))):
             return True
-        if not dropped and re.search(rb"\bif\b.*\bin\b", added) and removed and _names(removed) < _names(added):
+        if not dropped and re.search(rb"\bif\b.*\bin\b", added) and removed and names_in(removed) < names_in(added):
             return True
     return False
 
 
-def _names(code: bytes) -> set[bytes]:
-    return set(_NAME.findall(code)) - _COMMON_WORDS
-
-
 def _is_reworded_elsewhere(site: _Site, plan: Plan) -> bool:
     """Whether a line of the fork's own, in any file, uses all the names that the faulty line uses."""
-    names = _names(_probes(site)[0])
+    names = names_in(_probes(site)[0])
     if len(names) < _FEWEST_NAMES:
         return False
     rarest = max(sorted(names), key=len).decode()
@@ -152,7 +147,7 @@ def _is_reworded_elsewhere(site: _Site, plan: Plan) -> bool:
     for path in paths:
         file = plan.tree.read(path)
         lines = _statements(file.data.split(b"\n")) if file else []
-        if alike := [line for line in lines if rarest.encode() in line and names <= _names(line)]:
+        if alike := [line for line in lines if rarest.encode() in line and names <= names_in(line)]:
             theirs = upstream.read(path) if upstream else None
             if not all(theirs and line.strip() in theirs.data for line in alike):
                 return True

@@ -54,6 +54,7 @@ class RecordEvidence:
     hunks: Sequence[HunkResult] = ()
     left_out: Sequence[str] = ()
     needs_review: bool = False
+    is_retired: bool = False
 
     @property
     def shows_fix(self) -> bool:
@@ -85,22 +86,38 @@ class HistoryEvidence:
 
 
 @dataclass(frozen=True)
+class DescentEvidence:
+    """The fork has what upstream had made of the fix's lines by its commit `base`.
+
+    `is_taken_back` says that this is the code from before the fix again, although no commit calls itself a revert.
+    """
+
+    base: str
+    reworked_by: Commits
+    is_taken_back: bool = False
+
+
+@dataclass(frozen=True)
 class FixEvidence:
     """None means that nobody looked, and never counts as a no.
 
     `remark` is what the flow has to say of the fix's part in its run, and `obstacles` are further reasons why an
     attempt to get past a conflict failed. `rests_on_unwritten` says that the tree in which the fix was found has
-    earlier fixes of the same run, which the fork does not.
+    earlier fixes of the same run, which the fork does not. `is_synced` says that the fork carries the fix, and has
+    since taken in upstream's code from after it.
     """
 
     merge: MergeEvidence
     record: RecordEvidence | None = None
     history: HistoryEvidence | None = None
+    descent: DescentEvidence | None = None
+    reverted_by: FollowUp | None = None
     proof: Proof | None = None
     checks: Sequence[CheckResult] = ()
     follow_ups: Sequence[FollowUp] = ()
     faulty_copies: Sequence[FaultyCopy] = ()
     absorbed_by: str | None = None
+    is_synced: bool = False
     resolver: str | None = None
     remark: str = ""
     obstacles: Sequence[Problem] = ()
@@ -114,4 +131,5 @@ class Policy:
     force: bool = False
     strict: bool = False
     require_proof: bool = False
+    allow_reverted: bool = False
     rejects_bad_proof: bool = True

@@ -67,7 +67,8 @@ def build_record(
     described, origin = _clean(_describe(fix), scrubber), _clean(origin_of(fix), scrubber)
     chain = previous if isinstance(previous, Chain) else Chain(previous)
     live = chain.applications(event, described)
-    if live and (event == "reverted" or fix.in_fork_terms):  # A fix that is rebuilt from a record knows less than it.
+    if live and (event in ("reverted", "retired") or fix.in_fork_terms):
+        # A fix that is rebuilt from a record knows less than the record.
         described, origin = live[-1].facts.fix, live[-1].origin
     try:
         text, binary = patch.decode(), b""

@@ -15,6 +15,7 @@ from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
 from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
+from backport.read.offline import offline
 from backport.system.git import Git
 
 
@@ -23,7 +24,7 @@ class CarriedFixes:
 
     def __init__(self, records: list[Record], git: Git | None = None) -> None:
         self.records = records
-        self._git = git and replace(git, settings=(*git.settings, "protocol.allow=never"))
+        self._git = git and offline(git)
         self._by_name = {record.name: record for record in records}
         self._changes: dict[str, Change] = {}
 
@@ -33,29 +34,39 @@ class CarriedFixes:
         return carried(self.records)
 
     @cached_property
-    def by_label(self) -> dict[str, Record]:
-        return {record.fix: record for record in self.standing}
+    def retirements(self) -> dict[str, Record]:
+        """By the name of the application that each ended, for the fixes that were not carried again since."""
+        last_events = {record.identity: record for record in self.records if record.event != "verified"}
+        ended = (record for record in last_events.values() if record.event == "retired")
+        return {name: record for record in ended for name in record.facts.supersedes[-1:] if name in self._by_name}
+
+    @cached_property
+    def retired(self) -> list[Record]:
+        """The applications that `retire` ended."""
+        return [self._by_name[name] for name in self.retirements]
 
     def find(self, name: str) -> Record | None:
         """By label, by a patch set's or a file's name, or by the start of the upstream commit's id."""
         found = [
             record
-            for label, record in self.by_label.items()
-            if label in (name, Path(name).name)
-            or label.partition("@")[0] == name
-            or (len(name) >= 7 and (record.origin.commit or "").startswith(name))
+            for record in self.standing
+            if record.fix in (name, Path(name).name)
+            or record.fix.partition("@")[0] == name
+            or (len(name) >= 7 and ((record.origin.commit or "").startswith(name) or record.name.startswith(name)))
         ]
-        if len(found) > 1:
-            raise InputError(f"`{name}` could mean {' or '.join(record.fix for record in found)}", hint="Name one.")
-        return found[0] if found else None
+        if len({record.fix for record in found}) > 1 or any(r.facts.fix.source == "patch-file" for r in found[1:]):
+            meanings = " or ".join(f"{record.fix} ({record.name})" for record in found)
+            raise InputError(
+                f"`{name}` could mean {meanings}", hint="Give the patch file's path, or the record's name."
+            )
+        return found[-1] if found else None
 
     def record_of(self, fix: Fix) -> Record | None:
-        """The standing record of this very content, or else of a part of the same upstream commit."""
-        same = [record for record in self.standing if record.facts.fix.digest == fix.digest]
-        if found := next((record for record in same if record.fix == fix.label), next(iter(same), None)):
-            return found
-        namesake = self.by_label.get(fix.label)
-        return namesake if namesake and fix.source == namesake.facts.fix.source == "commit" else None
+        """The standing or retired application of this very content, or else of a part of the same upstream commit."""
+        candidates = [*reversed(self.standing), *self.retired]
+        same = [record for record in candidates if record.facts.fix.digest == fix.digest]
+        parts = (r for r in candidates if r.fix == fix.label and fix.source == r.facts.fix.source == "commit")
+        return next((record for record in (*(r for r in same if r.fix == fix.label), *same, *parts)), None)
 
     def steps_of(self, record: Record) -> list[Record]:
         """The applications that this one upgraded, oldest first, and then itself. Each holds only its own step."""

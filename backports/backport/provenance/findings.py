@@ -10,7 +10,7 @@ from backport.formats.record import Event, RecordedOrigin
 from backport.result import FaultyCopy, Method, Verdict
 
 Signature = Literal["verified", "unchecked", "untrusted", "invalid", "unsigned"]
-Presence = Literal["present", "not-affected", "removed", "unclear"]
+Presence = Literal["present", "not-affected", "removed", "unclear", "retired"]
 FindingKind = Literal[
     "edited-record",
     "unreadable-record",
@@ -47,7 +47,8 @@ class CheckedRecord(Struct, kw_only=True):
 class CarriedFix(Struct, kw_only=True):
     """`edited` lists the fix's files that have changed since its record.
 
-    `partial` says that some of the fix's code is among the files that were `left_out`.
+    `partial` says that some of the fix's code is among the files that were `left_out`. `retired_by` names the record
+    that ended it. `is_in_code` says that the fix was found there, which for a `retired` one is not always possible.
     """
 
     fix: str
@@ -65,6 +66,9 @@ class CarriedFix(Struct, kw_only=True):
     partial: bool = False
     left_out: list[str] = []
     faulty_copies: list[FaultyCopy] = []
+    reworked_by: dict[str, str] = {}
+    retired_by: str | None = None
+    is_in_code: bool = False
 
 
 class Audit(Struct, kw_only=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Sequence
 
 from backport.formats.patchset import Commit
 from backport.formats.record import Event
@@ -52,6 +53,12 @@ def commit_request(event: Event, fix: Fix, result: Result, record: Record, *, si
     ours = (disarm(line.replace("\0", "")) for line in _our_trailers(record))  # They quote names of files and commands.
     message = "\n".join([_DIVIDER.sub(" ", body), "", *trailers, *ours, ""])
     return CommitRequest(message, author=author, date=date, signoff=signoff)
+
+
+def records_commit(text: str, records: Sequence[Record], *, signoff: bool) -> CommitRequest:
+    """A commit that holds records and no code."""
+    trailers = [f"{RECORD_TRAILER}: {record.name}" for record in records]
+    return CommitRequest("\n".join([disarm(text.replace("\0", "")), "", *trailers, ""]), signoff=signoff)
 
 
 def _upstream_message(fix: Fix, commits: list[Commit]) -> tuple[str, list[str]]:

@@ -18,7 +18,7 @@ from backport.provenance.statements import RECORD, open_envelope, unpack
 from backport.result import Result
 
 RECORDS = STATE_FOLDER
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*\.(?:applied|verified|upgraded|reverted)\.[0-9a-f]{32}\.json")
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*\.(?:applied|verified|upgraded|reverted|retired)\.[0-9a-f]{32}\.json")
 
 
 @dataclass(frozen=True)

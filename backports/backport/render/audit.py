@@ -12,7 +12,7 @@ from backport.provenance.origin import credit
 from backport.render.escape import one_line
 from backport.render.report.wording import count
 
-_COLOURS = {"present": "green", "not-affected": "green", "removed": "red", "unclear": "yellow"}
+_COLOURS = {"present": "green", "not-affected": "green", "retired": "blue", "removed": "red", "unclear": "yellow"}
 _SIGNATURES = {
     "verified": "signature verified",
     "unchecked": "signed, signer not checked",
@@ -54,6 +54,8 @@ def _print_fix(fix: CarriedFix) -> None:
         "applied": ", ".join(filter(None, (fix.method, fix.proof, *flags))),
         "left out": ", ".join(code_among(fix.left_out)),
         "copies": "; ".join(f"{copy.definition} in {copy.path} still has the old lines" for copy in fix.faulty_copies),
+        "reworked": "; ".join(f"{commit[:12]} {title}" for commit, title in fix.reworked_by.items()),
+        "retired": fix.retired_by,
         "record": f"{fix.record}, {_SIGNATURES[fix.signature]}",
     }
     click.echo(f"{click.style(one_line(fix.fix), bold=True)}  {status}  {one_line(fix.title)}")

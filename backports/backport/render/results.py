@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import shlex
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -112,8 +113,11 @@ def _print_result(result: Result) -> None:
 
 def _print_history(result: Result) -> None:
     _field("upgrades", [result.upgrades])
-    if result.absorbed_by:
-        _field("absorbed", [f"upstream has it as of {result.absorbed_by[:12]}: retire it once you sync past that"])
+    _field("reworked by", [f"{commit[:12]} {title}" for commit, title in result.reworked_by.items()])
+    if result.retirable:
+        _field("absorbed", [f"upstream's own code has brought it in: run `backport retire {shlex.quote(result.fix)}`"])
+    elif result.absorbed_by:
+        _field("absorbed", [f"upstream has it as of {result.absorbed_by[:12]}"])
     _field("follow-up", [f"{later.commit[:12]} {later.kind} it: {later.subject}" for later in result.follow_ups])
 
 
@@ -127,7 +131,7 @@ def _print_problem(problem: Problem, with_code: bool) -> None:
     place = _place(problem.path, problem.line, problem.definition)
     _field("problem", [f"{place}: {problem.message}" if place else problem.message], most=30)
     causes = [f"{commit[:12]} {problem.subjects[commit]}" for commit in problem.commits if commit in problem.subjects]
-    _field("  lacks", causes[:3])
+    _field("  in" if problem.kind == "taken-back" else "  lacks", causes[:3])
     _field("  hint", [problem.hint])
     if with_code and (problem.upstream_diff or problem.fork_code):
         _print_sides(problem)

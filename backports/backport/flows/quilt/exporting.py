@@ -47,13 +47,13 @@ def plan_export(workspace: Workspace, names: Sequence[str]) -> Export:
     """What the fork carries comes first, as it was applied. Each other fix is planned on top of those before it."""
     export = Export()
     fixes = {fix.label: fix for fix in workspace.fixes(names)}
-    for label, record in workspace.carried.by_label.items():
-        fix = fixes.get(label)
+    for record in workspace.carried.standing:
+        fix = fixes.get(record.fix)
         if fix and (assessment := workspace.assess(fix)).decision.is_present:
             changes = workspace.carried.changes_of(record)
             export.add(fix, b"".join(format_diff(change.files) for change in changes), record.result.method)
             export.results.append(result_of(assessment))
-            del fixes[label]
+            del fixes[record.fix]
 
     tree: Tree = workspace.tree
     for fix in fixes.values():

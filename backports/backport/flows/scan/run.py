@@ -98,9 +98,9 @@ def _setting(workspace: Workspace, span: Span) -> str:
 
 def _key(commit: Commit, workspace: Workspace) -> str:
     """Where the fork's records name the commit, they have a say in whether it is present."""
-    carried = workspace.carried.by_label
-    is_named = any(record.origin.commit == commit.id for record in carried.values())
-    return digest_of(commit.id, [record.name for record in carried.values()]) if is_named else commit.id
+    records = workspace.records()
+    is_named = any(record.origin.commit == commit.id for record in records)
+    return digest_of(commit.id, [record.name for record in records]) if is_named else commit.id
 
 
 class _Kept(msgspec.Struct):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import gc
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,8 @@ from backport.flows.scan.entry import Entry
 from backport.flows.scan.overlap import fork_changed
 from backport.flows.scan.reads import Content, Reads, WatchedTree
 from backport.flows.scan.span import Span
+from backport.flows.series.reverted import with_revert
+from backport.flows.series.synced import following, syncs_of
 from backport.flows.workspace import Workspace
 from backport.history.edits import Commit
 from backport.history.explain import Past
@@ -27,7 +30,7 @@ from backport.model.roles import is_product, is_test
 from backport.model.selection import Selection
 from backport.read.commits import fix_of_commit
 from backport.read.trees import GitTree
-from backport.result import Problem
+from backport.result import FollowUp, Problem
 from backport.syntax.languages import PYTHON
 
 _BATCH = 200
@@ -61,6 +64,10 @@ class Triage:
                 workspace.target.tree.searcher(PYTHON.suffixes).index()
             self.ledger.fill(edit for batch in batches for edit in batch)
         self.mentions = Mentions(reader.commits("--no-walk=unsorted", revisions=commits))
+        # A squashed sync leaves no shared history, so the files say how far the fork has come.
+        syncs = dataclasses.replace(syncs_of(workspace, workspace.adapter), reader=reader)
+        syncs.tip = span.tip
+        self.synced_to = syncs.likest_since(commits[-1]) if commits else None
 
     def main_file(self, commit: Commit) -> str:
         """Commits that are decided in this order find the fork's files still parsed."""
@@ -70,18 +77,24 @@ class Triage:
     def decide(self, commit: Commit, earlier: Triaged | None) -> Triaged:
         """Of an earlier answer that still holds, only the follow-ups are renewed."""
         self.reader.allow()
-        found = earlier or self._plan(commit)
-        gc.collect(1)  # What the plan left behind can hold all of upstream's tree.
         follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
+        may_be_reverted = any(later.kind == "reverts" for later in follow_ups)
+        found = earlier if earlier and not may_be_reverted else self._plan(commit, follow_ups)
+        gc.collect(1)  # What the plan left behind can hold all of upstream's tree.
         entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
         return Triaged(entry, found.reads, self.span.tip)
 
-    def _plan(self, commit: Commit) -> Triaged:
+    def _plan(self, commit: Commit, follow_ups: list[FollowUp]) -> Triaged:
         workspace, tree = self.workspace, WatchedTree(self.workspace.tree)
         try:
             takes = Selection(workspace.options.include, workspace.options.exclude).takes
             fix = fix_of_commit(self.reader.git, commit.id, takes)
-            assessment = with_history(workspace.assess(fix, tree), Past(self.ledger, self.span.lacking, commit.id))
+            assessment = workspace.assess(fix, tree)
+            if not assessment.decision.is_settled and self.synced_to and self._is_synced(commit):
+                assessment = following(assessment, [commit.id], self.synced_to, self.reader)
+            assessment = with_history(assessment, Past(self.ledger, self.span.lacking, commit.id))
+            assessment = assessment.with_evidence(dataclasses.replace(assessment.evidence, follow_ups=follow_ups))
+            assessment = with_revert(assessment, self.reader, self.span.tip)
             changed = fork_changed(assessment.plan, self.original) if self.original else []
         except BackportError as error:
             problem = Problem(kind="unreadable", message=error.message, path=error.where, hint=error.hint)
@@ -97,6 +110,10 @@ class Triage:
             fork_changed=[] if decision.is_present else changed,
         )
         return Triaged(entry, self.content.noted(tree))
+
+    def _is_synced(self, commit: Commit) -> bool:
+        age = self.ledger.age
+        return self.synced_to in age and age[commit.id] >= age[self.synced_to or ""]
 
     def _oldest_first(self, problems: Sequence[Problem]) -> list[str]:
         likeliest = {problem.commits[0] for problem in problems if problem.commits}

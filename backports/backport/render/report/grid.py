@@ -19,7 +19,7 @@ Tone = Literal["proven", "present", "neutral", "caution", "bad"]
 LEGEND: dict[Tone, tuple[str, str]] = {
     "proven": ("✔", "Proven"),
     "present": ("●", "Already there"),
-    "neutral": ("○", "Not affected or reverted"),
+    "neutral": ("○", "Not affected, reverted or retired"),
     "caution": ("▲", "Unproven or blocked"),
     "bad": ("✖", "Failed"),
 }
@@ -43,7 +43,7 @@ class Cell:
         result = self.result
         if self.alert or not result or self.status in ("conflict", "broken", "rejected"):
             return "bad"
-        if self.status in ("not-affected", "reverted"):
+        if self.status in ("not-affected", "reverted", "retired"):
             return "neutral"
         if result.proof in ("not-red", "still-red", "error"):
             return "bad"
@@ -72,7 +72,10 @@ def cells_of_fork(name: str, entries: Sequence[Entry]) -> list[Cell]:
         result = record.result
         status, alert = "reverted" if record.event == "reverted" else str(result.status), ""
         if audited and audited.status != "present":
-            status, alert = audited.status, "" if audited.status == "not-affected" else f"Audit: {audited.reason}."
+            status, alert = (
+                audited.status,
+                "" if audited.status in ("not-affected", "retired") else f"Audit: {audited.reason}.",
+            )
         if len(entry.steps) > 1:
             result = replace(result, diff="".join(step.result.diff for step in reversed(entry.steps)))
         parity = entry.parity.facts.parity if entry.parity else None

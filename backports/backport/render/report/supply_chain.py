@@ -34,6 +34,7 @@ def advisories(record: Record) -> list[str]:
 
 def cyclonedx(entries: Sequence[Entry], product: Product) -> Json:
     present = [entry for entry in entries if entry.audited and entry.audited.status == "present"]
+    retired = [entry for entry in entries if entry.audited and entry.audited.status == "retired"]
     commits = dict.fromkeys(commit for entry in present for commit in _commits(entry.record))
     pedigree = _without_blanks(
         ancestors=[_component(product.ancestor)] if product.ancestor else None,
@@ -43,7 +44,7 @@ def cyclonedx(entries: Sequence[Entry], product: Product) -> Json:
             for entry in present
             for step in reversed(entry.steps)
         ],
-        notes="\n".join(_note(entry) for entry in present),
+        notes="\n".join(_note(entry) for entry in (*present, *retired)),
     )
     component = {**_component(product), "bom-ref": product.purl, "pedigree": pedigree}
     if partial := [entry.record.fix for entry in present if entry.audited and entry.audited.partial]:
@@ -86,7 +87,7 @@ def _vex_status(entry: Entry) -> str:
     audited = entry.audited
     if not audited or audited.status == "removed":  # Reverted, or lost.
         return "affected"
-    is_settled = audited.status == "present" and not (audited.needs_review or audited.forced or audited.partial)
+    is_settled = audited.is_in_code and not (audited.needs_review or audited.forced or audited.partial)
     is_settled = is_settled and not audited.faulty_copies
     return "fixed" if is_settled else "under_investigation"
 
@@ -108,6 +109,8 @@ def _note(entry: Entry) -> str:
     record, result, audited = entry.record, entry.record.facts.result, entry.audited
     flags = ("needs review" if result.needs_review else None, "forced" if result.forced else None)
     parts = [", ".join(filter(None, (record.event, result.proof, *flags)))]
+    if audited and audited.retired_by:
+        parts.append(f"retired by {audited.retired_by}, as upstream's own code has brought it in")
     if audited and audited.partial:
         parts.append(f"partial, without {', '.join(code_among(audited.left_out))}")
     parts += (

@@ -1,0 +1,12 @@
+"""The names that a piece of code uses, which stay the same when it is reworded."""
+
+from __future__ import annotations
+
+import re
+
+_NAME = re.compile(rb"[A-Za-z_]\w*")
+_EVERYWHERE = frozenset(b"if elif else not and or in is for while return self None True False const auto".split())
+
+
+def names_in(code: bytes) -> set[bytes]:
+    return set(_NAME.findall(code)) - _EVERYWHERE

@@ -1,0 +1,180 @@
+"""A fix after upstream has moved on: presence through history, `retire`, separate records and reverts."""
+
+import pytest
+
+from backport.flows.config_edits import without_series_entries
+from support.cli import backport
+from support.git import Repo, write_files
+
+WINDOW, API = "engine/window.py", "engine/api.py"
+
+
+def window(last):
+    return f"def window(count, size):\n    first = 0\n    last = {last}\n    return range(first, last)\n"
+
+
+FAULTY, FIXED, REWORKED = window("count"), window("min(count, size)"), window("max(0, min(count, size - first))")
+CALLER = "def rows(count, size):\n{}    return list(window(count, size))\n"
+MOVED = {WINDOW: FAULTY, API: CALLER.format("    count = min(count, size)\n")}
+OWN = "\n\ndef own_backend():\n    return 7\n"
+START = {WINDOW: FAULTY, API: CALLER.format(""), "engine/names.py": "PREFIX = 'req'\n"}
+
+
+class Life:
+    def __init__(self, folder):
+        self.folder = folder
+        self.upstream = Repo(folder / "upstream", START)
+        self.fork = self.upstream.clone(folder / "fork")
+        self.fork.commit({"engine/ours.py": OWN})
+        self.fix = self.upstream.commit({WINDOW: FIXED}, "Fix CVE-2099-0001 in the window")
+
+    def run(self, *words, target=None):
+        return backport(*words, "-C", target or self.fork, "--json")
+
+    def of_fix(self, command, *options, target=None):
+        return self.run(command, self.fix, "--from", self.upstream, *options, target=target)
+
+    def sync(self):
+        self.fork.git("fetch", "-q", "origin")
+        self.fork.git("merge", "-q", "--no-edit", "-Xtheirs", "origin/main")
+
+
+@pytest.fixture
+def life(tmp_path):
+    return Life(tmp_path)
+
+
+@pytest.mark.parametrize("later", [{WINDOW: REWORKED}, MOVED], ids=["reworked", "moved"])
+@pytest.mark.parametrize("history", ["shared", "none"])
+def test_a_fix_that_upstream_changed_since_is_present_until_the_fork_undoes_it(life, later, history):
+    rework = life.upstream.commit(later, "Tidy the window")
+    life.upstream.commit({"engine/names.py": "PREFIX = 'request'\n"})
+    life.sync()
+    files = START | later | {"engine/names.py": "PREFIX = 'request'\n"}
+    target = life.fork.path if history == "shared" else write_files(life.folder / "wheel", files)
+    write_files(target, {path: text + OWN for path, text in later.items()})
+
+    result = life.of_fix("apply", target=target).result
+    assert (result["status"], result["reworked_by"]) == ("present", {rework: "Tidy the window"})
+
+    write_files(target, {path: START[path] + OWN for path in later})
+    assert life.of_fix("status", target=target).result["status"] == "applies"
+
+
+def test_a_later_commit_alone_does_not_bring_the_fix(life):
+    life.upstream.commit({WINDOW: FIXED + OWN}, "Add a backend")
+    life.fork.commit({WINDOW: FAULTY + OWN})
+    assert life.of_fix("status").result["status"] == "applies"
+
+
+def test_lines_that_upstream_dropped_in_passing_stop_the_fix(life):
+    dropped = life.upstream.commit({WINDOW: FAULTY, "engine/names.py": "PREFIX = 'r'\n"}, "Shorten names")
+    life.sync()
+    problem = life.of_fix("apply").result["problems"][0]
+    assert (problem["kind"], problem["commits"]) == ("taken-back", [dropped])
+
+
+def test_scan_knows_what_a_squashed_sync_brought(life):
+    life.upstream.commit({WINDOW: REWORKED}, "Tidy the window")
+    life.fork.commit({WINDOW: REWORKED}, "Sync")
+    assert life.run("scan", "--from", life.upstream).result["status"] == "present"
+
+
+def test_retire_after_a_merge(life):
+    life.fork.commit(
+        {"backport.yaml": f"upstream: ../upstream\nseries:\n  - {life.fix}  # the window\nfocus: [engine]\n"}
+    )
+    life.run("apply")
+    assert (life.run("retire", life.fix).code, life.run("status").result["retirable"]) == (1, False)
+    life.upstream.commit({WINDOW: REWORKED}, "Tidy the window")
+    life.sync()
+    assert "backport retire" in backport("status", "-C", life.fork).out
+    head = life.fork.git("rev-parse", "HEAD")
+    assert life.run("retire", "--dry-run").result["record"] is None
+
+    result = life.run("retire").result
+
+    assert result["absorbed_by"] == life.fix
+    assert life.fork.git("diff", "--name-only", head).split() == [f".backport/{result['record']}", "backport.yaml"]
+    assert life.fork.read("backport.yaml") == "upstream: ../upstream\nseries: []\nfocus: [engine]\n"
+    audit = life.run("audit")
+    assert (audit.code, audit.result["status"], audit.result["retired_by"]) == (0, "retired", result["record"])
+    assert life.run("report", "openvex").json["document"]["statements"][0]["status"] == "fixed"
+    assert "retired" in life.run("report", "html").json["document"]
+    assert (life.run("status").json["results"], life.run("revert", life.fix).code) == ([], 2)
+
+    life.fork.commit({WINDOW: FAULTY}, "Speed up the window")
+    assert (life.run("audit").code, life.run("audit").result["status"]) == (1, "removed")
+
+
+def test_the_forks_own_branch_does_not_pass_for_upstream(life):
+    life.of_fix("apply")
+    life.sync()
+    life.fork.git("switch", "-qc", "topic")
+    life.fork.commit({WINDOW: window("max(count, size)")})
+    life.fork.git("switch", "-q", "main")
+    life.fork.git("merge", "-q", "--no-ff", "--no-edit", "topic")
+    assert life.run("audit").code == 1
+
+
+def test_an_upgraded_folder_retires_a_fix_and_a_merely_patched_one_does_not(life):
+    folder = write_files(life.folder / "wheel", START)
+    life.of_fix("apply", target=folder)
+    assert life.run("retire", "--from", life.upstream, target=folder).json["results"] == []
+    life.upstream.commit({WINDOW: REWORKED})
+    write_files(folder, {WINDOW: REWORKED})
+    assert life.run("audit", "--from", life.upstream, target=folder).code == 0
+    assert life.run("retire", "--from", life.upstream, target=folder).result["absorbed_by"] == life.fix
+    assert life.run("audit", target=folder).result["status"] == "retired"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"series: [a, 'b', c]  # three\n", b"series: [a, c]  # three\n"),
+        (b"series: b\n", b"series: []\n"),
+        (b"\xef\xbb\xbfseries:\r\n- a\r\n- b\r\n# end\r\n", b"\xef\xbb\xbfseries:\r\n- a\r\n# end\r\n"),
+    ],
+)
+def test_the_series_keeps_its_layout(before, after):
+    assert without_series_entries(before, {"b"}) == after
+
+
+def test_separate_records_let_a_rebase_drop_the_fixes(life):
+    other = life.upstream.commit({"engine/names.py": "PREFIX = 'request'\n"})
+    life.fork.commit({"backport.yaml": "separate_record: true\n"})
+    results = life.of_fix("apply", other).json["results"]
+    assert life.fork.git("show", "--name-only", "--format=", results[0]["commit"]) == WINDOW
+    assert len(life.fork.git("show", "--name-only", "--format=", "HEAD").split()) == 2
+    life.upstream.commit({WINDOW: REWORKED})
+    life.fork.git("pull", "-q", "--rebase")
+    assert len(life.run("retire", "--from", life.upstream).json["results"]) == 2
+    assert life.run("audit").code == 0
+
+
+def test_a_reverted_fix_is_rejected_until_it_is_allowed_or_lands_again(life):
+    life.upstream.git("revert", "--no-edit", life.fix)
+    revert = life.upstream.git("rev-parse", "HEAD")
+    done = life.of_fix("apply")
+    assert (done.code, done.result["status"], revert[:10] in done.result["problems"][0]["message"]) == (
+        3,
+        "rejected",
+        True,
+    )
+    assert life.run("scan", "--from", life.upstream).json["results"][0]["status"] == "rejected"
+    assert life.of_fix("apply", "--allow-reverted", "--dry-run").code == 0
+    life.upstream.commit({WINDOW: FIXED}, "Clamp the window, second try")
+    assert life.of_fix("apply").code == 0
+
+
+def test_a_carried_revert_of_the_whole_fix_removes_it(life):
+    life.of_fix("apply")
+    life.run("apply", life.upstream.commit({WINDOW: FAULTY}, "Go back"), "--from", life.upstream)
+    assert [fix["status"] for fix in life.run("audit").json["results"]] == ["removed", "present"]
+
+
+def test_verify_lets_only_a_present_fix_without_a_test_through(life):
+    life.of_fix("apply")
+    assert [life.run("verify", *options).code for options in ((), ("--allow-untested",))] == [4, 0]
+    missing = life.upstream.commit({"engine/names.py": "PREFIX = 'request'\n"})
+    assert [life.of_fix("verify", missing, *options).code for options in ((), ("--allow-untested",))] == [1, 1]
