@@ -21,6 +21,8 @@ from backport.syntax.splices import Splice
 BLOCK = "block"
 """The rule for a hunk whose block the fork moved or relabelled, or that touches a block which the fork changed."""
 
+_OTHER_SPACING = "the fork has these lines with other indentation, spacing or line breaks"
+
 Place = tuple[int, int]
 
 
@@ -105,7 +107,8 @@ class _BlockMerge:
         if is_in_place or self.elsewhere.has_added_blocks(lines):
             return self._as_present(outcome)
         if own != old:
-            return replace(outcome, obstacle=Unsettled(SAME_LINES))
+            differs_in_spacing = _without_spacing(own) == _without_spacing(old)
+            return replace(outcome, obstacle=Unsettled(_OTHER_SPACING if differs_in_spacing else SAME_LINES))
         if doubt := self.elsewhere.why_not_the_only_place(lines) or self.elsewhere.why_not_to_add(lines):
             return replace(outcome, obstacle=Unsettled(doubt))
         known = (block for block in blocks_around(old + new) if block in self.base.spans)
@@ -158,6 +161,10 @@ def _blocks_around_first_change(language: BlockLanguage, base: bytes, upstream: 
     old, new = (BlockOutline(language, data, by_layout=True) for data in (base, upstream))
     first = agreeing(old.lines, new.lines, min(len(old.lines), len(new.lines)))
     return max((one.opened_above(first, first) for one in (old, new) if first < len(one.lines)), key=len, default=())
+
+
+def _without_spacing(lines: list[Line]) -> bytes:
+    return b"".join(word for line in lines for word in line.text.split())
 
 
 def _common_block(lines: list[Line]) -> BlockPath:
