@@ -54,6 +54,11 @@ FIXES = {
     "py replace": ("pool.py", PYTHON, ("request.tokens // pool.page", "math.ceil(request.tokens / pool.page)")),
     "py insert": ("pool.py", PYTHON, ("    pool.trace", "    if slots > pool.free:\n        return 0\n    pool.trace")),
     "py delete": ("pool.py", PYTHON, ("    pool.trace(request.name, slots)\n", "")),
+    "py insert at the top": (
+        "pool.py",
+        PYTHON,
+        ("    slots = ", "    if not pool.page:\n        return 0\n    slots = "),
+    ),
     "cu replace": ("pool.cu", CUDA, ("request.tokens / pool.page", "ceil_div(request.tokens, pool.page)")),
     "cu insert": ("pool.cu", CUDA, ("  pool.trace", "  if (slots > pool.free) {\n    return 0;\n  }\n  pool.trace")),
     "cu delete": ("pool.cu", CUDA, ("  pool.trace(request.name, slots);\n", "")),
@@ -63,7 +68,7 @@ each_fix = pytest.mark.parametrize(("path", "base", "edit"), FIXES.values(), ids
 
 def function(source):
     """The text of `reserve`."""
-    start = source.rindex("\n", 0, source.index(" reserve(")) + 1
+    start = source.rfind("\n", 0, source.index(" reserve(")) + 1
     return source[start : source.index("\n\n", start) + 1]
 
 

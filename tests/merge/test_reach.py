@@ -4,7 +4,10 @@ import textwrap
 
 import pytest
 
-from support.merges import FORMS, answer, as_images, merge_into
+from backport.merge.files import merge_change
+from backport.model.change import Change
+from support.git import memory_tree
+from support.merges import FORMS, answer, as_images, edit, merge_into
 
 each_form = pytest.mark.parametrize("form", FORMS)
 
@@ -134,3 +137,33 @@ def test_code_that_moved_is_not_deleted(form, path, own, more, is_deleted):
     files = {**more, path: more.get(path, "") + template.format("", own)}
     found = answer(form, path, template.format(line, ""), template.format("", ""), files)
     assert found == ("present" if is_deleted else "conflict")
+
+
+@each_form
+@pytest.mark.parametrize("path", FAULTY)
+def test_a_function_that_moved_to_another_file_is_not_deleted(form, path):
+    rest = REMOVED[path][0].format("", "")
+    base, own = f"{rest}\n\n{FAULTY[path]}", f"\n{rest}"
+    assert answer(form, path, base, rest, {path: own, f"new_{path}": FAULTY[path]}) == "conflict"
+    assert answer(form, path, base, rest, {path: own, f"tests/{path}": FAULTY[path]}) == "present"
+
+
+CALLER = "def step(pool, job):\n    finish(pool, job)\n{}    pool.tick()\n"
+
+
+@pytest.mark.parametrize("home", ["ops.py", "loop.py"])
+def test_a_line_that_moved_to_the_caller_is_not_deleted(home):
+    line = REMOVED["ops.py"][1]
+
+    def tree(in_finish, in_caller):
+        files = {"ops.py": FINISH.format(in_finish, "")}
+        return {**files, home: files.get(home, "") + CALLER.format(in_caller)}
+
+    def conflicts(upstream_caller):
+        old, new = tree(line, upstream_caller), tree("", upstream_caller)
+        change = Change((edit("ops.py", old["ops.py"], new["ops.py"]),), tree=memory_tree(new))
+        fork = {path: f"import os\n{code}" for path, code in tree("", line).items()}
+        return merge_change(change, memory_tree(fork)).conflicts
+
+    assert "moved" in conflicts(upstream_caller="")[0].message
+    assert conflicts(upstream_caller=line) == []

@@ -76,9 +76,8 @@ def _edited_functions(sides: Sides) -> list[Scope]:
     """Returns the outermost functions of the base whose code the fix edits."""
     found = []
     for passage in sides.passages:
-        scope, function = sides.base.scope_of(passage.span.start, passage.span.end), None
-        while scope:
-            function, scope = scope if scope.is_function else function, scope.outer
+        scope = sides.base.scope_of(passage.span.start, passage.span.end)
+        function = scope and scope.outermost_function
         if function and function not in found and changes_code(sides, passage):
             found.append(function)
     return found

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from backport.merge.content import merge_content
 from backport.merge.created import has_created_file
+from backport.merge.deletions import moved_instead_of_deleted
 from backport.merge.moves import Moves, beside
 from backport.merge.placement import ABSENT
 from backport.model.change import Change, FileChange
@@ -131,6 +132,8 @@ class _Run:
         text = merge_content(file, file.path, current, self.tree)
         if file.has_images and any(conflict.kind == ABSENT for conflict in text.conflicts):
             self.strays.append((file, text))
+        elif text.data == current.data and (message := moved_instead_of_deleted(file, current.data, self.moves)):
+            self._stop(file, message)
         else:
             self._take(file, file.path, current, text)
 

@@ -103,11 +103,10 @@ class _Search:
         A hunk does not show whether upstream has such a place too, so there more neighbours have to agree.
         """
         base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
-        reach = 1 if self.file.has_images else _HUNK_CONTEXT
-        above = [index for index in self.old if index < self.span.start][-reach:]
-        below = [index for index in self.old if index >= self.span.end][:reach]
-        run = [*above, *self.removed, *below]
-        if not below or len(run) < max(reach, 2):
+        above = self._context([index for index in reversed(self.old) if index < self.span.start])
+        below = self._context([index for index in self.old if index >= self.span.end])
+        run = [*reversed(above), *self.removed, *below]
+        if not below or len(run) < (2 if self.file.has_images else _HUNK_CONTEXT):
             return
         places = _equal_runs(base, run, fork, self.own)
         if self.file.has_images and len(places) <= len(_equal_runs(base, run, upstream, self.new)):
@@ -116,6 +115,14 @@ class _Search:
             following = self.own[self.own.index(place) + len(run) - len(below)]
             if any(_are_apart(fork, following, other) for other in _equal_runs(base, below[:1], fork, self.own)):
                 yield place
+
+    def _context(self, neighbours: list[int]) -> list[int]:
+        """Returns the nearest of the passage's neighbours on one side, or as many of them as the hunks show."""
+        if self.file.has_images:
+            return neighbours[:1]
+        base, shown = self.sides.base, _squeezed(line for hunk in self.file.hunks for line in hunk.old)
+        nearest = neighbours[:_HUNK_CONTEXT]
+        return list(itertools.takewhile(lambda index: _squeezed([base.text(index)]) in shown, nearest))
 
     def _moved(self) -> list[tuple[int, str]]:
         """Returns the fork's own statements that do what upstream removes, or that call a function which does.

@@ -17,8 +17,8 @@ from backport.merge.sides import Sides
 from backport.merge.steps import Passage, only_imports
 from backport.model.change import Change, FileChange
 from backport.model.roles import is_test
-from backport.model.tree import SYMLINK, Tree
-from backport.syntax.languages import LANGUAGES
+from backport.model.tree import SYMLINK, File, Tree
+from backport.syntax.languages import family_of, suffixes_of
 from backport.syntax.lines import is_binary
 from backport.syntax.source import Scope, Source, read_source
 from backport.syntax.tokens import lexicon_of
@@ -57,14 +57,16 @@ class Moves:
         line = max(map(bytes.strip, data.splitlines()), key=len).decode(errors="replace")
         for one in self.tree.search([line], suffixes_like(path)):
             file = None if one in self.named else self.tree.read(one)
-            if file and data.strip() in file.data and self._upstream_copy(one, data) is None:
-                return one
+            if file and data.strip() in file.data:
+                theirs = self.upstream_file(one)
+                if theirs is None or data.strip() not in theirs.data:
+                    return one
         return None
 
-    def _upstream_copy(self, path: str, data: bytes) -> str | None:
-        theirs = self._upstream_path(path)
-        file = self.upstream.read(theirs) if self.upstream and theirs else None
-        return theirs if file and data.strip() in file.data else None
+    def upstream_file(self, path: str) -> File | None:
+        """Returns upstream's version of a file of the fork, if upstream's tree is at hand and has one."""
+        theirs = path if path in self.named else self._upstream_path(path)
+        return self.upstream.read(theirs) if self.upstream and theirs else None
 
     def _likest(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
         candidates = [one for one in paths if one not in self.named and _may_hold(one, path)]
@@ -89,7 +91,7 @@ class Moves:
             return {}
         base, upstream, own = (read_source(lexicon, data) for data in (file.old, file.new, fork or b""))
         sides = Sides(base, upstream, own)
-        home = functools.cache(lambda scope: self._home(file.path, sides, scope))
+        home = functools.cache(lambda scope: self.home_of(file.path, sides, scope))
         parts: dict[str, list[Passage]] = {}
         imports, rest = [], []
         for passage in sides.passages:
@@ -106,7 +108,8 @@ class Moves:
             parts.setdefault(file.path if fork is not None else next(iter(parts)), []).extend(rest)
         return {path: _partly_fixed(sides, [*imports, *passages]) for path, passages in parts.items()}
 
-    def _home(self, path: str, sides: Sides, scope: Scope) -> str | None:
+    def home_of(self, path: str, sides: Sides, scope: Scope) -> str | None:
+        """Returns the one other file of the fork that has a definition of the base's file at `path`."""
         words = [word for word in scope.name.split(".") if not word.startswith("__")]
         holders = [set(self.tree.search([word], suffixes_like(path))) - {path} for word in words]
         paths = set.intersection(*holders) or holders[-1] if holders else set()
@@ -128,8 +131,7 @@ class Moves:
         return homes[0] if len(homes) == 1 else None
 
     def _is_twin(self, path: str, source: Source, scope: Scope) -> bool:
-        theirs = path if path in self.named else self._upstream_path(path)
-        file = self.upstream.read(theirs) if self.upstream and theirs else None
+        file = self.upstream_file(path)
         return file is not None and scope.name in read_source(source.lexicon, file.data).named
 
     def _upstream_has(self, path: str) -> bool:
@@ -160,8 +162,8 @@ def _may_hold(path: str, origin: str) -> bool:
 
 def suffixes_like(path: str) -> tuple[str, ...]:
     """The endings of the files that can hold the same code."""
-    kin = (one for one in LANGUAGES if lexicon_of(one.suffixes[0]) is lexicon_of(path))
-    return tuple(suffix for language in kin for suffix in language.suffixes)
+    family = family_of(path)
+    return suffixes_of(family) if family else ()
 
 
 def beside(path: str, moved: dict[str, str], tree: Tree) -> str:
@@ -191,10 +193,8 @@ def _share(one: Counter[bytes], other: Counter[bytes]) -> float:
 
 def _holder(source: Source, passage: Passage) -> Scope | None:
     """The outermost function around a hunk, or else its class."""
-    scope = found = source.scope_of(passage.span.start, passage.span.end)
-    while scope:
-        found, scope = scope if scope.is_function else found, scope.outer
-    return found
+    scope = source.scope_of(passage.span.start, passage.span.end)
+    return scope and (scope.outermost_function or scope)
 
 
 def _partly_fixed(sides: Sides, passages: list[Passage]) -> bytes:

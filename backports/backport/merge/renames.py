@@ -92,14 +92,6 @@ class _Index:
             start = max(source.span(index).stop, stop)
 
 
-def _function(source: Source, index: int) -> Scope | None:
-    """The outermost function around a statement, whose local names its inner functions share."""
-    scope, found = source.scope_of(index, index + 1), None
-    while scope:
-        found, scope = scope if scope.is_function else found, scope.outer
-    return found
-
-
 class _Renames:
     def __init__(self, sides: Sides, is_gone: Callable[[bytes], bool]) -> None:
         self.sides, self.is_gone = sides, is_gone
@@ -223,7 +215,7 @@ def in_fork_names(sides: Sides, is_gone: Callable[[bytes], bool]) -> Sides:
         for step in passage.steps:
             span = step.span
             inside = base.scope_of(span.start, span.end)
-            function = _function(base, inside.head) if inside else None
+            function = inside.outermost_function if inside else None
             uses = [use for index in range(span.start, span.end) for use in renames.base.at(index)]
             uses += [use for index in range(span.new_start, span.new_end) for use in renames.upstream.at(index)]
             # Renamed neighbours would hide the place of an insertion.

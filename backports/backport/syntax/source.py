@@ -37,6 +37,11 @@ class Scope:
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
 
+    @property
+    def outermost_function(self) -> Scope | None:
+        """The outermost function around this definition, which may be the definition itself."""
+        return (self.outer and self.outer.outermost_function) or (self if self.is_function else None)
+
 
 class Source:
     def __init__(self, lexicon: Lexicon, data: bytes) -> None:

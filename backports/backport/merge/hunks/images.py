@@ -66,7 +66,7 @@ def _index(fork: Source) -> tuple[list[_Word], dict[tuple[bytes, bytes], list[in
 def find_matches(hunk: Hunk, fork: Source, spans: Sequence[Span] | None = None) -> list[Match]:
     """Returns the separate places that resemble the hunk, the most alike first. `spans` confines them to some lines."""
     uncommented = [fork.lexicon.masks(line)[0] for _, line in hunk.lines]
-    found = []
+    found: list[Match] = []
     for left_out in "-+":
         side = [b"" if tag == left_out else line for (tag, _), line in zip(hunk.lines, uncommented, strict=True)]
         found += _matches_of_side(_words(side), fork, spans)

@@ -1,0 +1,89 @@
+"""Finds code that a fix deletes, and that the fork has not deleted but moved out of its place."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+from backport.merge.duplicates import code_of
+from backport.merge.hunks.text import shape_of
+from backport.merge.moves import Moves, suffixes_like
+from backport.merge.sides import Sides
+from backport.model.change import FileChange
+from backport.model.roles import is_test
+from backport.syntax.source import Source, read_source
+from backport.syntax.tokens import WORD, lexicon_of
+
+_FEWEST_NAMES = 3
+_MOST_FILES = 24
+
+
+def moved_instead_of_deleted(file: FileChange, fork: bytes, moves: Moves) -> str | None:
+    """Returns a message that says where the code is now. `fork` is the fork's file, which lacks that code."""
+    lexicon = lexicon_of(file.path)
+    if lexicon is None or fork == file.new or is_test(file.path):
+        return None
+    own = read_source(lexicon, fork)
+    for old, new in _images(file):
+        sides = Sides(read_source(lexicon, old), read_source(lexicon, new), own)
+        for name, path in _moved_definitions(file, sides, moves):
+            return f"upstream removes {name}, which the fork seems to have moved to {path}"
+        for place in _moved_statements(file, sides, moves) if file.has_images else ():
+            return f"the fork has moved code that upstream removes, to {place}"
+    return None
+
+
+def _images(file: FileChange) -> list[tuple[bytes, bytes]]:
+    """Returns the whole file before and after the fix, or else each run of lines that its hunks delete."""
+    if file.old is not None and file.new is not None:
+        return [(file.old, file.new)]
+    deleted = (b"".join(block.removed) for hunk in file.hunks for block in shape_of(hunk).blocks if not block.added)
+    return [(textwrap.dedent(text.decode("latin-1")).encode("latin-1"), b"") for text in deleted]
+
+
+def _moved_definitions(file: FileChange, sides: Sides, moves: Moves) -> Iterator[tuple[str, str]]:
+    """Yields each definition that upstream removes and that another file has, with that file's path."""
+    for scope in sides.base.scopes:
+        is_removed = scope.head not in sides.kept and (scope.outer is None or scope.outer.head in sides.kept)
+        if is_removed and scope.name not in sides.upstream.named and scope.name not in sides.fork.named:
+            path = moves.home_of(file.path, sides, scope)
+            if path and path not in moves.named:
+                yield scope.name, path
+
+
+def _moved_statements(file: FileChange, sides: Sides, moves: Moves) -> Iterator[str]:
+    """Yields places where another function has a deleted statement, and upstream's version of that function has not."""
+    base = sides.base
+    deletions = (one.span for one in sides.passages if one.span.new_start == one.span.new_end)
+    for index in (index for span in deletions for index in code_of(base, range(span.start, span.end))):
+        scope = base.scope_of(index, index + 1)
+        names = set(WORD.findall(base.shape[base.span(index)])) - base.lexicon.keywords
+        if scope is None or not scope.is_function or scope.head not in sides.kept or len(names) < _FEWEST_NAMES:
+            continue
+        if (
+            base.statements[index].closer >= 0
+            or sides.upstream.counts[base.sketches[index]] >= base.counts[base.sketches[index]]
+        ):
+            continue
+        yield from sorted(_holders(sides.fork, base.sketches[index]) - _holders(base, base.sketches[index]))
+        yield from _callers_with(file, base, index, scope.short_name, moves)
+
+
+def _callers_with(file: FileChange, base: Source, index: int, function: str, moves: Moves) -> Iterator[str]:
+    """Yields other files that name a function and have one of its statements. Only upstream's tree can tell a move."""
+    if moves.upstream is None:
+        return
+    line, sketch = base.lines[base.statements[index].first].strip().decode(errors="replace"), base.sketches[index]
+    paths = set(moves.tree.search([line], suffixes_like(file.path))) - moves.named
+    paths &= set(moves.tree.search([function], suffixes_like(file.path))) if paths else set()
+    for path in sorted(path for path in paths if not is_test(path))[:_MOST_FILES]:
+        own, theirs = moves.tree.read(path), moves.upstream_file(path)
+        holders = [_holders(read_source(base.lexicon, one.data if one else b""), sketch) for one in (own, theirs)]
+        if holders[0] and not holders[1]:
+            yield path
+
+
+def _holders(source: Source, sketch: bytes) -> set[str]:
+    """Returns the names of the definitions that have a statement."""
+    scopes = (source.scope_of(index, index + 1) for index, one in enumerate(source.sketches) if one == sketch)
+    return {scope.name for scope in scopes if scope}
