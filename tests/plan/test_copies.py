@@ -11,6 +11,7 @@ from support.merges import edit, edited, text
 PAGES = "def pages(count, size):\n    whole = count // size\n    return whole\n"
 ROUND_UP = ("count // size", "-(-count // size)")
 PAGES_SM70 = edited(PAGES, "def pages", "def pages_sm70")
+RESET = "def reset(pool):\n    for page in pool.pages:\n        page.rows.clear()\n"
 
 GATHER = text("""
     @triton.jit
@@ -65,6 +66,11 @@ COPIES = {
     "a kernel with a change of its own": (GATHER, WIDEN, GATHER_SM70),
     "a kernel under an unrelated name": (GATHER, WIDEN, edited(GATHER_SM70, "gather_rows_sm70", "volta_pick")),
     "a fix that only adds lines": (GATHER, SKIP_PADDING, GATHER_SM70),
+    "a fix that adds a line after the last block": (
+        RESET,
+        ("clear()\n", "clear()\n    pool.size = 0\n"),
+        edited(RESET, "reset", "reset_sm70"),
+    ),
     "a fix that only removes a line": (
         edited(GATHER, *SKIP_PADDING),
         SKIP_PADDING[::-1],
@@ -240,4 +246,26 @@ def test_a_stub_with_a_long_signature_is_no_copy_of_another():
     original = stub("route_fake", "logits", "bias", "weights", "scales", "out", "offsets")
     other = stub("reduce_fake", "tiles", "locks", "partial", "sums", "flags", "rows")
 
-    assert named(original, ("    bias: torch.Tensor,", "    bias: torch.Tensor | None,"), {"volta.py": other}) == []
+    assert (
+        named(
+            original, ("    bias: torch.Tensor,\n", "    bias: torch.Tensor,\n    eps: float,\n"), {"volta.py": other}
+        )
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("fix", "is_faulty"),
+    [
+        (("count: int", "count: int | None"), False),
+        (("-> tuple[int, int]", "-> int"), False),
+        (("size: int = 8", "size: int = 16"), True),
+        (("key=lambda x: x", "key=lambda x: -x"), True),
+        (("BLOCK: int", "BLOCK: tl.constexpr"), True),
+    ],
+)
+def test_a_change_of_annotations_alone_repairs_nothing_outside_triton(fix, is_faulty):
+    heading = "(count: int, BLOCK: int, size: int = 8, key=lambda x: x) -> tuple[int, int]"
+    original, copy = (edited(one, "(count, size)", heading) for one in (PAGES, PAGES_SM70))
+
+    assert named(original, fix, {"volta.py": copy}) == [("volta.py", "pages_sm70")] * is_faulty

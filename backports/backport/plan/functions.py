@@ -10,12 +10,12 @@ from functools import cached_property
 
 from backport.syntax.sequences import diff
 from backport.syntax.source import Scope, Source, read_source
-from backport.syntax.tokens import OPENERS, lexicon_of
+from backport.syntax.tokens import OPENERS, Token, lexicon_of
 
 Tokens = tuple[bytes, ...]
 
-# Markers stand among the tokens for the function's own name, and for what Python says by layout.
-MARKERS = _OWN_NAME, _STATEMENT_END, _BLOCK_END = b"<name>", b"<end>", b"<dedent>"
+# Markers stand among the tokens for the function's own name, for an annotation, and for what Python says by layout.
+MARKERS = _OWN_NAME, _TYPE, _STATEMENT_END, _BLOCK_END = b"<name>", b"<type>", b"<end>", b"<dedent>"
 _ANY_VARIABLE = b"<variable>"
 _SEPARATORS = frozenset((_STATEMENT_END, _BLOCK_END, b";", b"{", b"}"))
 _CLOSERS = frozenset(OPENERS.values())
@@ -50,6 +50,8 @@ class FunctionText:
             yield (_BLOCK_END,)
             return
         own_name = self.scope.short_name.encode() if index == self.scope.head else None
+        if own_name and lexicon.indented:
+            tokens = list(_with_annotations_hidden(tokens))
         line: list[bytes] = []
         for token, following in itertools.zip_longest(tokens, tokens[1:]):
             if not (token.text == b"," and following and following.text in _CLOSERS):
@@ -127,6 +129,27 @@ def count_runs(run: Tokens, tokens: Tokens) -> int:
     """How often the tokens of `run` stand next to each other in `tokens`."""
     starts = (start for start, token in enumerate(tokens) if token == run[0])
     return sum(tokens[start : start + len(run)] == run for start in starts)
+
+
+def _with_annotations_hidden(heading: list[Token]) -> Iterator[Token]:
+    """A Python heading with one marker for each annotation, since changing one repairs nothing. Triton's do count."""
+    depth, in_default, in_parameters = 0, False, True
+    annotation: list[Token] | None = None
+    for token in heading:
+        ends_item = token.text in (b",", b"=", b")") and depth == 1 if in_parameters else token.text == b":"
+        if annotation and ends_item:
+            is_tritons = annotation[0].text == b"tl"
+            yield from annotation if is_tritons else [Token(_TYPE, annotation[0].start, annotation[-1].end)]
+            annotation = None
+        if annotation is None:
+            yield token
+            in_parameters = in_parameters and token.text != b"->"
+            in_default = token.text == b"=" if ends_item else in_default
+            if token.text == b"->" or (token.text == b":" and depth == 1 and not in_default):
+                annotation = []
+        else:
+            annotation.append(token)
+        depth += (token.text in OPENERS) - (token.text in _CLOSERS)
 
 
 def _name_parts(name: str) -> set[str]:

@@ -11,17 +11,17 @@ from backport.model.change import Change, FileChange
 from backport.model.reverse import reverse
 from backport.model.roles import is_product
 from backport.model.tree import Overlay, Tree
-from backport.plan.functions import FunctionText, Tokens, count_runs, functions_of, joined
+from backport.plan.functions import MARKERS, FunctionText, Tokens, count_runs, functions_of, joined
 from backport.syntax.sequences import diff
 from backport.syntax.tokens import lexicon_of
 
 # Removed lines with fewer tokens, such as `return None`, are looked for together with the lines around them.
-_FEWEST_TOKENS = 6
+_FEWEST_TOKENS = 5
 
 
 @dataclass(frozen=True)
 class OldLines:
-    """Tokens that the fix replaces or, where it only adds lines, the two lines that it adds them between."""
+    """Tokens that the fix replaces or, where it only adds lines, the lines that it adds them between."""
 
     tokens: Tokens
     added: Tokens
@@ -91,8 +91,20 @@ def _versions(old: list[FunctionText], new: list[FunctionText]) -> Iterator[tupl
 def _old_lines(before: FunctionText, after: FunctionText) -> Iterator[OldLines]:
     for edit in diff(before.lines, after.lines):
         removed, added = joined(before.lines[edit.start : edit.end]), joined(after.lines[edit.new_start : edit.new_end])
-        if len(removed) < _FEWEST_TOKENS:
-            removed = joined(before.lines[max(edit.start - 1, 0) : edit.end + 1])
+        if not _is_distinctive(removed):
+            removed = _with_neighbours(before.lines, edit.start, edit.end)
         # Lines that were only moved or laid out anew are still there afterwards.
         if count_runs(removed, before.tokens) > count_runs(removed, after.tokens):
             yield OldLines(removed, added)
+
+
+def _is_distinctive(tokens: Tokens) -> bool:
+    return sum(token not in MARKERS for token in tokens) >= _FEWEST_TOKENS
+
+
+def _with_neighbours(lines: list[Tokens], start: int, end: int) -> Tokens:
+    """These lines with one more on each side, and with further lines above until they are distinctive."""
+    first = max(start - 1, 0)
+    while first and not _is_distinctive(joined(lines[first : end + 1])):
+        first -= 1
+    return joined(lines[first : end + 1])
