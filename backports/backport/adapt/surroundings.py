@@ -9,7 +9,7 @@ from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
 from backport.adapt.versions import FileVersions
 from backport.merge.hunks.choose import choose
-from backport.merge.hunks.text import Fork, Site, bare, shape_of
+from backport.merge.hunks.text import ForkLines, HunkSite, bare, shape_of
 from backport.model.change import Hunk
 from backport.syntax.lines import line_ending, split_lines
 from backport.syntax.sequences import diff
@@ -19,7 +19,7 @@ def set_into_fork(
     path: str, hunks: Sequence[Hunk], data: bytes, rules: Sequence[Rewriter]
 ) -> tuple[FileVersions, list[Hunk]]:
     """The fork's file with the hunks' old sides and with their new ones, and the hunks that have no place in it."""
-    fork = Fork(path, data)
+    fork = ForkLines(path, data)
     plain, drafted = (
         choose(fork, list(map(shape_of, each))) for each in (hunks, [_roughly_adapted(path, h, rules) for h in hunks])
     )
@@ -39,7 +39,7 @@ def set_into_fork(
     return FileVersions(path, old, new, data, frozenset(line.strip() for hunk in hunks for line in hunk.old)), unplaced
 
 
-def _edges_of(fork: Fork, site: Site, hunk: Hunk) -> tuple[int, int]:
+def _edges_of(fork: ForkLines, site: HunkSite, hunk: Hunk) -> tuple[int, int]:
     """The lines that a hunk replaces. A near site's edges are estimates, which its first and last line can correct."""
     start, end = site.start, site.end
     if not site.is_exact and hunk.old:

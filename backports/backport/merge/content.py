@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from backport.merge.definitions import carry_into_alternatives, has_namesakes, joined
+from backport.merge.definitions import carry_into_alternatives, has_namesakes, join_merges
 from backport.merge.hidden import dead_code_conflict, hide_dead_code, restore_merge
 from backport.merge.leftovers import find_leftover
 from backport.merge.moves import suffixes_like
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.text import merge_text
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict, TextMerge
@@ -68,12 +68,12 @@ def _checked(file: FileChange, path: str, merged: TextMerge, result: Source, bef
     """Returns the merge with the fix in each definition that needs it, or with a conflict at code that is left over."""
     for base, upstream in _images(file, result, before, tree):
         if has_namesakes(result):
-            sides = Sides(base, upstream, result)
-            merged = joined(merged, carry_into_alternatives(path, sides, knows_upstream=file.has_images))
+            sides = FileVersions(base, upstream, result)
+            merged = join_merges(merged, carry_into_alternatives(path, sides, knows_upstream=file.has_images))
             if merged.data is None:
                 return merged
             result = read_source(result.lexicon, merged.data)
-        if leftover := find_leftover(path, Sides(base, upstream, result), tree, file):
+        if leftover := find_leftover(path, FileVersions(base, upstream, result), tree, file):
             return replace(merged, regions=leftover)
     return merged
 

@@ -19,12 +19,12 @@ _SUBJECT = re.compile(
 )
 _SAME_DEFINITION = 0.6
 _MOST_CANDIDATES = 400
-_TELLING = 16
+_SIGNIFICANT_LENGTH = 16
 _FEWEST_VOTES = 3
 
 
 @functools.lru_cache(maxsize=8192)
-def _features(code: bytes) -> tuple[bytes, list[bytes]]:
+def _subject_and_words(code: bytes) -> tuple[bytes, list[bytes]]:
     """What a statement defines, assigns or calls, and its words."""
     subject = _SUBJECT.match(code[:200])
     return subject[0].split()[-1 - subject[0].endswith(b" import")] if subject else b"", _WORDS.findall(code[:4000])
@@ -41,7 +41,10 @@ def likeness(old: Source, i: int, new: Source, j: int) -> float:
         return 1
     if old.sketches[i].startswith(b"#include") or new.sketches[j].startswith(b"#include"):
         return 0
-    (subject, words), (new_subject, new_words) = _features(old.code[old.span(i)]), _features(new.code[new.span(j)])
+    (subject, words), (new_subject, new_words) = (
+        _subject_and_words(old.code[old.span(i)]),
+        _subject_and_words(new.code[new.span(j)]),
+    )
     score = similarity(words, new_words)
     same_body = left.closer > i + 1 and right.closer > j + 1 and old.sketches[i + 1] == new.sketches[j + 1]
     if (subject and subject == new_subject) or same_body or old.is_docstring(i):
@@ -55,7 +58,7 @@ def closer_of(old: Source, index: int, new: Source, opener: int | None) -> int |
     return closer if closer >= 0 and new.is_closer(closer) == old.is_closer(index) else None
 
 
-def body(source: Source, scope: Scope) -> list[bytes]:
+def body_sketches(source: Source, scope: Scope) -> list[bytes]:
     return [source.sketches[index] for index in range(scope.head + 1, scope.end) if not source.is_closer(index)]
 
 
@@ -84,7 +87,7 @@ class Counterparts:
                 other and other.name != scope.name and (other.name in self.old.named or scope.name in self.new.named)
             )
             return other.head if other and not is_borrowed else None
-        found = self._within(scope, other, index)
+        found = self._partner_within(scope, other, index)
         return found if found is not None and self.new.scope_of(found, found + 1) is other else None
 
     def scope(self, scope: Scope) -> Scope | None:
@@ -101,7 +104,7 @@ class Counterparts:
             return self._by_statements(scope) or named
         return self._by_body(scope) or self._by_statements(scope) or self._by_place(scope)
 
-    def _within(self, scope: Scope | None, other: Scope | None, index: int) -> int | None:
+    def _partner_within(self, scope: Scope | None, other: Scope | None, index: int) -> int | None:
         window = scope.head if scope else -1
         if window not in self._windows:
             old, new = self.old, self.new
@@ -131,12 +134,12 @@ class Counterparts:
         blocks = {self.new.statements[one.head].parent for one in same}
         if self.new.lexicon.indented and len(namesakes) == len(blocks) == 1:
             return same[-1]  # In Python a later definition replaces an earlier one.
-        head = self._within(scope.outer, outer, scope.head)
+        head = self._partner_within(scope.outer, outer, scope.head)
         return next((one for one in candidates if one.head == head), None)
 
     def _by_body(self, scope: Scope) -> Scope | None:
         """A definition that the old file lacks, if each is the other's only likely match."""
-        arrived, left = self._unnamed
+        arrived, left = self._definitions_without_namesake
         match = best_match(self.old, scope, self.new, arrived)
         return match if match and best_match(self.new, match, self.old, [scope, *left]) is scope else None
 
@@ -145,11 +148,13 @@ class Counterparts:
         old, new = self.old, self.new
         if not scope.is_function:
             return None
-        telling = [one for one in body(old, scope) if len(one) > _TELLING and old.counts[one] == 1]
-        found = [self._places[one] for one in telling if new.counts[one] == 1]
+        significant = [
+            one for one in body_sketches(old, scope) if len(one) > _SIGNIFICANT_LENGTH and old.counts[one] == 1
+        ]
+        found = [self._index_by_sketch[one] for one in significant if new.counts[one] == 1]
         votes = Counter(new.scope_of(index, index + 1) for index in found)
         for other, count in votes.most_common(1):
-            if other and other.is_function and count >= max(_FEWEST_VOTES, 0.8 * len(found), 0.3 * len(telling)):
+            if other and other.is_function and count >= max(_FEWEST_VOTES, 0.8 * len(found), 0.3 * len(significant)):
                 return other
         return None
 
@@ -158,19 +163,19 @@ class Counterparts:
         outer = self.scope(scope.outer) if scope.outer else None
         if not scope.is_function or scope.name in self.new.named or (scope.outer and not outer):
             return None
-        head = self._within(scope.outer, outer, scope.head)
+        head = self._partner_within(scope.outer, outer, scope.head)
         other = None if head is None else self.new.scope_of(head, head + 1)
         if other is None or other.head != head or other.name in self.old.named:
             return None
         is_alike = similarity(_words(self.old, scope), _words(self.new, other)) >= _SAME_DEFINITION
-        return other if is_alike and len(body(self.old, scope)) >= _FEWEST_VOTES else None
+        return other if is_alike and len(body_sketches(self.old, scope)) >= _FEWEST_VOTES else None
 
     @functools.cached_property
-    def _places(self) -> dict[bytes, int]:
+    def _index_by_sketch(self) -> dict[bytes, int]:
         return {sketch: index for index, sketch in enumerate(self.new.sketches)}
 
     @functools.cached_property
-    def _unnamed(self) -> tuple[list[Scope], list[Scope]]:
+    def _definitions_without_namesake(self) -> tuple[list[Scope], list[Scope]]:
         return (
             [scope for scope in self.new.scopes if scope.name not in self.old.named],
             [scope for scope in self.old.scopes if scope.name not in self.new.named],
@@ -181,11 +186,11 @@ def best_match(source: Source, scope: Scope, other: Source, candidates: list[Sco
     """The one candidate whose body is much like the scope's. A name that stayed, in another class, counts for it."""
     if len(candidates) > _MOST_CANDIDATES:
         candidates = [one for one in candidates if one.short_name == scope.short_name][:_MOST_CANDIDATES]
-    wanted = body(source, scope)
+    wanted = body_sketches(source, scope)
     scores = {}
     for one in candidates:
         if one.is_function == scope.is_function and 1 / 3 < (one.end - one.start) / (scope.end - scope.start) < 3:
-            found = body(other, one)
+            found = body_sketches(other, one)
             score = similarity(wanted, found)
             if score < _SAME_DEFINITION and len(wanted) == len(found):
                 score = _same_but_for_names(wanted, found)

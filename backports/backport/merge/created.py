@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from backport.merge.counterparts import Counterparts
-from backport.merge.duplicates import code_of
+from backport.merge.duplicates import code_statements
 from backport.merge.hidden import hide_dead_code
 from backport.model.change import FileChange
-from backport.syntax.imports import Imported, file_imports, is_import
+from backport.syntax.imports import ImportedName, file_imports, is_import
 from backport.syntax.lines import is_binary
 from backport.syntax.phrases import Atom, Phrase, read_phrases
 from backport.syntax.reach import alternatives, preprocessor_branches
@@ -24,7 +24,7 @@ def has_created_file(path: str, created: bytes, fork: bytes) -> bool:
     own = read_source(lexicon, hide_dead_code(FileChange(None, path, b"", created), read_source(lexicon, fork)))
     counterparts = Counterparts(new, own)
     wanted, there = _imports(new), _imports(own)
-    statements = [index for index in code_of(new, range(len(new))) if not is_import(new, index)]
+    statements = [index for index in code_statements(new, range(len(new))) if not is_import(new, index)]
     if not wanted <= there or not (statements or wanted):
         return False
     for scope in new.scopes:
@@ -34,7 +34,7 @@ def has_created_file(path: str, created: bytes, fork: bytes) -> bool:
     return all(_has_statement(counterparts, index) for index in statements)
 
 
-def _imports(source: Source) -> set[tuple[Imported, bool, tuple[bytes, ...]]]:
+def _imports(source: Source) -> set[tuple[ImportedName, bool, tuple[bytes, ...]]]:
     """Returns each import, with whether it is at the top level and the `#if`s around it."""
     return {
         (entry, source.statements[index].parent < 0, _conditions(source, index))

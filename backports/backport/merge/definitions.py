@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from backport.merge.counterparts import Counterparts, body
+from backport.merge.counterparts import Counterparts, body_sketches
 from backport.merge.pairing import similarity
 from backport.merge.passages import changes_code
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.text import merge_text
-from backport.model.outcome import Conflict, Evidence, TextMerge
+from backport.model.outcome import Conflict, SeenInFork, TextMerge
 from backport.result import HunkResult
 from backport.syntax.reach import alternatives
 from backport.syntax.source import Scope, Source
@@ -23,7 +23,7 @@ def has_namesakes(source: Source) -> bool:
     return len(source.named) < len(source.scopes)
 
 
-def carry_into_alternatives(path: str, sides: Sides, *, knows_upstream: bool) -> TextMerge:
+def carry_into_alternatives(path: str, sides: FileVersions, *, knows_upstream: bool) -> TextMerge:
     """Returns the fork of `sides`, which has the fix in one definition, with the fix in the others too.
 
     With `knows_upstream`, a definition that upstream has too and leaves as it is stays so.
@@ -36,7 +36,7 @@ def carry_into_alternatives(path: str, sides: Sides, *, knows_upstream: bool) ->
         first, last = _span(fork, own)
         texts = _text(sides.base, old), _text(sides.upstream, new), _text(fork, own)
         merged = merge_text(path, *texts)
-        if first < done or (not merged.conflicts and not (merged.evidence and merged.evidence.lacked_code)):
+        if first < done or (not merged.conflicts and not (merged.seen and merged.seen.lacked_code)):
             continue
         line = fork.statements[own.start].first + 1
         if merged.data is None:
@@ -51,13 +51,13 @@ def carry_into_alternatives(path: str, sides: Sides, *, knows_upstream: bool) ->
     return TextMerge((*regions, fork.data[done:]), tuple(hunks))
 
 
-def joined(first: TextMerge, second: TextMerge) -> TextMerge:
+def join_merges(first: TextMerge, second: TextMerge) -> TextMerge:
     """Returns one merge for two, of which the second started from the first one's text."""
-    evidence = Evidence(lacked_code=True, had_code=False, had_any=False) if second.hunks else first.evidence
-    return replace(second, hunks=(*first.hunks, *second.hunks), evidence=evidence)
+    seen = SeenInFork(lacked_code=True, had_code=False, had_any=False) if second.hunks else first.seen
+    return replace(second, hunks=(*first.hunks, *second.hunks), seen=seen)
 
 
-def _alternatives(sides: Sides, knows_upstream: bool) -> list[tuple[Scope, Scope, Scope]]:
+def _alternatives(sides: FileVersions, knows_upstream: bool) -> list[tuple[Scope, Scope, Scope]]:
     """Returns the definitions that the fix may concern, each with the base's and upstream's version."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     found = []
@@ -72,7 +72,7 @@ def _alternatives(sides: Sides, knows_upstream: bool) -> list[tuple[Scope, Scope
     return found
 
 
-def _edited_functions(sides: Sides) -> list[Scope]:
+def _edited_functions(sides: FileVersions) -> list[Scope]:
     """Returns the outermost functions of the base whose code the fix edits."""
     found = []
     for passage in sides.passages:
@@ -83,9 +83,13 @@ def _edited_functions(sides: Sides) -> list[Scope]:
     return found
 
 
-def _is_alike(sides: Sides, old: Scope, new: Scope, own: Scope) -> bool:
+def _is_alike(sides: FileVersions, old: Scope, new: Scope, own: Scope) -> bool:
     """Whether the fork's definition has a statement that the fix removes, or much the same words as the base's."""
-    before, after, there = body(sides.base, old), body(sides.upstream, new), body(sides.fork, own)
+    before, after, there = (
+        body_sketches(sides.base, old),
+        body_sketches(sides.upstream, new),
+        body_sketches(sides.fork, own),
+    )
     if any(len(sketch) > _SIGNIFICANT for sketch in (set(before) - set(after)).intersection(there)):
         return True
     return similarity(_body_words(sides.base, old), _body_words(sides.fork, own)) >= _ALIKE

@@ -5,10 +5,10 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator
 
-from backport.merge.duplicates import code_of
+from backport.merge.duplicates import code_statements
 from backport.merge.hunks.text import shape_of
 from backport.merge.moves import Moves, suffixes_like
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.model.change import FileChange
 from backport.model.roles import is_test
 from backport.syntax.source import Source, read_source
@@ -25,7 +25,7 @@ def moved_instead_of_deleted(file: FileChange, fork: bytes, moves: Moves) -> str
         return None
     own = read_source(lexicon, fork)
     for old, new in _images(file):
-        sides = Sides(read_source(lexicon, old), read_source(lexicon, new), own)
+        sides = FileVersions(read_source(lexicon, old), read_source(lexicon, new), own)
         for name, path in _moved_definitions(file, sides, moves):
             return f"upstream removes {name}, which the fork seems to have moved to {path}"
         for place in _moved_statements(file, sides, moves) if file.has_images else ():
@@ -41,7 +41,7 @@ def _images(file: FileChange) -> list[tuple[bytes, bytes]]:
     return [(textwrap.dedent(text.decode("latin-1")).encode("latin-1"), b"") for text in deleted]
 
 
-def _moved_definitions(file: FileChange, sides: Sides, moves: Moves) -> Iterator[tuple[str, str]]:
+def _moved_definitions(file: FileChange, sides: FileVersions, moves: Moves) -> Iterator[tuple[str, str]]:
     """Yields each definition that upstream removes and that another file has, with that file's path."""
     for scope in sides.base.scopes:
         is_removed = scope.head not in sides.kept and (scope.outer is None or scope.outer.head in sides.kept)
@@ -51,11 +51,11 @@ def _moved_definitions(file: FileChange, sides: Sides, moves: Moves) -> Iterator
                 yield scope.name, path
 
 
-def _moved_statements(file: FileChange, sides: Sides, moves: Moves) -> Iterator[str]:
+def _moved_statements(file: FileChange, sides: FileVersions, moves: Moves) -> Iterator[str]:
     """Yields places where another function has a deleted statement, and upstream's version of that function has not."""
     base = sides.base
     deletions = (one.span for one in sides.passages if one.span.new_start == one.span.new_end)
-    for index in (index for span in deletions for index in code_of(base, range(span.start, span.end))):
+    for index in (index for span in deletions for index in code_statements(base, range(span.start, span.end))):
         scope = base.scope_of(index, index + 1)
         names = set(WORD.findall(base.shape[base.span(index)])) - base.lexicon.keywords
         if scope is None or not scope.is_function or scope.head not in sides.kept or len(names) < _FEWEST_NAMES:

@@ -67,7 +67,9 @@ class ExpressionMerge:
         for index, partner in theirs.items():
             if old.phrases[index].key != new.phrases[partner].key:
                 self._merge_phrase(
-                    old.phrases[index], new.phrases[partner], self._own(old, own, ours, index, new.phrases[partner])
+                    old.phrases[index],
+                    new.phrases[partner],
+                    self._fork_element(old, own, ours, index, new.phrases[partner]),
                 )
         for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
             self._change_list(old, new, own, ours, edit, kept)
@@ -77,13 +79,13 @@ class ExpressionMerge:
             self.changed_a_list = True
             self._rewrite_list(own, new, kept)
 
-    def _own(self, old: Atom, own: Atom, ours: dict[int, int], index: int, edited: Phrase) -> Phrase:
+    def _fork_element(self, old: Atom, own: Atom, ours: dict[int, int], index: int, edited: Phrase) -> Phrase:
         """The fork's version of an element, which may have moved if it has a name."""
         if index in ours:
             return own.phrases[ours[index]]
-        name = _name(old.phrases[index])
+        name = _element_name(old.phrases[index])
         for phrase in own.phrases:
-            if (name and name == _name(phrase)) or phrase.key == edited.key:
+            if (name and name == _element_name(phrase)) or phrase.key == edited.key:
                 return phrase
         raise Unsettled
 
@@ -94,7 +96,7 @@ class ExpressionMerge:
         low = next((ours[index] for index in reversed(range(edit.start)) if index in ours), -1)
         high = next((ours[index] for index in range(edit.end, len(old.phrases)) if index in ours), len(own.phrases))
         paired = set(ours.values())
-        arrived = [own.phrases[index] for index in range(low + 1, high) if index not in paired]
+        fork_added = [own.phrases[index] for index in range(low + 1, high) if index not in paired]
         wanted = list(new.phrases[edit.new_start : edit.new_end])
         position = kept.index(low) + 1 if low in kept else 0
         for index in range(edit.start, edit.end):
@@ -104,7 +106,7 @@ class ExpressionMerge:
                 moved = (k for k, one in enumerate(own.phrases) if k not in paired and _same_element(one, phrase))
                 found = next(moved, None)
             if found is None:
-                found_keys, wanted_keys = ({one.key for one in side} for side in (arrived, wanted))
+                found_keys, wanted_keys = ({one.key for one in side} for side in (fork_added, wanted))
                 if not (found_keys >= wanted_keys if self.merged else found_keys == wanted_keys):
                     raise Unsettled
             elif own.phrases[found].key != phrase.key or found not in kept:
@@ -117,17 +119,17 @@ class ExpressionMerge:
         elsewhere = [one for k, one in enumerate(own.phrases) if k not in paired]
         for phrase in wanted[:]:
             if match := next((one for one in elsewhere if _same_element(one, phrase)), None):
-                if match.key != phrase.key or not (match in arrived or unordered or _name(phrase)):
+                if match.key != phrase.key or not (match in fork_added or unordered or _element_name(phrase)):
                     raise Unsettled
                 wanted.remove(phrase)
-                if match in arrived:
-                    arrived.remove(match)
+                if match in fork_added:
+                    fork_added.remove(match)
                     if (found := own.phrases.index(match)) not in kept:
                         raise Unsettled
                     position = max(position, kept.index(found) + 1)
-        if wanted and arrived and edit.start == edit.end:
-            position += self._past(
-                arrived,
+        if wanted and fork_added and edit.start == edit.end:
+            position += self._fork_elements_before(
+                fork_added,
                 wanted,
                 unordered,
                 edit.start - 1 in ours or not edit.start,
@@ -135,13 +137,15 @@ class ExpressionMerge:
             )
         kept[position:position] = wanted
 
-    def _past(self, arrived: list[Phrase], wanted: list[Phrase], unordered: bool, follows: bool, precedes: bool) -> int:
+    def _fork_elements_before(
+        self, fork_added: list[Phrase], wanted: list[Phrase], unordered: bool, follows: bool, precedes: bool
+    ) -> int:
         """How many of the fork's own elements go before upstream's, where both stand between the same two."""
         if follows != precedes:
-            return len(arrived) if precedes else 0
-        ours, theirs = (all(map(_name, phrases)) for phrases in (arrived, wanted))
+            return len(fork_added) if precedes else 0
+        ours, theirs = (all(map(_element_name, phrases)) for phrases in (fork_added, wanted))
         if unordered or theirs:
-            return len(arrived)
+            return len(fork_added)
         if ours and self.lexicon.indented:
             return 0
         raise Unsettled("upstream and the fork added to a list at the same place, and order matters there")
@@ -159,13 +163,15 @@ class ExpressionMerge:
         texts: list[bytes] = []
         for item in [*kept, len(phrases)]:
             if isinstance(item, Phrase):
-                texts.append(self._taken(item.start, item.end, bool(own.bracket)))
+                texts.append(self._upstream_text(item.start, item.end, bool(own.bracket)))
                 continue
             if texts or item > previous + 1:
-                self._fill(phrases, previous, item, texts, separator)
+                self._replace_between(phrases, previous, item, texts, separator)
             previous, texts = item, []
 
-    def _fill(self, phrases: Sequence[Phrase], low: int, high: int, texts: list[bytes], separator: bytes) -> None:
+    def _replace_between(
+        self, phrases: Sequence[Phrase], low: int, high: int, texts: list[bytes], separator: bytes
+    ) -> None:
         """Put texts in place of whatever stands between two of the fork's elements."""
         if texts and high > low + 1:
             self.splices.append(Splice(phrases[low + 1].start, phrases[high - 1].end, separator.join(texts)))
@@ -209,7 +215,7 @@ class ExpressionMerge:
             return False
         one, other = edited[0]
         callee = old.atoms[old.atoms.index(one) - 1].key
-        found = [atom for before, atom in _nested(own) if before == callee and atom.key in (one.key, other.key)]
+        found = [atom for before, atom in _nested_atoms(own) if before == callee and atom.key in (one.key, other.key)]
         if len(found) == 1:
             self._merge_atom(one, other, found[0])
         return len(found) == 1
@@ -226,13 +232,13 @@ class ExpressionMerge:
                 self._merge_atom(old[index], new[partner], own[ours[index]])
         for edit in _unpaired(theirs, len(old), len(new)):
             wanted = new[edit.new_start : edit.new_end]
-            near = [other for other in own_edits if self._collide(old, edit, other)]
+            near = [other for other in own_edits if self._edits_collide(old, edit, other)]
             is_there = [(one[:2], _keys(own[one.new_start : one.new_end])) for one in near] == [
                 (edit[:2], _keys(wanted))
             ]
             if not is_there and (near or any(old[i].key != own[ours[i]].key for i in range(edit.start, edit.end))):
                 raise Unsettled
-            if any(_both_calculate(old, edit, wanted, other, own) for other in own_edits if other not in near):
+            if any(_may_be_same_correction(old, edit, wanted, other, own) for other in own_edits if other not in near):
                 raise Unsettled("upstream and the fork changed the same calculation")
             if not is_there:
                 self._replace_atoms(new, own, ours, edit)
@@ -253,14 +259,14 @@ class ExpressionMerge:
             for edit in _unpaired(ours, len(old), len(own))
             if (edit[:2], _keys(own[edit.new_start : edit.new_end])) not in shared
         ]
-        if any(self._collide(old, edit, other) for edit in edits for other in own_edits):
+        if any(self._edits_collide(old, edit, other) for edit in edits for other in own_edits):
             return  # That is a conflict of its own.
         if compete(new_operators(self.lexicon, new, theirs, edits), new_operators(self.lexicon, own, ours, own_edits)):
             raise WouldMisread("upstream and the fork apply different operators to the same expression")
         if _negates(old, new, edits) and _negates(old, own, own_edits):
             raise Unsettled("upstream and the fork negate different terms of one condition")
 
-    def _collide(self, old: Sequence[Atom], edit: Edit, other: Edit) -> bool:
+    def _edits_collide(self, old: Sequence[Atom], edit: Edit, other: Edit) -> bool:
         """Edits that merely touch collide too, unless a line ends between them."""
         if edit.start > other.end or other.start > edit.end:
             return False
@@ -286,10 +292,10 @@ class ExpressionMerge:
             and start
             and last < len(own)
             and end < len(new)
-            and (first == last or start == end or self._tight(own, first, last))
+            and (first == last or start == end or self._lacks_space_before(own, first, last))
         ):
             self._replace(own[first - 1].end, own[last].start, new[start - 1].end, new[end].start)
-        elif first < last and start < end and not self._tight(own, first, last):
+        elif first < last and start < end and not self._lacks_space_before(own, first, last):
             self._replace(own[first].start, own[last - 1].end, new[start].start, new[end - 1].end)
         elif first and start:
             self._replace(own[first - 1].end, own[last - 1].end, new[start - 1].end, new[end - 1].end)
@@ -299,16 +305,16 @@ class ExpressionMerge:
             raise Unsettled
 
     @staticmethod
-    def _tight(atoms: Sequence[Atom], first: int, last: int) -> bool:
+    def _lacks_space_before(atoms: Sequence[Atom], first: int, last: int) -> bool:
         """Whether some atoms have no space before them, so that their replacement has to bring its own."""
         return bool(first) and first < last and atoms[first - 1].end == atoms[first].start
 
     def _replace(self, start: int, end: int, new_start: int, new_end: int) -> None:
         before = self.lexicon.masks(self.fork[:start])[1]
         bracketed = sum(map(before.count, b"([{")) > sum(map(before.count, b")]}"))
-        self.splices.append(Splice(start, end, self._taken(new_start, new_end, bracketed)))
+        self.splices.append(Splice(start, end, self._upstream_text(new_start, new_end, bracketed)))
 
-    def _taken(self, start: int, end: int, bracketed: bool) -> bytes:
+    def _upstream_text(self, start: int, end: int, bracketed: bool) -> bytes:
         """Upstream's text, on one line where Python allows no line break."""
         text = self.upstream[start:end]
         if bracketed or not self.lexicon.indented or b"\n" not in text:
@@ -326,8 +332,8 @@ def _require_same_positions(
     `kept` is the merged list, with the fork's arguments by number and upstream's as they are.
     """
     origins = {partner: index for index, partner in theirs.items()}
-    counts = {sum(not _name(one) for one in group.phrases) for group in (old, new)}
-    is_other_form = own.callee in _READ_BY_COUNT and sum(not _name(one) for one in own.phrases) not in counts
+    counts = {sum(not _element_name(one) for one in group.phrases) for group in (old, new)}
+    is_other_form = own.callee in _READ_BY_COUNT and sum(not _element_name(one) for one in own.phrases) not in counts
     keys = [one.key if isinstance(one, Phrase) else own.phrases[one].key for one in kept]
     following = 0
     for position, phrase in enumerate(new.phrases):
@@ -337,7 +343,7 @@ def _require_same_positions(
         else:
             place = keys.index(phrase.key, following) if phrase.key in keys[following:] else -1
         is_unchanged = origin >= 0 and old.phrases[origin].key == phrase.key
-        is_positional = not _name(phrase) and not phrase.key.startswith(b"*")
+        is_positional = not _element_name(phrase) and not phrase.key.startswith(b"*")
         # Where the argument before it has moved as well, the fork's function has other parameters further left.
         if is_positional and not is_unchanged and (is_other_form or place not in (position, following)):
             raise Unsettled("the fork passes other arguments here, so upstream's would reach another parameter")
@@ -362,7 +368,7 @@ def _keys(atoms: Sequence[Atom]) -> list[bytes]:
     return [atom.key for atom in atoms]
 
 
-def _name(phrase: Phrase) -> bytes:
+def _element_name(phrase: Phrase) -> bytes:
     """The keyword of an argument, the name of a parameter with a default, or the key of an entry."""
     keys = _keys(phrase.atoms)
     if len(keys) < 3 or keys[1] not in (b"=", b":"):
@@ -371,13 +377,13 @@ def _name(phrase: Phrase) -> bytes:
 
 
 def _same_element(one: Phrase, other: Phrase) -> bool:
-    return one.key == other.key or bool(_name(one) and _name(one) == _name(other))
+    return one.key == other.key or bool(_element_name(one) and _element_name(one) == _element_name(other))
 
 
-def _nested(phrase: Phrase) -> list[tuple[bytes, Atom]]:
+def _nested_atoms(phrase: Phrase) -> list[tuple[bytes, Atom]]:
     """Every atom at any depth, with the key of the one before it."""
     found = list(zip([b"", *_keys(phrase.atoms)], phrase.atoms, strict=False))
-    return found + [pair for atom in phrase.atoms for inner in atom.phrases for pair in _nested(inner)]
+    return found + [pair for atom in phrase.atoms for inner in atom.phrases for pair in _nested_atoms(inner)]
 
 
 def _unpaired(pairs: dict[int, int], old_length: int, new_length: int) -> list[Edit]:
@@ -394,13 +400,15 @@ def _pair_phrases(old: Sequence[Phrase], new: Sequence[Phrase]) -> dict[int, int
         named = all(len(one.atoms) > 2 and one.atoms[1].key in (b"=", b":") for one in (old[i], new[j]))
         if old[i].atoms[0].key == new[j].atoms[0].key and (named or 1 in (len(old[i].atoms), len(new[j].atoms))):
             return ALIKE + (1 - ALIKE) * score
-        return 0 if _name(old[i]) and _name(new[j]) else score
+        return 0 if _element_name(old[i]) and _element_name(new[j]) else score
 
     pairs = _pairs(Pairing([one.key for one in old], [one.key for one in new], likeness), len(old))
     for edit in _unpaired(pairs, len(old), len(new)):
         # Elements without names are known by their position.
         stretch = [*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]
-        if edit.end - edit.start == edit.new_end - edit.new_start and (len(old) == 1 or not any(map(_name, stretch))):
+        if edit.end - edit.start == edit.new_end - edit.new_start and (
+            len(old) == 1 or not any(map(_element_name, stretch))
+        ):
             pairs.update(zip(range(edit.start, edit.end), range(edit.new_start, edit.new_end), strict=True))
     return pairs
 
@@ -417,17 +425,19 @@ def _pair_atoms(old: Sequence[Atom], new: Sequence[Atom]) -> dict[int, int]:
     return _pairs(Pairing(_keys(old), _keys(new), likeness), len(old))
 
 
-def _both_calculate(old: Sequence[Atom], edit: Edit, wanted: Sequence[Atom], other: Edit, own: Sequence[Atom]) -> bool:
+def _may_be_same_correction(
+    old: Sequence[Atom], edit: Edit, wanted: Sequence[Atom], other: Edit, own: Sequence[Atom]
+) -> bool:
     """Whether two edits may be one correction in different words, as `n <= k` and `n < k + 1` are."""
     apart = old[min(edit.end, other.end) : max(edit.start, other.start)]
     if _CLAUSE_ENDS.intersection(_keys(apart)):
         return False
-    return _recalculates(old[edit.start : edit.end], wanted) and _recalculates(
+    return _changes_calculation(old[edit.start : edit.end], wanted) and _changes_calculation(
         old[other.start : other.end], own[other.new_start : other.new_end]
     )
 
 
-def _recalculates(old: Sequence[Atom], new: Sequence[Atom]) -> bool:
+def _changes_calculation(old: Sequence[Atom], new: Sequence[Atom]) -> bool:
     """Whether an edit changes or negates a comparison, or adds or removes a term."""
     before, after = (b" ".join(_keys(atoms)).split() for atoms in (old, new))
     if [key for key in before if key in _COMPARISONS] != [key for key in after if key in _COMPARISONS]:

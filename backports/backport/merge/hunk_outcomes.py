@@ -45,7 +45,7 @@ class HunkOutcome:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class HunkGroup:
     """A part of upstream's change: how the merge by lines sees it, and the verdicts that count."""
 
     by_lines: list[HunkOutcome]
@@ -53,10 +53,10 @@ class Stretch:
 
     @property
     def stuck(self) -> list[HunkOutcome]:
-        return [verdict for verdict in self.chosen if verdict.obstacle]
+        return [outcome for outcome in self.chosen if outcome.obstacle]
 
-    def without_judgement(self, reason: str) -> Stretch:
+    def without_judgement(self, reason: str) -> HunkGroup:
         """A conflict, if it took more than the merge by lines."""
-        if self.stuck or all(verdict.rule == LINES or not verdict.splices for verdict in self.chosen):
+        if self.stuck or all(outcome.rule == LINES or not outcome.splices for outcome in self.chosen):
             return self
-        return Stretch(self.by_lines, [HunkOutcome(self.chosen[0].lines, obstacle=Unsettled(reason))])
+        return HunkGroup(self.by_lines, [HunkOutcome(self.chosen[0].lines, obstacle=Unsettled(reason))])

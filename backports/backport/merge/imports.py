@@ -10,10 +10,10 @@ from backport.merge import trivia
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin
-from backport.merge.placement import absent
-from backport.merge.sides import Sides
-from backport.merge.steps import Passage, Step
-from backport.syntax.imports import Imported, file_imports, imported
+from backport.merge.placement import missing_code_reason
+from backport.merge.sides import FileVersions
+from backport.merge.steps import Passage, StatementChange
+from backport.syntax.imports import ImportedName, file_imports, imported
 from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.splices import Splice, spliced
@@ -23,31 +23,31 @@ _NAME = re.compile(rb"[\w.*]+(?:[\s\\]+as[\s\\]+\w+)?")
 
 
 @functools.lru_cache(maxsize=8)
-def _block_imports(source: Source, block: int) -> dict[int, list[Imported]]:
+def _block_imports(source: Source, block: int) -> dict[int, list[ImportedName]]:
     return {index: found for index, found in file_imports(source).items() if source.statements[index].parent == block}
 
 
-def _entries(source: Source, indices: range) -> dict[Imported, int]:
+def _entries(source: Source, indices: range) -> dict[ImportedName, int]:
     return {entry: index for index in indices for entry in imported(source, index)}
 
 
-def _all(source: Source, block: int) -> set[Imported]:
+def _imports_in_block(source: Source, block: int) -> set[ImportedName]:
     return {entry for entries in _block_imports(source, block).values() for entry in entries}
 
 
 class ImportMerge:
     """Works on all of a file's import hunks at once, since one may put back what another takes out."""
 
-    def __init__(self, sides: Sides, passages: list[Passage]) -> None:
+    def __init__(self, sides: FileVersions, passages: list[Passage]) -> None:
         self.sides = sides
         self.passages = passages
-        self.edited: dict[int, list[Imported]] = {}
+        self.edited: dict[int, list[ImportedName]] = {}
         self.owners: dict[int, Passage] = {}
         self.inserted: dict[Passage, list[Splice]] = {passage: [] for passage in passages}
         self.found: set[Passage] = set()
         self.removed: set[Passage] = set()
 
-    def verdicts(self) -> list[HunkOutcome]:
+    def outcomes(self) -> list[HunkOutcome]:
         obstacles: dict[Passage, Unsettled] = {}
         for work in (self._remove, self._add):
             for passage in self.passages:
@@ -57,7 +57,7 @@ class ImportMerge:
                     obstacles[passage] = obstacle
         for index, passage in self.owners.items():
             statement = self.sides.fork.statements[index]
-            text = rewritten(self.sides.fork, index, self.edited[index])
+            text = rewrite_import(self.sides.fork, index, self.edited[index])
             self.inserted[passage].append(Splice(statement.first, statement.last, text))
         return [
             HunkOutcome(passage.lines, obstacle=obstacles[passage])
@@ -77,13 +77,13 @@ class ImportMerge:
         block = sides.base.block_at(span.start)
         return block, sides.upstream.block_at(span.new_start), sides.partner(block)
 
-    def _own(self, block: int) -> dict[int, list[Imported]]:
+    def _fork_imports(self, block: int) -> dict[int, list[ImportedName]]:
         """The fork's imports in a block, as edited so far."""
         return {
             index: self.edited.get(index, entries) for index, entries in _block_imports(self.sides.fork, block).items()
         }
 
-    def _edit(self, passage: Passage, index: int, entries: list[Imported]) -> None:
+    def _edit(self, passage: Passage, index: int, entries: list[ImportedName]) -> None:
         self.edited[index] = entries
         if self.owners.setdefault(index, passage) != passage:
             # One statement has the edits of both, so neither may be left to the merge by lines.
@@ -95,22 +95,24 @@ class ImportMerge:
         if block is None:
             return
         staying = _entries(sides.upstream, range(span.new_start, span.new_end))
-        remaining = _all(sides.upstream, new_block)
+        remaining = _imports_in_block(sides.upstream, new_block)
         for entry, origin in _entries(sides.base, range(span.start, span.end)).items():
             if entry in staying or (entry not in remaining and self._still_used(entry)):
                 continue
-            if entry not in _all(sides.fork, block) and not self._has_rival(entry, block):
+            if entry not in _imports_in_block(sides.fork, block) and not self._imports_name_from_elsewhere(
+                entry, block
+            ):
                 self.removed.add(passage)
-            for index, entries in self._own(block).items():
+            for index, entries in self._fork_imports(block).items():
                 # One that upstream only moves is taken from its old place alone.
                 if entry in entries and (entry not in remaining or index == sides.partner(origin)):
                     self._edit(passage, index, [other for other in entries if other != entry])
 
-    def _has_rival(self, entry: Imported, block: int) -> bool:
+    def _imports_name_from_elsewhere(self, entry: ImportedName, block: int) -> bool:
         """Whether the fork takes the same name from somewhere else."""
-        return any(one.binding == entry.binding for one in _all(self.sides.fork, block))
+        return any(one.binding == entry.binding for one in _imports_in_block(self.sides.fork, block))
 
-    def _still_used(self, entry: Imported) -> bool:
+    def _still_used(self, entry: ImportedName) -> bool:
         """Whether the fork uses a name more often than the uses that upstream removes with it."""
         if not self.sides.base.lexicon.indented:
             return False
@@ -129,31 +131,31 @@ class ImportMerge:
         old_block, _, block = self._blocks(passage)
         had = _entries(sides.base, range(span.start, span.end))
         for step in passage.steps:
-            whole: list[tuple[int, list[Imported]]] = []
+            whole: list[tuple[int, list[ImportedName]]] = []
             for new in range(step.span.new_start, step.span.new_end):
                 added = [entry for entry in imported(sides.upstream, new) if entry not in had]
                 if added and block is None:
-                    raise absent(sides, old_block)
+                    raise missing_code_reason(sides, old_block)
                 added = [one for one in added if self._lacks(passage, one)]
                 if added and block is not None:
-                    self._require_same_home(new, added, block)
+                    self._require_same_module(new, added, block)
                 if added and block is not None and not self._extend(passage, step, new, added, block):
                     whole.append((new, added))
             if whole and block is not None:
                 self._insert(passage, step, whole, block)
 
-    def _lacks(self, passage: Passage, entry: Imported) -> bool:
+    def _lacks(self, passage: Passage, entry: ImportedName) -> bool:
         sides = self.sides
         old_block, _, block = self._blocks(passage)
         assert block is not None
-        own = [one for entries in self._own(block).values() for one in entries]
-        known = _all(sides.base, old_block)
+        own = [one for entries in self._fork_imports(block).values() for one in entries]
+        known = _imports_in_block(sides.base, old_block)
         if entry in own:
             if entry not in known:
                 self.found.add(passage)
             return False
         if entry in known:
-            return entry in _all(sides.fork, block)
+            return entry in _imports_in_block(sides.fork, block)
         rivals = [
             one for one in own if one.module and entry.module and one.binding == entry.binding and one not in known
         ]
@@ -167,24 +169,25 @@ class ImportMerge:
             return False
         return True
 
-    def _require_same_home(self, new: int, added: list[Imported], block: int) -> None:
+    def _require_same_module(self, new: int, added: list[ImportedName], block: int) -> None:
         """If the fork has the statement's other names from another module, the new ones may live there too."""
-        own = [one for entries in self._own(block).values() for one in entries]
+        own = [one for entries in self._fork_imports(block).values() for one in entries]
         module = added[0].module
         siblings = {one.binding for one in imported(self.sides.upstream, new) if one not in added}
         if module and all(one.module != module for one in own) and any(one.binding in siblings for one in own):
             raise Unsettled(f"the fork imports the names of {module.decode(errors='replace')} from another module")
 
-    def _extend(self, passage: Passage, step: Step, new: int, added: list[Imported], block: int) -> bool:
+    def _extend(self, passage: Passage, step: StatementChange, new: int, added: list[ImportedName], block: int) -> bool:
         """Add names to the fork's statement for the same module, if there is one."""
         module = added[0].module
-        own = self._own(block)
+        own = self._fork_imports(block)
         found = [index for index in own if module and imported(self.sides.fork, index)[0].module == module]
         partner = self.sides.partner(step.span.start) if step.edits else None
         # A statement of its own stays one where upstream has several for the module.
         separate = not step.edits and any(
             one.module == module
-            for one in _all(self.sides.base, self._blocks(passage)[0]) & _all(self.sides.fork, block)
+            for one in _imports_in_block(self.sides.base, self._blocks(passage)[0])
+            & _imports_in_block(self.sides.fork, block)
         )
         if not found or separate or not (own[found[0]] or partner in found):
             return False
@@ -193,11 +196,13 @@ class ImportMerge:
             return False  # One name to a line, and upstream replaces this line's: the new one has its own place.
         entries, model = own[index][:], imported(self.sides.upstream, new)
         for entry in added:
-            entries.insert(_position(entry, entries, model), entry)
+            entries.insert(_position_for_name(entry, entries, model), entry)
         self._edit(passage, index, entries)
         return True
 
-    def _insert(self, passage: Passage, step: Step, whole: list[tuple[int, list[Imported]]], block: int) -> None:
+    def _insert(
+        self, passage: Passage, step: StatementChange, whole: list[tuple[int, list[ImportedName]]], block: int
+    ) -> None:
         sides, span = self.sides, step.span
         upstream, fork = sides.upstream, sides.fork
         margin = sides.margin_near(span.start, upstream.indent(span.new_start))
@@ -216,35 +221,37 @@ class ImportMerge:
         for new, entries in whole:
             line = self._line_for(step, entries[0], room, block)
             text = Margin(upstream.indent(new), margin.convert(upstream.indent(new))).statement(upstream, new)
-            self.inserted[passage].append(Splice(line, line, rewritten(Source(fork.lexicon, text), 0, entries)))
+            self.inserted[passage].append(Splice(line, line, rewrite_import(Source(fork.lexicon, text), 0, entries)))
 
-    def _line_for(self, step: Step, entry: Imported, room: range, block: int) -> int:
+    def _line_for(self, step: StatementChange, entry: ImportedName, room: range, block: int) -> int:
         """Among the fork's imports between upstream's neighbours, the place that sorting gives."""
         sides, span = self.sides, step.span
         fork = sides.fork
         own = _block_imports(fork, block)
         near = [index for index in own if room.start - 1 <= index <= room.stop]
-        kin = [index for index in near if _package(own[index][0]) == _package(entry)]
-        if not kin:
+        same_package = [index for index in near if _package(own[index][0]) == _package(entry)]
+        if not same_package:
             # With no import of the same package, the one that upstream has directly beside it decides.
             joined_below = (
                 span.new_end < len(sides.upstream)
                 and sides.upstream.around(span.new_end, span.new_end)[0]
                 == sides.upstream.statements[span.new_end].first
             )
-            kin = _paragraph(fork, near, last=joined_below and sides.partner(span.end) is not None)
-        inside = [index for index in kin if index in room or index == room.start - 1]
-        earlier = [index for index in inside if index not in room or _order(own[index][0]) < _order(entry)]
+            same_package = _unbroken_run(fork, near, last=joined_below and sides.partner(span.end) is not None)
+        inside = [index for index in same_package if index in room or index == room.start - 1]
+        earlier = [
+            index for index in inside if index not in room or _import_order(own[index][0]) < _import_order(entry)
+        ]
         if earlier:
             return fork.statements[earlier[-1]].last
-        if kin:
-            return fork.statements[kin[0]].first
+        if same_package:
+            return fork.statements[same_package[0]].first
         if room.start > room.stop or fork.block_at(room.start) != block:
             raise Unsettled("the fork has no imports at this place")
         return fork.statements[room.start - 1].last if room.start else fork.around(0, 0)[1]
 
 
-def _paragraph(source: Source, indices: list[int], last: bool) -> list[int]:
+def _unbroken_run(source: Source, indices: list[int], last: bool) -> list[int]:
     """The first or the last run of statements with no blank line between them."""
     runs: list[list[int]] = []
     for index in indices:
@@ -254,15 +261,15 @@ def _paragraph(source: Source, indices: list[int], last: bool) -> list[int]:
     return runs[-last] if runs else []
 
 
-def _package(entry: Imported) -> bytes:
+def _package(entry: ImportedName) -> bytes:
     return re.split(rb"[./]", entry.module or entry.name)[0]
 
 
-def _order(entry: Imported) -> tuple[bool, bool, bytes]:
+def _import_order(entry: ImportedName) -> tuple[bool, bool, bytes]:
     return entry.module != b"__future__", bool(entry.module), (entry.module + b" " + entry.name).lower()
 
 
-def _position(entry: Imported, entries: list[Imported], model: list[Imported]) -> int:
+def _position_for_name(entry: ImportedName, entries: list[ImportedName], model: list[ImportedName]) -> int:
     """Between upstream's neighbours, and in alphabetical order among the fork's own names there."""
     at = model.index(entry)
     low = next((entries.index(one) + 1 for one in reversed(model[:at]) if one in entries), 0)
@@ -272,7 +279,7 @@ def _position(entry: Imported, entries: list[Imported], model: list[Imported]) -
     return low + sum(_name_order(one.name) < _name_order(entry.name) for one in entries[low:high])
 
 
-def _is_sorted(entries: list[Imported]) -> bool:
+def _is_sorted(entries: list[ImportedName]) -> bool:
     names = [entry.name for entry in entries]
     return any(names == sorted(names, key=key) for key in (_name_order, bytes.lower, bytes))
 
@@ -282,7 +289,7 @@ def _name_order(name: bytes) -> tuple[int, bytes]:
     return 0 if name.isupper() else 1 if name[:1].isupper() else 2, name.lower()
 
 
-def rewritten(source: Source, index: int, entries: list[Imported]) -> bytes:
+def rewrite_import(source: Source, index: int, entries: list[ImportedName]) -> bytes:
     """A statement that imports these instead. Names that stay keep their lines and comments."""
     text, old = source.text(index), imported(source, index)
     if entries == old or not entries:

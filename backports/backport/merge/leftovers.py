@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from backport.merge.counterparts import Counterparts, likeness, own_statements
-from backport.merge.duplicates import code_of
+from backport.merge.duplicates import code_statements
 from backport.merge.moves import suffixes_like
 from backport.merge.passages import changes_code
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.steps import Passage, only_imports
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict, Regions
@@ -30,7 +30,7 @@ _CALLED = re.compile(rb"(\w+)\s*(?:<[^()]*>\s*)?\(")
 _FILLERS = frozenset((b"self", b"cls", b"this", b"std"))
 
 
-def find_leftover(path: str, sides: Sides, tree: Tree, file: FileChange) -> Regions | None:
+def find_leftover(path: str, sides: FileVersions, tree: Tree, file: FileChange) -> Regions | None:
     """Returns the fork with a conflict at the first leftover. The fork of `sides` has the fix's hunks.
 
     If `file` has only hunks, the base and upstream of `sides` are copies of the fork, but for those hunks.
@@ -56,7 +56,7 @@ def find_leftover(path: str, sides: Sides, tree: Tree, file: FileChange) -> Regi
 class _Search:
     """Compares the definition around one passage in the base, upstream and the fork. None stands for the file."""
 
-    def __init__(self, path: str, sides: Sides, passage: Passage, tree: Tree, file: FileChange) -> None:
+    def __init__(self, path: str, sides: FileVersions, passage: Passage, tree: Tree, file: FileChange) -> None:
         self.path, self.sides, self.span, self.tree, self.file = path, sides, passage.span, tree, file
         base, upstream, span = sides.base, sides.upstream, passage.span
         self.old_scope = base.scope_of(span.start, span.end)
@@ -177,7 +177,7 @@ class _Search:
                 # The helper may have other names for the parameters.
                 wanted = [word for word in words if word not in local]
                 wanted = wanted if len(wanted) >= _FEWEST_WORDS else words
-                body = code_of(source, range(scope.head + 1, scope.end))
+                body = code_statements(source, range(scope.head + 1, scope.end))
                 if any(_contains(_words(source, one), wanted) for one in body):
                     yield name
 

@@ -12,7 +12,7 @@ from backport.syntax.splices import Splice
 SAME_LINES = "upstream and the fork changed the same lines"
 
 
-def line_verdicts(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequence[bytes]) -> list[HunkOutcome]:
+def line_outcomes(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequence[bytes]) -> list[HunkOutcome]:
     """Says of each of upstream's hunks whether the fork has it, can take it as it is, or conflicts with it."""
     outcomes = []
     for lines, place in touching_edits(diff(base, upstream), diff(base, fork)):
@@ -29,7 +29,7 @@ def line_verdicts(base: Sequence[bytes], upstream: Sequence[bytes], fork: Sequen
 def merge_lines(base: bytes, upstream: bytes, fork: bytes) -> bytes | None:
     """The merged text, or None if there is a conflict."""
     lines = split_lines(fork)
-    for outcome in reversed(line_verdicts(split_lines(base), split_lines(upstream), lines)):
+    for outcome in reversed(line_outcomes(split_lines(base), split_lines(upstream), lines)):
         if outcome.obstacle:
             return None
         for splice in outcome.splices:

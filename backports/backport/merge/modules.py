@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from backport.syntax.imports import Imported, file_imports
+from backport.syntax.imports import ImportedName, file_imports
 from backport.syntax.source import Source, read_source
 from backport.syntax.splices import Splice, spliced
 
@@ -43,7 +43,7 @@ def _prefixes(theirs: bytes, ours: bytes) -> tuple[bytes, bytes]:
     return b".".join(left), b".".join(right)
 
 
-def _imports_from(entries: set[Imported], package: bytes) -> bool:
+def _imports_from(entries: set[ImportedName], package: bytes) -> bool:
     return any((entry.module + b".").startswith(package + b".") for entry in entries)
 
 

@@ -11,9 +11,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from backport.errors import BackportError
-from backport.merge.counterparts import Counterparts, body
+from backport.merge.counterparts import Counterparts, body_sketches
 from backport.merge.pairing import similarity
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.steps import Passage, only_imports
 from backport.model.change import Change, FileChange
 from backport.model.roles import is_test
@@ -25,7 +25,7 @@ from backport.syntax.tokens import lexicon_of
 
 _MOST_FILES = 24
 _FEWEST_SHARED = 3
-_LEAD = 0.15
+_LEAST_LEAD = 0.15
 
 
 class Moves:
@@ -44,15 +44,15 @@ class Moves:
             return None
         name = posixpath.basename(path)
         namesakes = [one for one in self.tree.paths() if one.endswith(name) and posixpath.basename(one) == name]
-        found = self._likest(path, images, namesakes)
+        found = self._most_alike(path, images, namesakes)
         if found is None and (lexicon := lexicon_of(path)) and file.old:
             names = sorted({one.short_name for one in read_source(lexicon, file.old).scopes if not one.outer}, key=len)
-            found = self._likest(path, images, self.tree.search(names[-3:], suffixes_like(path)))
+            found = self._most_alike(path, images, self.tree.search(names[-3:], suffixes_like(path)))
         return found
 
     def copy(self, path: str, data: bytes) -> str | None:
         """Another file of the fork that holds all of a source file word for word, however short."""
-        if not lexicon_of(path) or is_binary(data) or _content(path, data).total() < _FEWEST_SHARED:
+        if not lexicon_of(path) or is_binary(data) or _statement_counts(path, data).total() < _FEWEST_SHARED:
             return None
         line = max(map(bytes.strip, data.splitlines()), key=len).decode(errors="replace")
         for one in self.tree.search([line], suffixes_like(path)):
@@ -68,18 +68,18 @@ class Moves:
         theirs = path if path in self.named else self._upstream_path(path)
         return self.upstream.read(theirs) if self.upstream and theirs else None
 
-    def _likest(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
+    def _most_alike(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
         candidates = [one for one in paths if one not in self.named and _may_hold(one, path)]
         candidates = [one for one in candidates if self._upstream_path(one) is None]
         candidates.sort(key=lambda one: -similarity(path, one))
-        wanted = [_content(path, image) for image in images]
+        wanted = [_statement_counts(path, image) for image in images]
         scores = {}
         for one in candidates[:_MOST_FILES]:
             if (file := self.tree.read(one)) and file.mode != SYMLINK:
-                own = _content(path, file.data)
-                scores[one] = max(_share(content, own) for content in wanted)
+                own = _statement_counts(path, file.data)
+                scores[one] = max(_share_in_common(content, own) for content in wanted)
         best, second, *_ = [*sorted(scores.values(), reverse=True), 0.0, 0.0]
-        return max(scores, key=scores.__getitem__) if best >= self.alike and best - second >= _LEAD else None
+        return max(scores, key=scores.__getitem__) if best >= self.alike and best - second >= _LEAST_LEAD else None
 
     def definitions(self, file: FileChange, fork: bytes | None) -> dict[str, bytes]:
         """The change split by the fork's files: for each, the base with only the hunks that belong there.
@@ -90,12 +90,12 @@ class Moves:
         if lexicon is None or not file.old or not file.new:
             return {}
         base, upstream, own = (read_source(lexicon, data) for data in (file.old, file.new, fork or b""))
-        sides = Sides(base, upstream, own)
+        sides = FileVersions(base, upstream, own)
         home = functools.cache(lambda scope: self.home_of(file.path, sides, scope))
         parts: dict[str, list[Passage]] = {}
         imports, rest = [], []
         for passage in sides.passages:
-            scope = _holder(sides.base, passage)
+            scope = _enclosing_definition(sides.base, passage)
             if scope and sides.counterparts.scope(scope) is None and (path := home(scope)):
                 parts.setdefault(path, []).append(passage)
             elif not scope and only_imports(sides.base, sides.upstream, passage.span):
@@ -106,9 +106,9 @@ class Moves:
             return {}
         if rest:
             parts.setdefault(file.path if fork is not None else next(iter(parts)), []).extend(rest)
-        return {path: _partly_fixed(sides, [*imports, *passages]) for path, passages in parts.items()}
+        return {path: _base_with_passages(sides, [*imports, *passages]) for path, passages in parts.items()}
 
-    def home_of(self, path: str, sides: Sides, scope: Scope) -> str | None:
+    def home_of(self, path: str, sides: FileVersions, scope: Scope) -> str | None:
         """Returns the one other file of the fork that has a definition of the base's file at `path`."""
         words = [word for word in scope.name.split(".") if not word.startswith("__")]
         holders = [set(self.tree.search([word], suffixes_like(path))) - {path} for word in words]
@@ -116,15 +116,15 @@ class Moves:
         paths = {one for one in paths if _may_hold(one, path)}
         if len(paths) > _MOST_FILES:
             return None
-        versions = [body(sides.base, scope)] + [
-            body(sides.upstream, one) for one in sides.upstream.named.get(scope.name, [])
+        versions = [body_sketches(sides.base, scope)] + [
+            body_sketches(sides.upstream, one) for one in sides.upstream.named.get(scope.name, [])
         ]
         homes = []
         for one in sorted(paths):
             file = self.tree.read(one)
             source = read_source(sides.base.lexicon, file.data if file else b"")
             own = Counterparts(sides.base, source).scope(scope)
-            alike = own and max(similarity(version, body(source, own)) for version in versions) >= self.alike
+            alike = own and max(similarity(version, body_sketches(source, own)) for version in versions) >= self.alike
             is_telling = own is not None and (own.name == scope.name or len(versions[0]) >= _FEWEST_SHARED)
             if own and alike and is_telling and not self._is_twin(one, source, own):
                 homes.append(one)
@@ -162,11 +162,10 @@ def _may_hold(path: str, origin: str) -> bool:
 
 def suffixes_like(path: str) -> tuple[str, ...]:
     """The endings of the files that can hold the same code."""
-    family = family_of(path)
-    return suffixes_of(family) if family else ()
+    return suffixes_of(family_of(path))
 
 
-def beside(path: str, moved: dict[str, str], tree: Tree) -> str:
+def path_after_folder_move(path: str, moved: dict[str, str], tree: Tree) -> str:
     """Where a new file belongs, if the fork lacks its folder and has the change's other files under another."""
     places = set()
     for theirs, ours in moved.items():
@@ -179,25 +178,25 @@ def beside(path: str, moved: dict[str, str], tree: Tree) -> str:
     return places.pop() if len(places) == 1 else path
 
 
-def _content(path: str, data: bytes) -> Counter[bytes]:
+def _statement_counts(path: str, data: bytes) -> Counter[bytes]:
     if lexicon := lexicon_of(path):
         source = read_source(lexicon, data)
         return Counter(sketch for index, sketch in enumerate(source.sketches) if not source.is_closer(index))
     return Counter(line for line in map(bytes.strip, data.split(b"\n")) if line)
 
 
-def _share(one: Counter[bytes], other: Counter[bytes]) -> float:
+def _share_in_common(one: Counter[bytes], other: Counter[bytes]) -> float:
     shared = (one & other).total()
     return 2 * shared / (one.total() + other.total()) if shared >= _FEWEST_SHARED else 0
 
 
-def _holder(source: Source, passage: Passage) -> Scope | None:
+def _enclosing_definition(source: Source, passage: Passage) -> Scope | None:
     """The outermost function around a hunk, or else its class."""
     scope = source.scope_of(passage.span.start, passage.span.end)
     return scope and (scope.outermost_function or scope)
 
 
-def _partly_fixed(sides: Sides, passages: list[Passage]) -> bytes:
+def _base_with_passages(sides: FileVersions, passages: list[Passage]) -> bytes:
     lines = sides.base.lines[:]
     for edit in sorted((passage.lines for passage in passages), reverse=True):
         lines[edit.start : edit.end] = sides.upstream.lines[edit.new_start : edit.new_end]

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from backport.merge.imports import ImportMerge, rewritten
-from backport.merge.sides import Sides
+from backport.merge.imports import ImportMerge, rewrite_import
+from backport.merge.sides import FileVersions
 from backport.model.outcome import TextMerge
 from backport.result import HunkResult
-from backport.syntax.imports import Imported, file_imports
+from backport.syntax.imports import ImportedName, file_imports
 from backport.syntax.source import Source, read_source
 from backport.syntax.splices import Splice, spliced
 
 
-def with_needed_imports(sides: Sides, path: str, merged: TextMerge) -> TextMerge:
+def with_needed_imports(sides: FileVersions, path: str, merged: TextMerge) -> TextMerge:
     upstream, fork, data = sides.upstream, sides.fork, merged.data
     if data is None or not upstream.lexicon.indented:
         return merged
@@ -35,17 +35,17 @@ def with_needed_imports(sides: Sides, path: str, merged: TextMerge) -> TextMerge
     for index, found in top.items():
         span = upstream.span(index)
         cuts.append(
-            Splice(span.start, span.stop, rewritten(upstream, index, [one for one in found if one not in needed]))
+            Splice(span.start, span.stop, rewrite_import(upstream, index, [one for one in found if one not in needed]))
         )
-    adding = Sides(Source(upstream.lexicon, spliced(upstream.data, cuts)), upstream, result)
-    verdicts = ImportMerge(adding, adding.passages).verdicts()
-    splices = [splice for verdict in verdicts for splice in verdict.splices]
+    adding = FileVersions(Source(upstream.lexicon, spliced(upstream.data, cuts)), upstream, result)
+    outcomes = ImportMerge(adding, adding.passages).outcomes()
+    splices = [splice for outcome in outcomes for splice in outcome.splices]
     data = spliced(data, [Splice(result.offsets[one.start], result.offsets[one.end], one.text) for one in splices])
     hunks = [HunkResult(path=path, method="resolved", rule="needed-import", line=one.start + 1) for one in splices]
     return replace(merged, regions=(data,), hunks=(*merged.hunks, *hunks))
 
 
-def _uses(shape: bytes, entry: Imported) -> bool:
+def _uses(shape: bytes, entry: ImportedName) -> bool:
     name = entry.binding
     if name == b"*" or name not in shape:
         return False

@@ -49,7 +49,7 @@ def _pair_alike(edit: Edit, likeness: Likeness) -> list[tuple[int, int]]:
     rows, columns = range(edit.start, edit.end), range(edit.new_start, edit.new_end)
     if len(rows) == len(columns) > 1:
         diagonal = list(zip(rows, columns, strict=True))
-        if all(_leads_neighbours(i, j, columns, likeness) for i, j in diagonal):
+        if all(_beats_neighbours(i, j, columns, likeness) for i, j in diagonal):
             return diagonal
     if not 0 < len(rows) * len(columns) <= _MOST_COMPARISONS:
         return []
@@ -59,8 +59,8 @@ def _pair_alike(edit: Edit, likeness: Likeness) -> list[tuple[int, int]]:
     while pending:
         start, end, left, right = pending.pop()
         table = [row[left:right] for row in scores[start:end]]
-        down = [_favourite(column) for column in zip(*table, strict=True)]
-        found = in_order([(i, j) for i, j in enumerate(map(_favourite, table)) if j >= 0 and down[j] == i])
+        down = [_clear_best(column) for column in zip(*table, strict=True)]
+        found = in_order([(i, j) for i, j in enumerate(map(_clear_best, table)) if j >= 0 and down[j] == i])
         pairs += [(edit.start + start + i, edit.new_start + left + j) for i, j in found]
         for gap in between([(i, j, 1) for i, j in found], end - start, right - left) if found else ():
             if gap.start < gap.end and gap.new_start < gap.new_end:
@@ -68,11 +68,11 @@ def _pair_alike(edit: Edit, likeness: Likeness) -> list[tuple[int, int]]:
     return pairs
 
 
-def _leads_neighbours(i: int, j: int, columns: range, likeness: Likeness) -> bool:
+def _beats_neighbours(i: int, j: int, columns: range, likeness: Likeness) -> bool:
     score = likeness(i, j)
     return score >= ALIKE and all(likeness(i, other) <= score for other in (j - 1, j + 1) if other in columns)
 
 
-def _favourite(scores: Sequence[float]) -> int:
+def _clear_best(scores: Sequence[float]) -> int:
     best, second, *_ = sorted([*scores, 0.0, 0.0], reverse=True)
     return scores.index(best) if best >= ALIKE and best - second >= _MARGIN else -1

@@ -8,10 +8,10 @@ from backport.merge import duplicates, trivia
 from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin, indent_of, width
 from backport.merge.lines import merge_lines
-from backport.merge.placement import absent, insertion_point, sure_partner
-from backport.merge.sides import Sides
+from backport.merge.placement import insertion_point, missing_code_reason, unambiguous_partner
+from backport.merge.sides import FileVersions
 from backport.merge.statement import merge_statement
-from backport.merge.steps import Passage, Step
+from backport.merge.steps import Passage, StatementChange
 from backport.syntax.sequences import diff
 from backport.syntax.splices import Splice
 
@@ -20,17 +20,19 @@ _RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "l
 
 _CONSTANT = re.compile(rb"(_*[A-Z][A-Z0-9_]+)\s*(?::[^=]+)?=(?!=)")
 
-Carried = tuple[Splice | None, str]
+_SpliceAndRule = tuple[Splice | None, str]
 
 
-def carry_passage(sides: Sides, passage: Passage) -> HunkOutcome:
+def carry_passage(sides: FileVersions, passage: Passage) -> HunkOutcome:
     is_code = changes_code(sides, passage)
     try:
-        if is_code and duplicates.in_place(sides, passage.span):
+        if is_code and duplicates.is_in_place(sides, passage.span):
             return HunkOutcome(passage.lines, PRESENT)
         if is_code:
             _require_same_nesting(sides, passage)
-        carried = [_edit(sides, step) if step.edits else _replace(sides, step) for step in passage.steps]
+        carried = [
+            _carry_edit(sides, step) if step.edits else _carry_replacement(sides, step) for step in passage.steps
+        ]
     except Unsettled as obstacle:
         return (
             HunkOutcome(passage.lines, obstacle=obstacle)
@@ -52,7 +54,7 @@ def carry_passage(sides: Sides, passage: Passage) -> HunkOutcome:
     return HunkOutcome(passage.lines, rule, splices, is_code=is_code, has_some=rule == "finished", is_whole=is_whole)
 
 
-def changes_code(sides: Sides, passage: Passage) -> bool:
+def changes_code(sides: FileVersions, passage: Passage) -> bool:
     """Whether more changes than comments, docstrings and layout."""
     base, upstream, span = sides.base, sides.upstream, passage.span
     old = [index for index in range(span.start, span.end) if not base.is_docstring(index)]
@@ -62,14 +64,14 @@ def changes_code(sides: Sides, passage: Passage) -> bool:
     return any(base.key(i) != upstream.key(j) for i, j in zip(old, new, strict=True))
 
 
-def _changes_block(sides: Sides, step: Step) -> bool:
+def _changes_block(sides: FileVersions, step: StatementChange) -> bool:
     if not step.edits:
         return False
     parent = sides.base.statements[step.span.start].parent
     return sides.kept.get(parent, -2 if parent >= 0 else -1) != sides.upstream.statements[step.span.new_start].parent
 
 
-def _require_same_nesting(sides: Sides, passage: Passage) -> None:
+def _require_same_nesting(sides: FileVersions, passage: Passage) -> None:
     """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
     for step in passage.steps:
         index = step.span.start
@@ -78,12 +80,12 @@ def _require_same_nesting(sides: Sides, passage: Passage) -> None:
                 raise Unsettled("upstream moves code to another block, and the fork lacks part of that code")
             continue
         own = sides.partner(index) if _changes_block(sides, step) else None
-        is_moved = own is not None and not _has_shifted(sides, index, step.span.new_start, own)
+        is_moved = own is not None and not _is_at_new_depth(sides, index, step.span.new_start, own)
         if is_moved and (sides.room(index, index) or sides.room(index + 1, index + 1)):
             raise Unsettled("upstream moves code to another block, and the fork has added to that code")
 
 
-def _edit(sides: Sides, step: Step) -> Carried:
+def _carry_edit(sides: FileVersions, step: StatementChange) -> _SpliceAndRule:
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     index, new = step.span.start, step.span.new_start
     shifts = base.indent(index) != upstream.indent(new)
@@ -92,12 +94,12 @@ def _edit(sides: Sides, step: Step) -> Carried:
             base.key(index) == upstream.key(new) and (not shifts or not sides.room(index, index + 1))
         ):
             return None, SKIPPED
-        if duplicates.in_place(sides, step.span):
+        if duplicates.is_in_place(sides, step.span):
             return None, PRESENT
-    own = sure_partner(sides, index)
+    own = unambiguous_partner(sides, index)
     statement, text = fork.statements[own], fork.text(own)
     margin = sides.margin(index, own)
-    if shifts and not _has_shifted(sides, index, new, own):
+    if shifts and not _is_at_new_depth(sides, index, new, own):
         target = margin.convert(upstream.indent(new))
     else:
         target = fork.indent(own)
@@ -116,7 +118,7 @@ def _edit(sides: Sides, step: Step) -> Carried:
     ) else rule
 
 
-def _has_shifted(sides: Sides, index: int, new: int, own: int) -> bool:
+def _is_at_new_depth(sides: FileVersions, index: int, new: int, own: int) -> bool:
     """Whether the fork has a statement at upstream's new depth already, measured from a block that all three have."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     outer = base.statements[index].parent
@@ -130,20 +132,20 @@ def _has_shifted(sides: Sides, index: int, new: int, own: int) -> bool:
     return width(fork.indent(own)) == after != before
 
 
-def _replace(sides: Sides, step: Step) -> Carried:
+def _carry_replacement(sides: FileVersions, step: StatementChange) -> _SpliceAndRule:
     base, upstream, span = sides.base, sides.upstream, step.span
     old, new = range(span.start, span.end), range(span.new_start, span.new_end)
     lines = upstream.lines[step.lines.new_start : step.lines.new_end]
     indent = upstream.indent(new.start) if new else next((indent_of(line) for line in lines if line.strip()), b"")
     margin = sides.margin_near(span.start, indent)
     if not old and not new:
-        return _comment(sides, step, margin)
-    if duplicates.in_place(sides, span):
+        return _carry_comment(sides, step, margin)
+    if duplicates.is_in_place(sides, span):
         return None, PRESENT
-    if own := _half_done(sides, step):
+    if own := _partly_inserted(sides, step):
         return trivia.replace_statements(sides, step, own, margin), "finished"
-    own = _removed(sides, old)
-    if new and duplicates.elsewhere(sides, span):
+    own = _statements_to_remove(sides, old)
+    if new and duplicates.is_elsewhere_in_block(sides, span):
         if own:
             raise Unsettled("the fork has both the old lines and the new", duplicates.DUPLICATE)
         return None, PRESENT
@@ -152,12 +154,12 @@ def _replace(sides: Sides, step: Step) -> Carried:
         return trivia.replace_statements(sides, step, own, margin), "adjacent" if same else "formatting"
     if not new:
         return None, PRESENT
-    if duplicates.code_of(base, old):
-        raise absent(sides, duplicates.code_of(base, old)[0])
+    if duplicates.code_statements(base, old):
+        raise missing_code_reason(sides, duplicates.code_statements(base, old)[0])
     return trivia.insert_before(sides, step, insertion_point(sides, span), margin), "adjacent"
 
 
-def _comment(sides: Sides, step: Step, margin: Margin) -> Carried:
+def _carry_comment(sides: FileVersions, step: StatementChange, margin: Margin) -> _SpliceAndRule:
     """Comments go with the statement below them, or else stay after the one above."""
     after, before = sides.partner(step.span.end), sides.partner(step.span.start - 1)
     if after is None and (before is None or sides.base.lines[step.lines.end - 1].strip()):
@@ -166,7 +168,7 @@ def _comment(sides: Sides, step: Step, margin: Margin) -> Carried:
     return (splice, "adjacent") if splice else (None, SKIPPED)
 
 
-def _half_done(sides: Sides, step: Step) -> range:
+def _partly_inserted(sides: FileVersions, step: StatementChange) -> range:
     """The fork's statements at this place, if they are some of upstream's new ones, with or without the old."""
     upstream, fork, span = sides.upstream, sides.fork, step.span
     room = sides.room(span.start, span.end)
@@ -181,10 +183,10 @@ def _half_done(sides: Sides, step: Step) -> range:
     return room if keys.issuperset(map(fork.key, room)) else range(0)
 
 
-def _removed(sides: Sides, old: range) -> range:
+def _statements_to_remove(sides: FileVersions, old: range) -> range:
     """The fork's version of the statements that upstream removes. It may lack some, but have none of its own there."""
     base, fork = sides.base, sides.fork
-    found = {index: sure_partner(sides, index) for index in old if sides.partner(index) is not None}
+    found = {index: unambiguous_partner(sides, index) for index in old if sides.partner(index) is not None}
     for index, own in found.items():
         if not base.is_docstring(index) and base.key(index) != fork.key(own):
             raise Unsettled("upstream removes code that the fork has changed")
@@ -192,19 +194,19 @@ def _removed(sides: Sides, old: range) -> range:
     span = range(owns[0], owns[-1] + 1) if owns else range(0)
     if owns != sorted(owns) or any(index not in found.values() and not fork.is_docstring(index) for index in span):
         raise Unsettled("upstream removes code that the fork has added to")
-    lacking = [index for index in duplicates.code_of(base, old) if index not in found]
+    lacking = [index for index in duplicates.code_statements(base, old) if index not in found]
     if lacking:
         if any(sides.room(index, index + 1) for index in lacking if not _is_lost_definition(sides, index)):
             raise Unsettled("the fork has other code where upstream removes some")
-        if duplicates.lingers(sides, lacking):
+        if duplicates.removed_code_remains(sides, lacking):
             raise Unsettled("the fork has moved code that upstream removes")
         holder = base.scope_of(old.start, old.stop)
         if holder and holder.start < old.start and sides.counterparts.scope(holder) is None:
-            raise absent(sides, lacking[0])
+            raise missing_code_reason(sides, lacking[0])
     return span
 
 
-def _is_lost_definition(sides: Sides, index: int) -> bool:
+def _is_lost_definition(sides: FileVersions, index: int) -> bool:
     """Whether a statement belongs to a function, a class or a constant that the fork's file does not have."""
     base = sides.base
     if scope := base.scope_of(index, index + 1):

@@ -6,20 +6,20 @@ import re
 
 from backport.merge.counterparts import likeness
 from backport.merge.hunk_outcomes import Unsettled
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Source
 
 ABSENT = "missing-code"
-_CLOSE_RELATIVE = 0.8
+_VERY_ALIKE = 0.8
 _NEARBY = 60
-_TELLING = 12
-_CONTESTED = "upstream and the fork added different code at the same place"
+_SIGNIFICANT_LENGTH = 12
+_BOTH_ADDED = "upstream and the fork added different code at the same place"
 _ELSE = re.compile(rb"\s*else\b")
 _EXIT = re.compile(rb"\s*(?:return|raise|throw|break|continue|goto)\b")
 
 
-def absent(sides: Sides, index: int) -> Unsettled:
+def missing_code_reason(sides: FileVersions, index: int) -> Unsettled:
     """Why a statement of the base has no partner."""
     scope = sides.base.scope_of(index, index + 1)
     lost = None
@@ -32,12 +32,12 @@ def absent(sides: Sides, index: int) -> Unsettled:
     return Unsettled("the fork lacks the code that upstream changes", ABSENT)
 
 
-def sure_partner(sides: Sides, index: int) -> int:
+def unambiguous_partner(sides: FileVersions, index: int) -> int:
     """The fork's version of a statement. One that occurs repeatedly needs its surroundings to single it out."""
     base, fork = sides.base, sides.fork
     own = sides.partner(index)
     if own is None:
-        raise absent(sides, index)
+        raise missing_code_reason(sides, index)
     if base.is_closer(index):
         return own
     sketch = base.sketches[index]
@@ -48,7 +48,7 @@ def sure_partner(sides: Sides, index: int) -> int:
     taken = {sides.partner(one) for one in twins}
     rivals = [(one, own) for one in twins if sides.partner(one) is None]
     rivals += [(index, one) for one in copies if one not in taken]
-    if any(_support(sides, *rival) >= _support(sides, index, own) for rival in rivals):
+    if any(_agreeing_neighbours(sides, *rival) >= _agreeing_neighbours(sides, index, own) for rival in rivals):
         raise Unsettled("this change fits more than one place")
     return own
 
@@ -57,7 +57,7 @@ def _neighbourhood(index: int, length: int) -> range:
     return range(max(index - _NEARBY, 0), min(index + _NEARBY, length))
 
 
-def _support(sides: Sides, index: int, own: int) -> int:
+def _agreeing_neighbours(sides: FileVersions, index: int, own: int) -> int:
     """How much speaks for two statements being the same one: the block, and the neighbour on each side."""
     base, fork = sides.base, sides.fork
     pairs = [(base.statements[index].parent, fork.statements[own].parent), (index - 1, own - 1), (index + 1, own + 1)]
@@ -68,7 +68,7 @@ def _support(sides: Sides, index: int, own: int) -> int:
     )
 
 
-def insertion_point(sides: Sides, span: Edit) -> int:
+def insertion_point(sides: FileVersions, span: Edit) -> int:
     """The statement of the fork before which upstream's new ones go."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     before, after = sides.partner(span.start - 1), sides.partner(span.end)
@@ -76,15 +76,15 @@ def insertion_point(sides: Sides, span: Edit) -> int:
     new = range(span.new_start, span.new_end)
     block = sides.partner(base.block_at(span.start))
     if block is None:
-        return _before_sibling(sides, span)
+        return _place_before_sibling(sides, span)
     if _only_defines(upstream, new):
-        return _among_definitions(sides, span, block)
+        return _place_among_definitions(sides, span, block)
     if before is None and after is None:
-        raise absent(sides, span.start - 1)
+        raise missing_code_reason(sides, span.start - 1)
     if room.start > room.stop or (room and before is not None and after is not None):
-        raise Unsettled(_CONTESTED)
-    telling = [index for index in new[:_NEARBY] if len(upstream.sketches[index]) > _TELLING]
-    if any(likeness(upstream, j, fork, k) > _CLOSE_RELATIVE for j in telling for k in room[:_NEARBY]):
+        raise Unsettled(_BOTH_ADDED)
+    significant = [index for index in new[:_NEARBY] if len(upstream.sketches[index]) > _SIGNIFICANT_LENGTH]
+    if any(likeness(upstream, j, fork, k) > _VERY_ALIKE for j in significant for k in room[:_NEARBY]):
         raise Unsettled("the fork has similar code of its own at this place")
     if before is None or after is None:
         _require_anchor(sides, span.end if before is None else span.start - 1, bool(room))
@@ -98,7 +98,7 @@ def insertion_point(sides: Sides, span: Edit) -> int:
     return index
 
 
-def _before_sibling(sides: Sides, span: Edit) -> int:
+def _place_before_sibling(sides: FileVersions, span: Edit) -> int:
     """The fork lacks the block, and has the very statement that the new ones precede. They go where that stands."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     after = sides.partner(span.end)
@@ -111,16 +111,16 @@ def _before_sibling(sides: Sides, span: Edit) -> int:
         or base.statements[span.end].opener >= 0
         or base.key(span.end) != fork.key(after)
     ):
-        raise absent(sides, base.block_at(span.start))
-    if len(base.sketches[span.end]) <= _TELLING or fork.counts[fork.sketches[after]] > 1:
-        raise absent(sides, base.block_at(span.start))
+        raise missing_code_reason(sides, base.block_at(span.start))
+    if len(base.sketches[span.end]) <= _SIGNIFICANT_LENGTH or fork.counts[fork.sketches[after]] > 1:
+        raise missing_code_reason(sides, base.block_at(span.start))
     return after
 
 
-def _require_anchor(sides: Sides, index: int, contested: bool) -> None:
+def _require_anchor(sides: FileVersions, index: int, contested: bool) -> None:
     """A neighbour that alone fixes a place has to be beyond doubt."""
     if 0 <= index < len(sides.base):
-        own = sure_partner(sides, index)
+        own = unambiguous_partner(sides, index)
         if contested and sides.base.is_closer(index) and sides.base.sketches[index] != sides.fork.sketches[own]:
             raise Unsettled("the fork has other code where upstream makes this change")
 
@@ -141,7 +141,7 @@ def _only_defines(source: Source, indices: range) -> bool:
     return index == indices.stop
 
 
-def _among_definitions(sides: Sides, span: Edit, block: int) -> int:
+def _place_among_definitions(sides: FileVersions, span: Edit, block: int) -> int:
     """Whole definitions mean the same on either side of the fork's own, so they go beside upstream's neighbour."""
     fork = sides.fork
     before, after = sides.partner(span.start - 1), sides.partner(span.end)
@@ -158,4 +158,4 @@ def _among_definitions(sides: Sides, span: Edit, block: int) -> int:
         scope = fork.scope_of(index, index)
         if fork.block_at(index) == block and not (scope and index <= scope.head):
             return index
-    raise Unsettled(_CONTESTED)
+    raise Unsettled(_BOTH_ADDED)

@@ -7,47 +7,48 @@ import functools
 from backport.merge import duplicates
 from backport.merge.hunk_outcomes import PRESENT, HunkOutcome, Unsettled
 from backport.merge.passages import carry_passage
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.steps import Passage
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Scope, Source
 from backport.syntax.splices import Overlap, Splice, spliced
 
 
-class Presence:
+class PresenceCheck:
     """A fixed fork resembles upstream more than the base, so seen from there its statements are easier to pair."""
 
-    def __init__(self, sides: Sides) -> None:
+    def __init__(self, sides: FileVersions) -> None:
         self.sides = sides
 
     @functools.cached_property
-    def _backwards(self) -> Sides:
+    def _from_upstream(self) -> FileVersions:
         sides = self.sides
-        return Sides(sides.upstream, sides.base, sides.fork, sides.origins)
+        return FileVersions(sides.upstream, sides.base, sides.fork, sides.origins)
 
-    def reviewed(self, passage: Passage, verdict: HunkOutcome) -> HunkOutcome:
+    def review(self, passage: Passage, outcome: HunkOutcome) -> HunkOutcome:
         """The verdict, or else that the hunk is present after all, or only seems so."""
-        verdict, span = self._reviewed(passage, verdict), passage.span
-        seems_gone = verdict.is_code and span.new_start == span.new_end and not (verdict.splices or verdict.obstacle)
-        if seems_gone and duplicates.resurfaces(self.sides, span):
-            return HunkOutcome(verdict.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
-        return verdict
+        outcome, span = self._present_after_all(passage, outcome), passage.span
+        seems_gone = outcome.is_code and span.new_start == span.new_end and not (outcome.splices or outcome.obstacle)
+        if seems_gone and duplicates.removed_code_reappears(self.sides, span):
+            return HunkOutcome(outcome.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
+        return outcome
 
-    def _reviewed(self, passage: Passage, verdict: HunkOutcome) -> HunkOutcome:
-        if not verdict.is_code:
-            is_there = not verdict.splices and _has_remarks(self.sides, passage)
-            return HunkOutcome(verdict.lines, PRESENT, is_code=False) if is_there else verdict
-        if not (verdict.splices or verdict.obstacle):
-            return verdict
+    def _present_after_all(self, passage: Passage, outcome: HunkOutcome) -> HunkOutcome:
+        if not outcome.is_code:
+            is_there = not outcome.splices and _has_comment_changes(self.sides, passage)
+            return HunkOutcome(outcome.lines, PRESENT, is_code=False) if is_there else outcome
+        if not (outcome.splices or outcome.obstacle):
+            return outcome
         span = passage.span
-        found = self._stands(span) or (
-            verdict.obstacle is not None and (self._is_closed(span) or self._comes_out(passage))
+        found = self._matches_verbatim(span) or (
+            outcome.obstacle is not None
+            and (self._deletion_is_done(span) or self._survives_revert_and_reapply(passage))
         )
-        if found and not duplicates.lingers(self.sides, range(span.start, span.end)):
-            return HunkOutcome(verdict.lines, PRESENT)
-        return verdict
+        if found and not duplicates.removed_code_remains(self.sides, range(span.start, span.end)):
+            return HunkOutcome(outcome.lines, PRESENT)
+        return outcome
 
-    def _stands(self, span: Edit) -> bool:
+    def _matches_verbatim(self, span: Edit) -> bool:
         """Whether upstream's statements and their neighbours stand word for word in the fork's same definition."""
         base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
         if self._is_in_fixed_function(span):
@@ -55,13 +56,13 @@ class Presence:
         if not all(fork.counts[sketch] for sketch in upstream.sketches[span.new_start : span.new_end]):
             return False
         scope = upstream.scope_of(max(span.new_start - 1, 0), span.new_end + 1)
-        own = self._backwards.counterparts.scope(scope) if scope else None
+        own = self._from_upstream.counterparts.scope(scope) if scope else None
         if scope and own is None:
             return False
         fixed, faulty = range(span.new_start - 1, span.new_end + 1), range(span.start - 1, span.end + 1)
-        if _occurrences(upstream, fixed, fork, own) < _occurrences(upstream, fixed, upstream, scope):
+        if _count_occurrences(upstream, fixed, fork, own) < _count_occurrences(upstream, fixed, upstream, scope):
             return False
-        return _occurrences(base, faulty, fork, own) <= _occurrences(base, faulty, upstream, scope)
+        return _count_occurrences(base, faulty, fork, own) <= _count_occurrences(base, faulty, upstream, scope)
 
     def _is_in_fixed_function(self, span: Edit) -> bool:
         upstream, fork = self.sides.upstream, self.sides.fork
@@ -69,47 +70,51 @@ class Presence:
         namesakes = fork.named.get(scope.name, []) if scope and scope.head < span.new_start else []
         if scope is None or len(namesakes) != 1 or len(upstream.named[scope.name]) != 1:
             return False
-        return _occurrences(upstream, range(scope.head + 1, scope.end - 1), fork, namesakes[0]) == 1 and (
+        return _count_occurrences(upstream, range(scope.head + 1, scope.end - 1), fork, namesakes[0]) == 1 and (
             scope.end - scope.head == namesakes[0].end - namesakes[0].head
         )
 
-    def _is_closed(self, span: Edit) -> bool:
+    def _deletion_is_done(self, span: Edit) -> bool:
         """Whether upstream only removes, and the very statements on either side follow each other in the fork."""
         upstream, fork = self.sides.upstream, self.sides.fork
         if span.new_start < span.new_end or not 0 < span.new_start < len(upstream):
             return False
-        before, after = map(self._backwards.partner, (span.new_start - 1, span.new_start))
+        before, after = map(self._from_upstream.partner, (span.new_start - 1, span.new_start))
         if before is None or after != before + 1:
             return False
         return upstream.sketches[span.new_start - 1 : span.new_start + 1] == fork.sketches[before : before + 2]
 
-    def _comes_out(self, passage: Passage) -> bool:
+    def _survives_revert_and_reapply(self, passage: Passage) -> bool:
         """Whether the hunk can be undone in the fork, and carrying it again gives the same code."""
         sides, span = self.sides, passage.span
-        if not duplicates.code_of(sides.upstream, range(span.new_start, span.new_end)):
+        if not duplicates.code_statements(sides.upstream, range(span.new_start, span.new_end)):
             return False
         mirrored = Edit(span.new_start, span.new_end, span.start, span.end)
-        undoing = next((one for one in self._backwards.passages if one.span == mirrored), None)
-        undone = _carried(self._backwards, undoing) if undoing else None
-        redone = _carried(Sides(sides.base, sides.upstream, undone, sides.kept), passage) if undone else None
+        undoing = next((one for one in self._from_upstream.passages if one.span == mirrored), None)
+        undone = _fork_with_passage(self._from_upstream, undoing) if undoing else None
+        redone = (
+            _fork_with_passage(FileVersions(sides.base, sides.upstream, undone, sides.kept), passage)
+            if undone
+            else None
+        )
         return redone is not None and redone.sketches == sides.fork.sketches
 
 
-def _carried(sides: Sides, passage: Passage) -> Source | None:
+def _fork_with_passage(sides: FileVersions, passage: Passage) -> Source | None:
     """The fork with a hunk, if all of it had to be carried."""
-    verdict, fork = carry_passage(sides, passage), sides.fork
-    if not verdict.splices or not verdict.is_whole:
+    outcome, fork = carry_passage(sides, passage), sides.fork
+    if not outcome.splices or not outcome.is_whole:
         return None
-    splices = (Splice(fork.offsets[one.start], fork.offsets[one.end], one.text) for one in verdict.splices)
+    splices = (Splice(fork.offsets[one.start], fork.offsets[one.end], one.text) for one in outcome.splices)
     try:
         return Source(fork.lexicon, spliced(fork.data, splices))
     except Overlap:
         return None
 
 
-def _has_remarks(sides: Sides, passage: Passage) -> bool:
+def _has_comment_changes(sides: FileVersions, passage: Passage) -> bool:
     """Whether the fork has the comments and docstring lines that a hunk writes, and not those that it removes."""
-    old, new = _remarks(sides.base, *passage.lines[:2]), _remarks(sides.upstream, *passage.lines[2:])
+    old, new = _comment_lines(sides.base, *passage.lines[:2]), _comment_lines(sides.upstream, *passage.lines[2:])
     own, theirs = sides.fork.data, sides.upstream.data
     return (
         old != new
@@ -118,7 +123,7 @@ def _has_remarks(sides: Sides, passage: Passage) -> bool:
     )
 
 
-def _remarks(source: Source, first: int, last: int) -> set[bytes]:
+def _comment_lines(source: Source, first: int, last: int) -> set[bytes]:
     found = [comment.text for comment in source.lexicon.comments(b"".join(source.lines[first:last]))]
     found += [
         source.lines[at]
@@ -128,7 +133,7 @@ def _remarks(source: Source, first: int, last: int) -> set[bytes]:
     return {line.strip() for text in found for line in text.splitlines()} - {b""}
 
 
-def _occurrences(source: Source, window: range, other: Source, scope: Scope | None) -> int:
+def _count_occurrences(source: Source, window: range, other: Source, scope: Scope | None) -> int:
     """How often a run of statements occurs. A window that runs over an edge of the file fits only at that edge."""
     inside = range(max(window.start, 0), min(window.stop, len(source)))
     wanted = source.sketches[inside.start : inside.stop]

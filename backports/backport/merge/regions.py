@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backport.merge.hunk_outcomes import LINES, PRESENT, HunkOutcome, Stretch
-from backport.model.outcome import Conflict, Evidence, TextMerge
+from backport.merge.hunk_outcomes import LINES, PRESENT, HunkGroup, HunkOutcome
+from backport.model.outcome import Conflict, SeenInFork, TextMerge
 from backport.result import HunkResult
 from backport.syntax.sequences import joined
 
@@ -31,7 +31,7 @@ class Layout:
     fork: Sequence[bytes]
     definition_at: Callable[[int], str | None]
 
-    def merged(self, stretches: Sequence[Stretch]) -> TextMerge:
+    def merged(self, stretches: Sequence[HunkGroup]) -> TextMerge:
         """The fork's text with these stretches carried. Those that need the same lines become conflicts."""
         stretches = list(stretches)
         pieces = self._pieces(stretches)
@@ -47,14 +47,14 @@ class Layout:
             done = piece.end
         settled = [outcome for stretch in stretches if not stretch.stuck for outcome in stretch.chosen]
         hunks = tuple(self._hunk_result(outcome) for outcome in settled if outcome.splices)
-        evidence = Evidence(
+        seen = SeenInFork(
             lacked_code=any(one.splices and one.is_code for one in settled),
             had_code=any(one.rule == PRESENT and one.is_code for one in settled),
             had_any=any(one.rule == PRESENT for one in settled),
         )
-        return TextMerge((*regions, b"".join(self.fork[done:])), hunks, evidence)
+        return TextMerge((*regions, b"".join(self.fork[done:])), hunks, seen)
 
-    def _pieces(self, stretches: Sequence[Stretch]) -> list[_Piece]:
+    def _pieces(self, stretches: Sequence[HunkGroup]) -> list[_Piece]:
         pieces = []
         for number, stretch in enumerate(stretches):
             if stretch.stuck:
@@ -65,7 +65,7 @@ class Layout:
                 pieces += [_Piece(splice.start, splice.end, number, splice.text) for splice in splices]
         return sorted(pieces, key=lambda piece: piece[:2])
 
-    def _conflict(self, stretch: Stretch, start: int, end: int) -> Conflict:
+    def _conflict(self, stretch: HunkGroup, start: int, end: int) -> Conflict:
         first = stretch.stuck[0]
         assert first.obstacle is not None
         lines = joined(stretch.by_lines[0].lines, stretch.by_lines[-1].lines)

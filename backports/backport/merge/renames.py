@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.syntax.imports import is_import
 from backport.syntax.sequences import diff
 from backport.syntax.source import Scope, Source, read_source
@@ -20,7 +20,7 @@ from backport.syntax.splices import Splice, spliced
 _OWNER = re.compile(rb"\w*$")
 _FIELD = re.compile(rb"""(?<!\{)\{[^{}"'\n]*""")
 _F_STRING = re.compile(rb"""(?i)(?<!\w)(?:fr?|rf)"["\\\n]*""")
-_SELVES = (b"self.", b"cls.", b"this.")
+_SELF_PREFIXES = (b"self.", b"cls.", b"this.")
 _SAMPLE = 30
 _WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
 
@@ -57,7 +57,7 @@ def _word(name: bytes) -> bytes:
     return name.rpartition(b".")[2].rstrip(b"=")
 
 
-class _Index:
+class _NameIndex:
     """Finds the uses of a name in a file without reading the statements that lack its word."""
 
     def __init__(self, source: Source) -> None:
@@ -93,9 +93,9 @@ class _Index:
 
 
 class _Renames:
-    def __init__(self, sides: Sides, is_gone: Callable[[bytes], bool]) -> None:
+    def __init__(self, sides: FileVersions, is_gone: Callable[[bytes], bool]) -> None:
         self.sides, self.is_gone = sides, is_gone
-        self.base, self.upstream, self.fork = _Index(sides.base), _Index(sides.upstream), _Index(sides.fork)
+        self.base, self.upstream, self.fork = _NameIndex(sides.base), _NameIndex(sides.upstream), _NameIndex(sides.fork)
         self.splices: tuple[dict[int, Splice], dict[int, Splice]] = {}, {}
         self._tried: set[tuple[bytes, Scope | None]] = set()
 
@@ -116,23 +116,25 @@ class _Renames:
     def _rename(self, name: bytes, scope: Scope | None, new_scope: Scope | None) -> None:
         old = list(self.base.find(name, scope))
         # A method is defined by a plain name and called as an attribute.
-        proof = old or (list(self.base.find(_word(name), None)) if name.startswith(_SELVES) and not scope else [])
+        base_uses = old or (
+            list(self.base.find(_word(name), None)) if name.startswith(_SELF_PREFIXES) and not scope else []
+        )
         new = list(self.upstream.find(name, new_scope))
         if not new and any(index in self.sides.kept or is_import(self.sides.base, index) for index, _ in old):
             return  # Upstream replaces the name too.
-        if not proof or (not old and self.fork.has(_word(name), None)):
+        if not base_uses or (not old and self.fork.has(_word(name), None)):
             return
-        votes = Counter(word for index, use in proof[:_SAMPLE] if (word := self._replacement(index, use)))
-        if len(votes) != 1 or 2 * votes.total() < len(proof[:_SAMPLE]):
+        votes = Counter(word for index, use in base_uses[:_SAMPLE] if (word := self._replacement(index, use)))
+        if len(votes) != 1 or 2 * votes.total() < len(base_uses[:_SAMPLE]):
             return
         word = next(iter(votes))
         target = name[: name.rfind(b".") + 1] + word + b"=" * name.endswith(b"=")
         if self.base.has(target, scope) or self.upstream.has(target, new_scope):
             return
-        only_removed = not new and not any(_setting(self.sides.base, use)[1] for _, use in old)
-        is_bound = any(self._binds(index, use) for index, use in proof)
+        only_removed = not new and not any(_kind_of_use(self.sides.base, use)[1] for _, use in old)
+        is_bound = any(self._binds(index, use) for index, use in base_uses)
         if b"." in word:
-            if any(self._binds(index, use) and not is_import(self.sides.base, index) for index, use in proof):
+            if any(self._binds(index, use) and not is_import(self.sides.base, index) for index, use in base_uses):
                 return  # What the base defines here is not the fork's attribute.
         elif not only_removed and not is_bound:
             # The fork may merely have chosen another function here, unless the old name is nowhere in it.
@@ -167,7 +169,7 @@ class _Renames:
         for edit in diff([_word(one.name) for one in uses], [_word(one.name) for one in others]):
             if edit.start <= position < edit.end and edit.end - edit.start == edit.new_end - edit.new_start:
                 other = others[position - edit.start + edit.new_start]
-                same_setting = _setting(sides.base, use) == _setting(sides.fork, other)
+                same_setting = _kind_of_use(sides.base, use) == _kind_of_use(sides.fork, other)
                 return _word(other.name) if same_setting else None
         return None
 
@@ -178,7 +180,7 @@ class _Renames:
     def _binds(self, index: int, use: Use) -> bool:
         """Whether a use declares the name: a definition, a parameter, an assignment or an import."""
         source = self.sides.base
-        if b"." in use.name and not use.name.startswith(_SELVES):
+        if b"." in use.name and not use.name.startswith(_SELF_PREFIXES):
             return False
         span = source.span(index)
         before, after = source.shape[span.start : use.start], source.shape[use.end : span.stop]
@@ -199,12 +201,12 @@ class _Renames:
         ) and not use.name.endswith(b"=")
 
 
-def _setting(source: Source, use: Use) -> tuple[bool, bool]:
+def _kind_of_use(source: Source, use: Use) -> tuple[bool, bool]:
     """Whether a use is an attribute, and whether it is called."""
     return b"." in use.name, source.shape[use.end : use.end + 1] == b"("
 
 
-def in_fork_names(sides: Sides, is_gone: Callable[[bytes], bool]) -> Sides:
+def in_fork_names(sides: FileVersions, is_gone: Callable[[bytes], bool]) -> FileVersions:
     """The sides with the base and upstream in the fork's names, where upstream's change touches a renamed one.
 
     `is_gone` tells whether a word is nowhere in the fork. No line moves.
@@ -229,4 +231,4 @@ def in_fork_names(sides: Sides, is_gone: Callable[[bytes], bool]) -> Sides:
         read_source(source.lexicon, spliced(source.data, splices.values()))
         for source, splices in zip((base, upstream), renames.splices, strict=True)
     )
-    return Sides(old, new, sides.fork, sides.kept)
+    return FileVersions(old, new, sides.fork, sides.kept)

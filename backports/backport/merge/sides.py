@@ -10,7 +10,7 @@ from backport.merge.steps import find_passages, pair_statements
 from backport.syntax.source import Source
 
 
-class Sides:
+class FileVersions:
     def __init__(self, base: Source, upstream: Source, fork: Source, kept: dict[int, int] | None = None) -> None:
         self.base, self.upstream, self.fork = base, upstream, fork
         self.kept = pair_statements(base, upstream) if kept is None else kept

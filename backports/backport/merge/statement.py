@@ -28,16 +28,16 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
     if old == new:
         text, rule = fork, "comments"
     elif old == own:
-        text, rule = _reformatted(lexicon, base, upstream, fork), "formatting"
+        text, rule = _edit_in_fork_layout(lexicon, base, upstream, fork), "formatting"
     else:
         try:
             merge = ExpressionMerge(lexicon, base, upstream, fork)
             text, rule = merge.text, "lists" if merge.changed_a_list else "tokens"
             if text == fork:
                 return fork, PRESENT
-            _verify(lexicon, base, upstream, fork, text)
+            _require_both_edits(lexicon, base, upstream, fork, text)
         except Unsettled:
-            if (rows := _by_rows(lexicon, base, upstream, fork)) is None:
+            if (rows := _merge_macro_rows(lexicon, base, upstream, fork)) is None:
                 raise
             return rows, "lists"
     # Whole lines bring upstream's layout and comments along, so they are better where they give the same code.
@@ -45,13 +45,13 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
     if (
         by_lines is not None
         and code_key(lexicon, by_lines) == code_key(lexicon, text)
-        and _is_whole(lexicon, by_lines, fork)
+        and _has_same_structure(lexicon, by_lines, fork)
     ):
         return by_lines, rule
     return _with_comments(lexicon, base, upstream, fork, text), rule
 
 
-def _by_rows(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes | None:
+def _merge_macro_rows(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes | None:
     """A C statement with a macro or a condition on each line is a list without commas. Its rows may be adjacent."""
     old, new, own = map(split_lines, (base, upstream, fork))
     theirs, ours = diff(old, new), diff(old, own)
@@ -68,7 +68,7 @@ def _by_rows(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> byt
     return b"".join(own)
 
 
-def _reformatted(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes:
+def _edit_in_fork_layout(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes:
     """A small edit is made within the fork's layout. After a large one, upstream's layout is the better guide."""
     try:
         merge = ExpressionMerge(lexicon, base, upstream, fork)
@@ -76,19 +76,19 @@ def _reformatted(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) ->
     except Unsettled:
         return upstream
     small = len(merge.splices) <= _FEW_SPLICES or fork.count(b"\n") > 4 * len(merge.splices)
-    same = code_key(lexicon, text) == code_key(lexicon, upstream) and _is_whole(lexicon, text, fork)
+    same = code_key(lexicon, text) == code_key(lexicon, upstream) and _has_same_structure(lexicon, text, fork)
     return text if small and same else upstream
 
 
-def _verify(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, merged: bytes) -> None:
+def _require_both_edits(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, merged: bytes) -> None:
     """A true merge has both sides' edits, so carrying either into it again changes nothing."""
-    if not _is_whole(lexicon, merged, fork):
+    if not _has_same_structure(lexicon, merged, fork):
         raise Unsettled
     if any(ExpressionMerge(lexicon, base, side, merged, merged=True).splices for side in (upstream, fork)):
         raise Unsettled
 
 
-def _is_whole(lexicon: Lexicon, text: bytes, like: bytes) -> bool:
+def _has_same_structure(lexicon: Lexicon, text: bytes, like: bytes) -> bool:
     """Whether no line break or bracket went astray."""
     merged, model = Source(lexicon, text), Source(lexicon, like)
     balance = [sum(map(one.shape.count, b"([{")) - sum(map(one.shape.count, b")]}")) for one in (merged, model)]

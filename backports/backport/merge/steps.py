@@ -12,7 +12,7 @@ from backport.syntax.source import Source
 
 
 @dataclass(frozen=True)
-class Step:
+class StatementChange:
     """With `edits`, one statement becomes another. Otherwise what lies between two statements is replaced.
 
     `span` counts statements and `lines` lines, without the comments and blank lines that stay on either side.
@@ -27,7 +27,7 @@ class Step:
 class Passage:
     """Steps that follow each other directly. They are carried together or not at all."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[StatementChange, ...]
 
     @property
     def span(self) -> Edit:
@@ -40,7 +40,7 @@ class Passage:
 
 def pair_statements(base: Source, upstream: Source) -> dict[int, int]:
     """The statements that upstream keeps, edited or not, in order."""
-    old, new = _owners(base, upstream), _owners(upstream, base)
+    old, new = _enclosing_functions(base, upstream), _enclosing_functions(upstream, base)
     pairing = Pairing(
         list(zip(old, base.sketches, strict=True)),
         list(zip(new, upstream.sketches, strict=True)),
@@ -60,7 +60,7 @@ def pair_statements(base: Source, upstream: Source) -> dict[int, int]:
     return pairs
 
 
-def _owners(source: Source, other: Source) -> list[str]:
+def _enclosing_functions(source: Source, other: Source) -> list[str]:
     """For each statement, the innermost function around it that both files have. Code never pairs across those."""
     owners = [""] * len(source)
     for scope in source.scopes:
@@ -70,7 +70,7 @@ def _owners(source: Source, other: Source) -> list[str]:
 
 
 def find_passages(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Passage]:
-    runs: list[list[Step]] = []
+    runs: list[list[StatementChange]] = []
     end, imports = -1, False
     for step in _steps(base, upstream, pairs):
         if imports != (imports := only_imports(base, upstream, step.span)) or end != step.span.start:
@@ -87,7 +87,7 @@ def only_imports(base: Source, upstream: Source, span: Edit) -> bool:
     return bool(old or new) and all(is_import(base, i) for i in old) and all(is_import(upstream, j) for j in new)
 
 
-def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Step]:
+def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[StatementChange]:
     steps = []
     start = new_start = 0
     # Most of a file lies before the first changed line or after the last, where nothing needs comparing.
@@ -103,15 +103,19 @@ def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Step]:
         old_gap, new_gap = base.around(start, i), upstream.around(new_start, j)
         if i > start or j > new_start or base.lines[slice(*old_gap)] != upstream.lines[slice(*new_gap)]:
             span = Edit(start, i, new_start, j)
-            steps.append(Step(span, _trimmed(base, upstream, Edit(*old_gap, *new_gap)), False))
+            steps.append(
+                StatementChange(span, _without_unchanged_comments(base, upstream, Edit(*old_gap, *new_gap)), False)
+            )
         if i < len(base) and base.text(i) != upstream.text(j):
             old, new = base.statements[i], upstream.statements[j]
-            steps.append(Step(Edit(i, i + 1, j, j + 1), Edit(old.first, old.last, new.first, new.last), True))
+            steps.append(
+                StatementChange(Edit(i, i + 1, j, j + 1), Edit(old.first, old.last, new.first, new.last), True)
+            )
         start, new_start = i + 1, j + 1
     return steps
 
 
-def _trimmed(base: Source, upstream: Source, lines: Edit) -> Edit:
+def _without_unchanged_comments(base: Source, upstream: Source, lines: Edit) -> Edit:
     def stays(old: int, new: int) -> bool:
         return base.lines[old] == upstream.lines[new] and base.is_trivia(old) and upstream.is_trivia(new)
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from backport.merge.blocks.merge import merge_blocks
 from backport.merge.code import merge_code
-from backport.merge.hunk_outcomes import Stretch
-from backport.merge.lines import line_verdicts
+from backport.merge.hunk_outcomes import HunkGroup
+from backport.merge.lines import line_outcomes
 from backport.merge.needs import with_needed_imports
 from backport.merge.regions import Layout
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.model.outcome import Conflict, TextMerge
 from backport.syntax.blocks.languages import block_language_of
 from backport.syntax.blocks.outline import LARGEST_FILE
@@ -64,7 +64,7 @@ def _uniform_ending(text: bytes) -> bytes | None:
 
 def _merge_plain_lines(path: str, base: bytes, upstream: bytes, fork: bytes) -> TextMerge:
     old, new, own = map(split_lines, (base, upstream, fork))
-    stretches = [Stretch([outcome], [outcome]) for outcome in line_verdicts(old, new, own)]
+    stretches = [HunkGroup([outcome], [outcome]) for outcome in line_outcomes(old, new, own)]
     return Layout(path, old, new, own, lambda line: None).merged(stretches)
 
 
@@ -73,7 +73,7 @@ def _merge_statements(
 ) -> TextMerge:
     old, new, own = (read_source(lexicon, text) for text in (base, upstream, fork))
     layout = Layout(path, old.lines, new.lines, own.lines, old.definition_at)
-    sides, stretches = merge_code(old, new, own, line_verdicts(old.lines, new.lines, own.lines), is_gone)
+    sides, stretches = merge_code(old, new, own, line_outcomes(old.lines, new.lines, own.lines), is_gone)
     merged = layout.merged(stretches)
     if merged.data is None or merged.data == fork:
         return merged
@@ -82,7 +82,7 @@ def _merge_statements(
     return with_needed_imports(sides, path, merged)
 
 
-def _find_flaw(sides: Sides, data: bytes) -> str | None:
+def _find_flaw(sides: FileVersions, data: bytes) -> str | None:
     """The reason to reject a merged text whichever rules made it: its blocks are broken, or it repeats a statement."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     result = read_source(fork.lexicon, data)

@@ -49,7 +49,7 @@ class Merged:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SeenInFork:
     """What a merge saw of the change in the fork. Code is all but comments, docstrings and layout."""
 
     lacked_code: bool
@@ -63,7 +63,7 @@ class TextMerge:
 
     regions: Regions
     hunks: tuple[HunkResult, ...] = ()
-    evidence: Evidence | None = None
+    seen: SeenInFork | None = None
 
     @property
     def conflicts(self) -> list[Conflict]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from backport.check.context import content
 from backport.merge.needs import with_needed_imports
 from backport.merge.pairing import similarity
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.text import merge_text
 from backport.model.change import Change
 from backport.model.outcome import Conflict, Merged, TextMerge
@@ -164,7 +164,7 @@ def _repaired_file(path: str, data: bytes, fixed: dict[_Copy, bytes]) -> tuple[b
     hunks = []
     for copy in fixed:
         own, repair = copy.function, copy.repair
-        sides = Sides(repair.before.source, repair.after.source, own.source)
+        sides = FileVersions(repair.before.source, repair.after.source, own.source)
         imported = with_needed_imports(sides, path, TextMerge((data,)))
         hunks += [HunkResult(path=path, method="resolved", rule="copy", definition=own.name, line=own.line)]
         hunks += imported.hunks

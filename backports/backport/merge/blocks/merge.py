@@ -8,7 +8,7 @@ from dataclasses import replace
 from backport.merge.blocks.elsewhere import Elsewhere
 from backport.merge.blocks.identities import Identities
 from backport.merge.blocks.version import Line, blocks_around, code_of, outside_in
-from backport.merge.hunk_outcomes import LINES, PRESENT, SKIPPED, HunkOutcome, Stretch, Unsettled
+from backport.merge.hunk_outcomes import LINES, PRESENT, SKIPPED, HunkGroup, HunkOutcome, Unsettled
 from backport.merge.lines import SAME_LINES, touching_edits
 from backport.merge.regions import Layout
 from backport.model.outcome import TextMerge
@@ -41,7 +41,7 @@ def merge_blocks(
         return merged
     obstacle = Unsettled("the merge would put lines into another block than the one they belong to")
     by_lines = stretches[stray].by_lines
-    stretches[stray] = Stretch(by_lines, [HunkOutcome(by_lines[0].lines, obstacle=obstacle)])
+    stretches[stray] = HunkGroup(by_lines, [HunkOutcome(by_lines[0].lines, obstacle=obstacle)])
     return layout.merged(stretches)
 
 
@@ -64,7 +64,7 @@ class _BlockMerge:
     def _outline(self, data: bytes) -> BlockOutline:
         return BlockOutline(self.language, data, by_layout=self.by_layout, ignored=self.ignored)
 
-    def stretches(self) -> list[Stretch]:
+    def stretches(self) -> list[HunkGroup]:
         stretches = []
         for lines, place in touching_edits(self.edits, diff(self.base.lines, self.fork.lines)):
             outcome = self._compare(lines, place, LINES)
@@ -72,10 +72,10 @@ class _BlockMerge:
             if outcome.obstacle:
                 edits = self._edits_touching(lines.start, lines.end)
                 chosen = [self._settle_in_own_block(edit, outcome.obstacle) for edit in edits]
-            stretches.append(Stretch([outcome], chosen))
+            stretches.append(HunkGroup([outcome], chosen))
         return stretches
 
-    def stray_stretch(self, stretches: list[Stretch], merged: bytes) -> int | None:
+    def stray_stretch(self, stretches: list[HunkGroup], merged: bytes) -> int | None:
         """The stretch after which a line of code is in another block than upstream or the fork had it in, if any.
 
         That happens to lines that go in between comments or blank lines, which hold no block in place.

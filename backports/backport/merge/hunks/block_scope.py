@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from backport.merge.blocks.identities import may_be_relabelled
 from backport.merge.hunks.near import near_sites
-from backport.merge.hunks.text import FULL_WEIGHT, Fork, Shape, Site, Span, weight
+from backport.merge.hunks.text import FULL_WEIGHT, ForkLines, HunkSite, Shape, Span, weight
 from backport.syntax.blocks.languages import BlockLanguage
 from backport.syntax.blocks.model import BlockPath, describe
 from backport.syntax.blocks.outline import BlockOutline, is_within, opened_title
@@ -19,7 +19,7 @@ _TWIN_SLACK = 3
 
 
 class BlockScopes:
-    def __init__(self, language: BlockLanguage, fork: Fork) -> None:
+    def __init__(self, language: BlockLanguage, fork: ForkLines) -> None:
         self.language = language
         self.fork = fork
         self.outline = BlockOutline(language, fork.data, by_layout=True)
@@ -93,7 +93,7 @@ class BlockScopes:
         lines = [site.start + shape.blocks[0].offset for site in near_sites(self.fork, shape, spans)[:1]]
         return any(start < line < end - 1 for line in lines for start, end in comments)
 
-    def twins(self, shape: Shape, spans: list[Span]) -> list[Site]:
+    def twins(self, shape: Shape, spans: list[Span]) -> list[HunkSite]:
         """The places that have all of the hunk's first and last context, whatever stands between the two."""
         last = shape.blocks[-1]
         above, below = shape.old[: shape.blocks[0].offset], shape.old[last.offset + len(last.removed) :]
@@ -104,5 +104,5 @@ class BlockScopes:
         for start in self.fork.find_run(above, spans):
             middle = start + len(above)
             ends = self.fork.find_run(below, [(middle, middle + room + 1)]) if below else []
-            twins += [Site(start, end + len(below), is_exact=False, likeness=0.9) for end in ends[:1]]
+            twins += [HunkSite(start, end + len(below), is_exact=False, likeness=0.9) for end in ends[:1]]
         return twins

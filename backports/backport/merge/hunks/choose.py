@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from backport.merge.hunks.exact import exact_sites
 from backport.merge.hunks.near import near_sites
 from backport.merge.hunks.scope import Scope, Scopes
-from backport.merge.hunks.text import FULL_WEIGHT, MANY, Fork, Shape, Site, Span, bare, weight
+from backport.merge.hunks.text import FULL_WEIGHT, MANY, ForkLines, HunkSite, Shape, Span, bare, weight
 
 # The share of a hunk's text that a place must have: anywhere, and within the one function that the hunk names.
 _ALIKE = 0.5
@@ -22,15 +22,15 @@ class Choice:
 
     shape: Shape
     scope: Scope
-    sites: list[Site]
-    guess: Site | None = None
+    sites: list[HunkSite]
+    guess: HunkSite | None = None
 
     @property
-    def site(self) -> Site | None:
+    def site(self) -> HunkSite | None:
         return self.sites[0] if len(self.sites) == 1 else None
 
 
-def choose(fork: Fork, shapes: list[Shape]) -> list[Choice]:
+def choose(fork: ForkLines, shapes: list[Shape]) -> list[Choice]:
     scopes = Scopes(fork, shapes)
     choices: list[Choice] = []
     shift = 0
@@ -38,15 +38,17 @@ def choose(fork: Fork, shapes: list[Shape]) -> list[Choice]:
         choices.append(_search(fork, shape, scopes.of(shape), shape.start + shift))
         if site := choices[-1].site:
             shift = site.end - shape.start - len(shape.old)
-    return _by_neighbours(fork, _in_order(choices))
+    return _settle_by_neighbours(fork, _settle_by_order(choices))
 
 
-def _search(fork: Fork, shape: Shape, scope: Scope, expected: int) -> Choice:
+def _search(fork: ForkLines, shape: Shape, scope: Scope, expected: int) -> Choice:
     if not shape.old:
         return Choice(shape, scope, [])
     guess = None
     for spans in [scope.spans] if scope.binds or scope.spans == fork.everywhere else [scope.spans, fork.everywhere]:
-        if sites := [site for site in exact_sites(fork, shape, spans) if _is_evidence(shape, scope, site, expected)]:
+        if sites := [
+            site for site in exact_sites(fork, shape, spans) if _is_more_than_chance(shape, scope, site, expected)
+        ]:
             rivals = _changed_twins(fork, shape, spans, sites[0], expected) if len(sites) == 1 else []
             rivals += [twin for twin in scope.twins if not any(map(twin.overlaps, sites + rivals))]
             return Choice(shape, scope, sorted(sites + rivals, key=lambda site: site.start))
@@ -60,14 +62,14 @@ def _search(fork: Fork, shape: Shape, scope: Scope, expected: int) -> Choice:
     return Choice(shape, scope, [], guess)
 
 
-def _is_evidence(shape: Shape, scope: Scope, site: Site, expected: int) -> bool:
+def _is_more_than_chance(shape: Shape, scope: Scope, site: HunkSite, expected: int) -> bool:
     """A few short lines fit by chance, so they count only where the hunk is expected or in its own function."""
     worth = sum(map(weight, shape.new if site.is_present else shape.old))
     needed = FULL_WEIGHT if site.is_present and not shape.has_context and not scope.is_function else 1
     return site.start == expected or worth >= needed
 
 
-def _changed_twins(fork: Fork, shape: Shape, spans: list[Span], site: Site, expected: int) -> list[Site]:
+def _changed_twins(fork: ForkLines, shape: Shape, spans: list[Span], site: HunkSite, expected: int) -> list[HunkSite]:
     """If the fork edited the code that the hunk is meant for, an untouched twin elsewhere is the only exact fit."""
     distance = abs(site.start - expected)
     if distance < site.end - site.start or not shape.has_context:
@@ -79,7 +81,7 @@ def _changed_twins(fork: Fork, shape: Shape, spans: list[Span], site: Site, expe
     ][:1]
 
 
-def _in_order(choices: list[Choice]) -> list[Choice]:
+def _settle_by_order(choices: list[Choice]) -> list[Choice]:
     """Hunks keep their order, which settles twins that both change, or that lie on either side of another hunk."""
     lowest: list[int] = []
     floor = -1
@@ -101,7 +103,7 @@ def _in_order(choices: list[Choice]) -> list[Choice]:
     return settled[::-1]
 
 
-def _by_neighbours(fork: Fork, choices: list[Choice]) -> list[Choice]:
+def _settle_by_neighbours(fork: ForkLines, choices: list[Choice]) -> list[Choice]:
     """Without context, a hunk's distance from the hunks around it may be all there is."""
     above: list[int | None] = [None]
     for choice in choices:
@@ -112,36 +114,36 @@ def _by_neighbours(fork: Fork, choices: list[Choice]) -> list[Choice]:
     below: int | None = None
     for choice, shift in zip(reversed(choices), reversed(above[:-1]), strict=True):
         if not choice.site and not choice.shape.has_context:
-            choice = replace(choice, sites=_without_context(fork, choice, shift, below) or choice.sites)
+            choice = replace(choice, sites=_sites_without_context(fork, choice, shift, below) or choice.sites)
         if choice.site:
             below = choice.site.start - choice.shape.start
         settled.append(choice)
     return settled[::-1]
 
 
-def _without_context(fork: Fork, choice: Choice, above: int | None, below: int | None) -> list[Site]:
+def _sites_without_context(fork: ForkLines, choice: Choice, above: int | None, below: int | None) -> list[HunkSite]:
     """`above` and `below` are how far the nearest placed hunks have moved."""
     shape = choice.shape
     start = shape.start + (above or 0)
     growth = len(shape.new) - len(shape.old)
     if not fork.lines and not shape.start:
-        return [Site(0, 0, not shape.new)] if not shape.old or not shape.new else []
+        return [HunkSite(0, 0, not shape.new)] if not shape.old or not shape.new else []
     is_pinned = above is not None and below is not None
     if not shape.old and (not is_pinned or below == (above or 0) + growth):
         stated = [start] if above is not None else [start, max(shape.hunk.new_start - 1, 0)]
         if there := [at for at in stated if _is_there(fork, shape, at) and (is_pinned or any(map(weight, shape.new)))]:
-            return [Site(there[0], there[0] + len(shape.new), True)]
+            return [HunkSite(there[0], there[0] + len(shape.new), True)]
     if is_pinned and below == (above or 0) + growth and growth and (not shape.new or _is_there(fork, shape, start)):
-        return [Site(start, start + len(shape.new), True)]
+        return [HunkSite(start, start + len(shape.new), True)]
     if shape.old:
         return [site for site in choice.sites if site.start == start and is_pinned and above == below]
     follows_heading = (
         0 < start <= len(fork.lines) and fork.bare[start - 1].rstrip() == shape.hunk.heading.encode() != b""
     )
     if start <= len(fork.lines) and ((is_pinned and above == below) or follows_heading):
-        return [] if fork.find_run(shape.new, choice.scope.spans) and not is_pinned else [Site(start, start)]
+        return [] if fork.find_run(shape.new, choice.scope.spans) and not is_pinned else [HunkSite(start, start)]
     return []
 
 
-def _is_there(fork: Fork, shape: Shape, start: int) -> bool:
+def _is_there(fork: ForkLines, shape: Shape, start: int) -> bool:
     return start >= 0 and fork.bare[start : start + len(shape.new)] == [bare(line) for line in shape.new]

@@ -5,20 +5,22 @@ from __future__ import annotations
 import bisect
 from collections.abc import Sequence
 
-from backport.merge.hunks.text import Fork, Shape, Site, Span
+from backport.merge.hunks.text import ForkLines, HunkSite, Shape, Span
 
 
-def exact_sites(fork: Fork, shape: Shape, spans: Sequence[Span]) -> list[Site]:
+def exact_sites(fork: ForkLines, shape: Shape, spans: Sequence[Span]) -> list[HunkSite]:
     """In order. One place is listed once, also where both sides fit it."""
     if shape.only_endings:
         return [_by_endings(fork, shape, at) for at in fork.find_run(shape.old, spans)]
     old, new = _starts(fork, shape, "-", spans), _starts(fork, shape, "+", spans)
-    sites = [Site(at, at + len(shape.old)) for at in old if not _inside(at, len(shape.old), new, len(shape.new))]
-    sites += [Site(at, at + len(shape.new), True) for at in new if not _inside(at, len(shape.new), old, len(shape.old))]
+    sites = [HunkSite(at, at + len(shape.old)) for at in old if not _inside(at, len(shape.old), new, len(shape.new))]
+    sites += [
+        HunkSite(at, at + len(shape.new), True) for at in new if not _inside(at, len(shape.new), old, len(shape.old))
+    ]
     return sorted(sites, key=lambda site: site.start)
 
 
-def _starts(fork: Fork, shape: Shape, side: str, spans: Sequence[Span]) -> list[int]:
+def _starts(fork: ForkLines, shape: Shape, side: str, spans: Sequence[Span]) -> list[int]:
     lines = shape.old if side == "-" else shape.new
     at_top, at_end = shape.edges(side)
     starts = fork.find_run(lines, spans)
@@ -31,13 +33,13 @@ def _inside(start: int, length: int, others: list[int], other_length: int) -> bo
     return other_length > length and index >= 0 and others[index] + other_length >= start + length
 
 
-def _by_endings(fork: Fork, shape: Shape, start: int) -> Site:
+def _by_endings(fork: ForkLines, shape: Shape, start: int) -> HunkSite:
     """For a hunk that changes only line endings, or the final newline."""
     lines = fork.lines[start : start + len(shape.old)]
     if shape.only_final_newline:
         is_last = start + len(lines) == len(fork.lines)
-        return Site(
+        return HunkSite(
             start, start + len(lines), not is_last or lines[-1].endswith(b"\n") == shape.new[-1].endswith(b"\n")
         )
     changed = (line == new for line, old, new in zip(lines, shape.old, shape.new, strict=True) if old != new)
-    return Site(start, start + len(lines), all(changed))
+    return HunkSite(start, start + len(lines), all(changed))

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backport.merge.hunks.text import Fork, Shape, Site, Span, weight
+from backport.merge.hunks.text import ForkLines, HunkSite, Shape, Span, weight
 
 # What it costs to cross a line that the fork put in between, in the units of `weight`.
 _GAP_COST = 0.4
@@ -25,12 +25,12 @@ class _Chain:
     last: tuple[int, int]
 
 
-def near_sites(fork: Fork, shape: Shape, spans: Sequence[Span]) -> list[Site]:
+def near_sites(fork: ForkLines, shape: Shape, spans: Sequence[Span]) -> list[HunkSite]:
     """Separate places, the most alike first. Each is as wide as the whole hunk would be there."""
     found = _sites_like(fork, shape.old, spans) + _sites_like(fork, shape.new, spans)
     at_top, at_end = (old or new for old, new in zip(shape.edges("-"), shape.edges("+"), strict=True))
-    cores: list[Site] = []
-    sites: list[Site] = []
+    cores: list[HunkSite] = []
+    sites: list[HunkSite] = []
     for core, site in sorted(found, key=lambda pair: -pair[1].likeness):
         same = next((index for index, other in enumerate(cores) if other.overlaps(core)), None)
         if same is None:
@@ -39,29 +39,29 @@ def near_sites(fork: Fork, shape: Shape, spans: Sequence[Span]) -> list[Site]:
         else:
             # The other side's lines belong to the same place: part of the change may be there.
             best = sites[same]
-            sites[same] = Site(min(best.start, core.start), max(best.end, core.end), False, False, best.likeness)
+            sites[same] = HunkSite(min(best.start, core.start), max(best.end, core.end), False, False, best.likeness)
     return [
-        Site(0 if at_top else site.start, len(fork.lines) if at_end else site.end, False, False, site.likeness)
+        HunkSite(0 if at_top else site.start, len(fork.lines) if at_end else site.end, False, False, site.likeness)
         for site in sites
     ]
 
 
-def _sites_like(fork: Fork, lines: list[bytes], spans: Sequence[Span]) -> list[tuple[Site, Site]]:
+def _sites_like(fork: ForkLines, lines: list[bytes], spans: Sequence[Span]) -> list[tuple[HunkSite, HunkSite]]:
     """For each chain, the lines that it covers and those that the whole side would."""
     total = sum(map(weight, lines))
-    taken: list[tuple[Site, Site]] = []
+    taken: list[tuple[HunkSite, HunkSite]] = []
     for chain in sorted(_chains(fork, lines, spans), key=lambda chain: -chain.score):
-        core = Site(chain.first[1], chain.last[1] + 1)
+        core = HunkSite(chain.first[1], chain.last[1] + 1)
         if not any(core.overlaps(other) for other, _ in taken):
             start = max(core.start - chain.first[0], 0)
             end = min(core.end + len(lines) - chain.last[0] - 1, len(fork.lines))
-            taken.append((core, Site(start, end, False, False, chain.matched / total)))
+            taken.append((core, HunkSite(start, end, False, False, chain.matched / total)))
             if len(taken) == _COMMON:
                 break
     return taken
 
 
-def _chains(fork: Fork, lines: list[bytes], spans: Sequence[Span]) -> list[_Chain]:
+def _chains(fork: ForkLines, lines: list[bytes], spans: Sequence[Span]) -> list[_Chain]:
     """The best chain that ends in each shared line."""
     pairs = []
     for index, line in enumerate(lines):

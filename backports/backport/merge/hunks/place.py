@@ -8,9 +8,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from backport.merge.hunks.choose import Choice, choose
-from backport.merge.hunks.text import FULL_WEIGHT, Block, Fork, Shape, Site, bare, loose, shape_of, weight
+from backport.merge.hunks.text import (
+    FULL_WEIGHT,
+    ChangedLines,
+    ForkLines,
+    HunkSite,
+    Shape,
+    bare,
+    loose,
+    shape_of,
+    weight,
+)
 from backport.model.change import Hunk
-from backport.model.outcome import Conflict, Evidence, Regions, TextMerge
+from backport.model.outcome import Conflict, Regions, SeenInFork, TextMerge
 from backport.result import HunkResult, Method
 from backport.syntax.lines import line_ending
 from backport.syntax.reach import alternatives
@@ -19,11 +29,11 @@ from backport.syntax.tokens import lexicon_of
 
 _STANDS_ALONE = re.compile(rb"import |from \S+ import |#include |(?:async )?def |class |@")
 _NEARBY = 30
-_NOTHING = Evidence(lacked_code=False, had_code=False, had_any=False)
+_NOTHING_SEEN = SeenInFork(lacked_code=False, had_code=False, had_any=False)
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _Replacement:
     """What takes the place of some of the fork's lines."""
 
     start: int
@@ -31,7 +41,7 @@ class _Piece:
     regions: Regions
     choice: Choice
     results: tuple[HunkResult, ...] = ()
-    evidence: Evidence | None = None
+    seen: SeenInFork | None = None
 
 
 def place_hunks(
@@ -44,7 +54,7 @@ def place_hunks(
     shapes = [shape for shape in map(shape_of, hunks) if shape.blocks]
     names_mark = any(text.startswith(codecs.BOM_UTF8) for hunk in hunks for _, text in hunk.lines[:2])
     text = fork if names_mark else fork.removeprefix(codecs.BOM_UTF8)
-    placer = _Placer(Fork(path, text), shapes, has_hunk)
+    placer = _Placer(ForkLines(path, text), shapes, has_hunk)
     pieces = [piece for choice in choose(placer.fork, shapes) for piece in placer.pieces(choice)]
 
     regions: list[bytes | Conflict] = [fork[: len(fork) - len(text)]]
@@ -53,32 +63,32 @@ def place_hunks(
     for piece in sorted(pieces, key=lambda piece: (piece.start, piece.end)):
         if piece.start < done:
             message = _why_unplaced(piece.choice) if not piece.choice.site else "two hunks need the same lines"
-            piece = placer.conflict(piece.choice, Site(done, done), message)
+            piece = placer.conflict(piece.choice, HunkSite(done, done), message)
         regions += [b"".join(placer.fork.lines[done : piece.start]), *piece.regions]
         results += piece.results
         done = piece.end
     regions.append(b"".join(placer.fork.lines[done:]))
     # A hunk of comments that finds no place is passed over, which is no sign that the fork has it.
-    is_unseen = bool(shapes) and sum(piece.evidence == _NOTHING for piece in pieces) == len(shapes) and not results
-    return TextMerge(_with_line_breaks(regions, placer.ending), tuple(results), _NOTHING if is_unseen else None)
+    is_unseen = bool(shapes) and sum(piece.seen == _NOTHING_SEEN for piece in pieces) == len(shapes) and not results
+    return TextMerge(_with_line_breaks(regions, placer.ending), tuple(results), _NOTHING_SEEN if is_unseen else None)
 
 
 class _Placer:
-    def __init__(self, fork: Fork, shapes: list[Shape], has_hunk: Callable[[Hunk], bool | None]) -> None:
+    def __init__(self, fork: ForkLines, shapes: list[Shape], has_hunk: Callable[[Hunk], bool | None]) -> None:
         self.fork, self.has_hunk = fork, has_hunk
         self.ending = line_ending(fork.data)
         self.removed = {loose(line) for shape in shapes for block in shape.blocks for line in block.removed}
 
-    def pieces(self, choice: Choice) -> Iterator[_Piece]:
+    def pieces(self, choice: Choice) -> Iterator[_Replacement]:
         site = choice.site or self._first_of_alternatives(choice)
         is_there = None if site and site.is_exact else self.has_hunk(choice.shape.hunk)
         if is_there:
             return
         if site is None:
-            yield self.conflict(choice, self._guess(choice), _why_unplaced(choice))
+            yield self.conflict(choice, self._likeliest_site(choice), _why_unplaced(choice))
         elif not site.is_exact:
             piece = self._merge(choice, site)
-            seems_there = piece.evidence and piece.evidence.had_code and not piece.evidence.lacked_code
+            seems_there = piece.seen and piece.seen.had_code and not piece.seen.lacked_code
             if is_there is False and seems_there and not any(isinstance(one, Conflict) for one in piece.regions):
                 piece = self.conflict(choice, site, "the fork has this hunk's lines, but not as upstream has them")
             yield piece
@@ -86,7 +96,7 @@ class _Placer:
             blocks = (block for block in choice.shape.blocks if not self._is_elsewhere(block))
             yield from (self._replace(choice, site, block) for block in blocks)
 
-    def _first_of_alternatives(self, choice: Choice) -> Site | None:
+    def _first_of_alternatives(self, choice: Choice) -> HunkSite | None:
         """If a hunk fits once in each definition of one function, the first takes it and the others follow later."""
         lexicon = lexicon_of(self.fork.path)
         if lexicon is None or not choice.sites:
@@ -97,7 +107,7 @@ class _Placer:
             return None
         return choice.sites[0] if set(scopes) <= set(alternatives(source, scopes[0])) else None
 
-    def conflict(self, choice: Choice, site: Site, message: str) -> _Piece:
+    def conflict(self, choice: Choice, site: HunkSite, message: str) -> _Replacement:
         shape = choice.shape
         first, last = shape.blocks[0], shape.blocks[-1]
         lines = shape.start + first.offset + 1, shape.start + last.offset + len(last.removed)
@@ -105,22 +115,22 @@ class _Placer:
             self.fork.path,
             message,
             definition=choice.scope.name if choice.scope.binds else None,
-            base=b"".join(self._spelt(shape.old, shape, site)),
-            upstream=b"".join(self._spelt(shape.new, shape, site)),
+            base=b"".join(self._with_fork_endings(shape.old, shape, site)),
+            upstream=b"".join(self._with_fork_endings(shape.new, shape, site)),
             fork=b"".join(self.fork.lines[site.start : site.end]),
             upstream_path=self.fork.path,
             base_lines=(max(min(lines), 1), max(lines[1], 1)),
         )
-        return _Piece(site.start, site.end, (conflict,), choice)
+        return _Replacement(site.start, site.end, (conflict,), choice)
 
-    def _guess(self, choice: Choice) -> Site:
+    def _likeliest_site(self, choice: Choice) -> HunkSite:
         if likely := choice.sites or (choice.guess and [choice.guess]):
             return min(likely, key=lambda site: abs(site.start - choice.shape.start))
         spans = choice.scope.spans
         start = spans[0][0] if choice.scope.binds and spans else choice.shape.start
-        return Site(min(start, len(self.fork.lines)), min(start + len(choice.shape.old), len(self.fork.lines)))
+        return HunkSite(min(start, len(self.fork.lines)), min(start + len(choice.shape.old), len(self.fork.lines)))
 
-    def _is_elsewhere(self, block: Block) -> bool:
+    def _is_elsewhere(self, block: ChangedLines) -> bool:
         """Whether the block only adds imports or whole definitions, which the fork has in another place."""
         filled = [index for index, line in enumerate(block.added) if line.strip()]
         if block.removed or not filled or not _STANDS_ALONE.match(block.added[filled[0]]):
@@ -140,26 +150,26 @@ class _Placer:
             :1
         ].isspace()
 
-    def _replace(self, choice: Choice, site: Site, block: Block) -> _Piece:
+    def _replace(self, choice: Choice, site: HunkSite, block: ChangedLines) -> _Replacement:
         start = site.start + block.offset
         end = start + len(block.removed)
-        text = b"".join(self._spelt(block.added, choice.shape, site))
+        text = b"".join(self._with_fork_endings(block.added, choice.shape, site))
         if end == len(self.fork.lines) and block.removed and block.added and not self.fork.data.endswith(b"\n"):
             # The fork's own lack of a final newline stays, unless the hunk is about that.
             text = bare(text) if block.removed[-1].endswith(b"\n") else text
-        return _Piece(start, end, (text,), choice, (self._result(start, "exact", "lines"),))
+        return _Replacement(start, end, (text,), choice, (self._result(start, "exact", "lines"),))
 
-    def _merge(self, choice: Choice, site: Site) -> _Piece:
+    def _merge(self, choice: Choice, site: HunkSite) -> _Replacement:
         from backport.merge.text import merge_text
 
         shape = choice.shape
-        base, upstream = (b"".join(self._spelt(side, shape, site)) for side in (shape.old, shape.new))
+        base, upstream = (b"".join(self._with_fork_endings(side, shape, site)) for side in (shape.old, shape.new))
         window = b"".join(self.fork.lines[site.start : site.end])
         merged = merge_text(self.fork.path, base, upstream, window, is_excerpt=True)
-        if merged.data is not None and (doubt := self._doubt(shape, site, merged.data)):
+        if merged.data is not None and (doubt := self._objection_from_nearby_lines(shape, site, merged.data)):
             return self.conflict(choice, site, doubt)
         regions = tuple(
-            self._in_file(part, shape, site) if isinstance(part, Conflict) else part for part in merged.regions
+            self._with_file_lines(part, shape, site) if isinstance(part, Conflict) else part for part in merged.regions
         )
         results = tuple(
             self._result(
@@ -167,9 +177,9 @@ class _Placer:
             )
             for hunk in merged.hunks
         )
-        return _Piece(site.start, site.end, regions, choice, results, merged.evidence)
+        return _Replacement(site.start, site.end, regions, choice, results, merged.seen)
 
-    def _doubt(self, shape: Shape, site: Site, merged: bytes) -> str | None:
+    def _objection_from_nearby_lines(self, shape: Shape, site: HunkSite, merged: bytes) -> str | None:
         """The merge saw only part of the file, so what it concluded must not be belied just outside."""
         around = [(max(site.start - _NEARBY, 0), site.start), (site.end, site.end + _NEARBY)]
         before = {loose(line) for line in self.fork.lines[site.start : site.end]}
@@ -187,12 +197,12 @@ class _Placer:
         found = all(next(self.fork.find(line, spans), None) is not None for line in lines)
         return found and sum(map(weight, lines)) >= FULL_WEIGHT // 2
 
-    def _in_file(self, conflict: Conflict, shape: Shape, site: Site) -> Conflict:
+    def _with_file_lines(self, conflict: Conflict, shape: Shape, site: HunkSite) -> Conflict:
         first, last = conflict.base_lines or (1, len(shape.old))
         definition = self._definition(site.start + min(shape.blocks[0].offset, site.end - site.start - 1))
         return replace(conflict, definition=definition, base_lines=(shape.start + first, shape.start + last))
 
-    def _spelt(self, lines: list[bytes], shape: Shape, site: Site) -> list[bytes]:
+    def _with_fork_endings(self, lines: list[bytes], shape: Shape, site: HunkSite) -> list[bytes]:
         """With the fork's line endings. If the hunk's old side has them already, its own are meant as they are."""
         there = self.fork.lines[site.start : site.end]
         if shape.old and there == shape.old:

@@ -12,7 +12,7 @@ from backport.merge.hunks.parts import defined_names, split_by_definition
 from backport.merge.hunks.text import Span, shape_of
 from backport.merge.leftovers import find_leftover
 from backport.merge.moves import suffixes_like
-from backport.merge.sides import Sides
+from backport.merge.sides import FileVersions
 from backport.merge.text import merge_text
 from backport.model.change import FileChange, Hunk
 from backport.model.roles import is_test
@@ -130,13 +130,13 @@ class HunkPresence:
         if (images := whole_files(part, fork, match)) is None:
             return None
         merged = merge_text(self.file.path, *images, fork.data)
-        seen = merged.evidence
+        seen = merged.seen
         if merged.conflicts or seen is None or seen.lacked_code:
             return False
         if not seen.had_code:
             return True if seen.had_any and merged.data == fork.data else None
         base, upstream = (read_source(self.lexicon, image) for image in images)
-        sides = Sides(base, upstream, fork)
+        sides = FileVersions(base, upstream, fork)
         in_every_definition = carry_into_alternatives(self.file.path, sides, knows_upstream=False).data == fork.data
         return in_every_definition and not find_leftover(self.file.path, sides, self.tree, self.file)
 

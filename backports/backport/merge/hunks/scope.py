@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from backport.merge.hunks.block_scope import BlockScopes
-from backport.merge.hunks.text import Fork, Shape, Site, Span
+from backport.merge.hunks.text import ForkLines, HunkSite, Shape, Span
 from backport.syntax.blocks.languages import block_language_of
 from backport.syntax.blocks.outline import LARGEST_FILE
 from backport.syntax.languages import family_of, language_of
@@ -39,13 +39,13 @@ class Scope:
     name: str = ""
     binds: bool = False
     is_function: bool = False
-    twins: list[Site] = field(default_factory=list)
+    twins: list[HunkSite] = field(default_factory=list)
 
 
 class Scopes:
     """Finds the scope of each of a file's hunks in the fork."""
 
-    def __init__(self, fork: Fork, shapes: list[Shape]) -> None:
+    def __init__(self, fork: ForkLines, shapes: list[Shape]) -> None:
         self.fork = fork
         self.language = language_of(fork.path)
         self.is_python = family_of(fork.path) == "python"

@@ -36,7 +36,7 @@ def weight(line: bytes) -> int:
     return min(len(line.translate(None, _WHITESPACE + _PUNCTUATION)), FULL_WEIGHT)
 
 
-class Fork:
+class ForkLines:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
@@ -67,7 +67,7 @@ class Fork:
         return list(itertools.islice(fits, MANY))
 
 
-class Block(NamedTuple):
+class ChangedLines(NamedTuple):
     """Changed lines with no context between them, and where they start on the hunk's old side."""
 
     offset: int
@@ -82,7 +82,7 @@ class Shape:
     hunk: Hunk
     old: list[bytes]
     new: list[bytes]
-    blocks: list[Block]
+    blocks: list[ChangedLines]
     start: int
 
     @property
@@ -115,13 +115,13 @@ def shape_of(hunk: Hunk) -> Shape:
     for is_context, group in itertools.groupby(hunk.lines, key=lambda line: line[0] == " "):
         run = list(group)
         if not is_context:
-            blocks.append(Block(offset, *([text for tag, text in run if tag == side] for side in "-+")))
+            blocks.append(ChangedLines(offset, *([text for tag, text in run if tag == side] for side in "-+")))
         offset += sum(tag != "+" for tag, _ in run)
     return Shape(hunk, hunk.old, hunk.new, blocks, max(hunk.old_start - bool(offset), 0))
 
 
 @dataclass(frozen=True)
-class Site:
+class HunkSite:
     """Lines of the fork that a hunk may be meant for: its old side, its new side, or something like them."""
 
     start: int
@@ -130,5 +130,5 @@ class Site:
     is_exact: bool = True
     likeness: float = 1.0
 
-    def overlaps(self, other: Site) -> bool:
+    def overlaps(self, other: HunkSite) -> bool:
         return self.start < other.end and other.start < self.end
