@@ -19,6 +19,7 @@ from backport.model.tree import Tree
 
 SUFFIXES = (".py", ".pyi")
 _MOST_FILES = 30
+# Regular expressions for one line, in which WORD stands for the name that is looked for.
 _DEFINES = rb"\b(?:def|class)\s+WORD\b|^\s*WORD\s*(?::|=\s|,?\s*$)|\.WORD\s*(?::[^=]+)?=(?!=)|\bdef\s.*[(,]\s*WORD\b"
 _SETS_FROM_OUTSIDE = rb"(?<!\bself)\.WORD\s*(?::[^=]+)?=(?!=)|[\"']WORD[\"']"
 _SETS_ON_SELF = rb"\bself\.WORD\s*(?::[^=]+)?=(?!=)"
@@ -51,22 +52,22 @@ class UseFilter:
 
         `removed` are the names that the change took away, for a module that only uses them.
         """
-        first: dict[BadUse, BadUse] = {}
-        for use in find_bad_uses(module, lines, self.after):
-            first.setdefault(use, use)
-        found = [use for use in first if use.doubt is not Doubt.UNRESOLVED]
-        if found:
-            known = _bad_uses_of_same_words(found, self.before, old_path)
-            found = [use for use in found if use not in known]
-        likely = {use: self._is_real(use) for use in found}
-        unsure = [use for use, verdict in likely.items() if verdict is None]
-        excused = self._also_in_upstream(unsure, module.path)
-        found = [use for use in found if likely[use] or (use in unsure and use not in excused)]
+        uses = list(dict.fromkeys(find_bad_uses(module, lines, self.after)))
+        found = self._real_and_new([use for use in uses if use.doubt is not Doubt.UNRESOLVED], module.path, old_path)
+        # A doubtful use still counts if its name is one that the change removes, or that only upstream defines.
         old = content(self.context.before, old_path) or b""
-        for use in (use for use in first if use not in found and use.doubt is not Doubt.NONE):
+        for use in [use for use in uses if use not in found and use.doubt is not Doubt.NONE]:
             if self._is_gone(use) if use.word in removed else self._is_upstreams_own(use, old, module):
                 found.append(use)
         return found
+
+    def _real_and_new(self, uses: list[BadUse], path: str, old_path: str) -> list[BadUse]:
+        """The uses that the file did not have before, and that neither the fork nor upstream explains."""
+        earlier = _bad_uses_of_same_words(uses, self.before, old_path) if uses else set()
+        is_real = {use: self._is_real(use) for use in uses if use not in earlier}
+        unsure = [use for use in is_real if is_real[use] is None]
+        excused = self._also_in_upstream(unsure, path)
+        return [use for use in is_real if is_real[use] or (use in unsure and use not in excused)]
 
     def _is_real(self, use: BadUse) -> bool | None:
         """Whether nothing else in the fork explains the use. None if only a comparison with upstream can tell."""
@@ -106,7 +107,7 @@ class UseFilter:
         owner = use.owner.node.name
         snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner).lower().encode()
         through_owner = rb"%b\.WORD\s*(?::[^=]+)?=(?!=)|setattr\(.*WORD" % re.escape(snake)
-        if self.upstream:  # It settles the rest, by whether its own class has the attribute.
+        if self.upstream:  # Other setters are ignored, since upstream's class shows whether the attribute is needed.
             return any(_has_line(data, word, through_owner) for _, data in setters)
         return any(path == use.scope.module.path or _has_line(data, owner, rb"\bWORD\b") for path, data in setters)
 
