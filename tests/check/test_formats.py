@@ -79,6 +79,13 @@ def test_a_file_that_did_not_parse_before_is_not_blamed(path):
     assert problems(path, before, before + "} [ )\n") == []
 
 
+def test_the_body_of_a_heredoc_is_not_taken_for_instructions():
+    before = "FROM base\nUSER worker\n"
+    after = edited(before, "USER", "RUN cat << 'END' > a.py \\\n  # Settings\n  && true\nimport os\nEND\nUSER")
+    assert problems("Dockerfile", before, after) == []
+    assert [problem.line for problem in problems("Dockerfile", before, after + "import os\n")] == [8]
+
+
 def test_a_file_may_become_a_template():
     assert problems("a.yaml", "a: 1\n", "{{- if .Values.on }}\na: 1\n{{- end }}\n") == []
 

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from backport.syntax.blocks.cmake import parse_cmake
 from backport.syntax.blocks.grammar import NAMING_KEYS, Grammar
 from backport.syntax.blocks.model import Parsed, ParseError
-from backport.syntax.blocks.validators import validate_json, validate_toml, validate_yaml
+from backport.syntax.blocks.validators import validate_dockerfile, validate_json, validate_toml, validate_yaml
 from backport.syntax.languages import language_of
 
 
@@ -22,8 +22,8 @@ class BlockLanguage:
     groups `name` and `label`. The block lasts while lines are indented further, or, if the language `is_flat`, until
     the next opener. `comment` is the pattern of a comment there.
 
-    `validate` is the format's usual reader, where Python has one. `may_have_comments` says that some programs accept
-    comments which that reader rejects.
+    `validate` says whether a file is valid, and without it `parse` does. `may_have_comments` says that some programs
+    accept comments, which `validate` rejects.
     """
 
     name: str
@@ -152,6 +152,7 @@ DOCKERFILE = BlockLanguage(
     openers=(rb"(?i)FROM +(?:--\S+ +)*\S+ +AS +(?P<name>\S+)$", rb"(?P<name>FROM) +(?P<label>.*)"),
     comment=rb"(?m:^)[ \t]*#(?! *(?:syntax|escape|check) *=).*",
     is_flat=True,
+    validate=validate_dockerfile,
 )
 
 BLOCK_LANGUAGES = (RUST, YAML, TOML, JSON, CMAKE, DOCKERFILE)

@@ -1,7 +1,8 @@
-"""Reads a file with the library that programs read it with. Each function returns the first error, or None."""
+"""Reads a file as the programs that use it do. Each function returns the first error, or None."""
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 import sys
@@ -10,6 +11,11 @@ from backport.syntax.blocks.model import ParseError
 
 # `${{ }}` is no template: workflows have it within valid YAML.
 _TEMPLATE_TAG = re.compile(rb"(?<!\$)\{[{%]")
+_HEREDOC = re.compile(rb"(?<!<)<<-? *[\"']?([A-Za-z_]\w*)")
+_DOCKER_INSTRUCTIONS = frozenset(
+    """ADD ARG CMD COPY ENTRYPOINT ENV EXPOSE FROM HEALTHCHECK LABEL MAINTAINER ONBUILD RUN SHELL STOPSIGNAL USER
+    VOLUME WORKDIR""".split()  # noqa: SIM905
+)
 
 
 def validate_json(data: bytes) -> ParseError | None:
@@ -49,4 +55,20 @@ def validate_yaml(data: bytes) -> ParseError | None:
         return ParseError(", ".join(filter(None, (error.context, error.problem))), lines[-1] + 1 if lines else None)
     except (yaml.YAMLError, RecursionError) as error:
         return ParseError(str(error).partition("\n")[0])
+    return None
+
+
+def validate_dockerfile(data: bytes) -> ParseError | None:
+    """Each line has to begin an instruction or continue one. The grammar would also reject much valid shell."""
+    is_continued = False
+    heredoc_ends: list[bytes] = []
+    for number, line in enumerate(map(bytes.strip, data.removeprefix(codecs.BOM_UTF8).splitlines()), 1):
+        if heredoc_ends and not is_continued:
+            heredoc_ends = heredoc_ends[line == heredoc_ends[0] :]
+        elif line and not line.startswith(b"#"):
+            word = line.split()[0].removesuffix(b"\\").decode(errors="replace")
+            if not is_continued and word.upper() not in _DOCKER_INSTRUCTIONS:
+                return ParseError(f"`{word[:40]}` is no instruction, and the line above does not end in `\\`", number)
+            is_continued = line.endswith(b"\\")
+            heredoc_ends += _HEREDOC.findall(line)
     return None
