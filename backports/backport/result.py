@@ -93,7 +93,8 @@ class Proof(Struct, kw_only=True):
     """`red` is the run without the fix and `green` the run with it, whatever their outcomes were.
 
     `red_again` repeats the failing tests without the fix, after `green`. `summary` says in one line what ran, what did
-    not and why. `hint` is what to do for a better grade. `packages` is all that an environment of ours held.
+    not and why. `hint` is what to do for a better grade. With `--env`, `packages` has every installed version,
+    and `environment_notes` says where those differ from what the fork asks for.
     """
 
     verdict: Verdict
@@ -108,6 +109,7 @@ class Proof(Struct, kw_only=True):
     summary: str = ""
     hint: str | None = None
     packages: dict[str, str] = {}
+    environment_notes: list[str] = []
 
 
 class CheckResult(Struct, kw_only=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import resource
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Collection, Generator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -35,13 +35,20 @@ class Reporter:
     """
 
     def __init__(
-        self, report: Report, tracer: LineTracer, device: str, done: Collection[str], only: Collection[str] | None
+        self,
+        report: Report,
+        tracer: LineTracer,
+        device: str,
+        done: Collection[str],
+        only: Collection[str] | None,
+        take_stand_in_uses: Callable[[], list[str]] = list,
     ) -> None:
         self.report = report
         self.tracer = tracer
         self.device = device
         self.done = set(done)
         self.only = None if only is None else set(only)
+        self.take_stand_in_uses = take_stand_in_uses
         self.tree = Path.cwd().resolve()
         self.findings: dict[str, dict[str, object]] = {}
         self.work_of_children = 0
@@ -73,7 +80,9 @@ class Reporter:
     def not_collected(self, name: str, outcome: str, details: dict[str, object]) -> None:
         if name not in self.done:
             self.done.add(name)
-            self.report.emit("case", id=name, outcome=outcome, phase="collection", lacked=_take_lacked(), **details)
+            self.report.emit(
+                "case", id=name, outcome=outcome, phase="collection", lacked=self._take_lacked(), **details
+            )
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -84,12 +93,11 @@ class Reporter:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.report.emit("traced", lines=self.tracer.take_function_lines())
-        self.report.emit("collected", ids=[item.nodeid for item in session.items])
+        self.report.emit("collected", ids=[item.nodeid for item in session.items], lacked=self._take_lacked())
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self.report.emit("begun", id=item.nodeid, declared=_declaration(item))
-        LEDGER.lacked.clear()
         self.work_of_children = _work_of_children()
         self.tracer.start()
 
@@ -124,15 +132,14 @@ class Reporter:
         finding["started_processes"] = _work_of_children() != self.work_of_children or _has_running_children()
         if lines := self.tracer.take_top_level_lines():
             self.report.emit("traced", lines=lines)
-        self.report.emit("case", id=item.nodeid, declared=_declaration(item), lacked=_take_lacked(), **finding)
+        self.report.emit("case", id=item.nodeid, declared=_declaration(item), lacked=self._take_lacked(), **finding)
         if fault:
             self.report.abandon()
 
-
-def _take_lacked() -> list[str]:
-    lacked = sorted(LEDGER.lacked)
-    LEDGER.lacked.clear()
-    return lacked
+    def _take_lacked(self) -> list[str]:
+        lacked = sorted({*LEDGER.lacked, *(f"the real {name}" for name in self.take_stand_in_uses())})
+        LEDGER.lacked.clear()
+        return lacked
 
 
 def _work_of_children() -> int:

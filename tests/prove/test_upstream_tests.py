@@ -178,7 +178,7 @@ def test_a_test_of_a_name_that_the_fork_lacks_blocks_the_proof():
     added = "\ndef test_helper():\n    import toy.helper\n    assert toy.helper.keep([]) == []\n"
     proof = prove(SHOWS_BUG + added, own={"toy/helper.py": ""})
     assert proof.verdict == "unverified"
-    assert "does not fit the fork's code" in proof.reason
+    assert "expects code that the fork does not have" in proof.reason
 
 
 def test_a_wrapped_failure_in_a_mixin_is_read_by_its_cause():

@@ -22,8 +22,8 @@ class Kind(Enum):
     """It passes with the fix, and shows nothing without it."""
     NOT_TESTED = auto()
     """It cannot run here, which says nothing about the fix."""
-    DOES_NOT_FIT = auto()
-    """It ran and expects other code than the fork has. That blocks a proof, and says nothing against the fix."""
+    UNCLEAR = auto()
+    """It fails with the fix, perhaps through no fault of the fork. That blocks a proof, and does not reject the fix."""
     FAILS = auto()
 
 
@@ -51,6 +51,12 @@ def fails_again(evidence: ProofEvidence, red: Observed) -> bool:
     return again is not None and again.outcome == "failed" and _error_type(again) == _error_type(red)
 
 
+def lacked_only_without_fix(evidence: ProofEvidence, red: Observed, green: Observed) -> str | None:
+    """A stand-in or a look-up that failed on the red side alone, and so may be why the test failed there."""
+    before = red.lacked.union(evidence.red.lacked_on_import if evidence.red else ())
+    return min(before - green.lacked - evidence.green.lacked_on_import, default=None)
+
+
 def _error_type(case: Observed) -> str:
     return case.signature.partition(":")[0]
 
@@ -70,7 +76,7 @@ def _passing(evidence: ProofEvidence, case: Observed) -> Finding:
 def _why_no_proof(evidence: ProofEvidence, red: Observed, green: Observed) -> str:
     if red.cause in _NO_PROOF:
         return _NO_PROOF[red.cause]
-    if lacked := red.needs or min(red.lacked - green.lacked, default=None):
+    if lacked := red.needs or lacked_only_without_fix(evidence, red, green):
         return f"without the fix it asks for {lacked}, which is not here"
     if not fails_again(evidence, red):
         return "it did not fail again without the fix, so it is flaky or fails only on a cold cache"
@@ -90,12 +96,12 @@ def _not_passing(evidence: ProofEvidence, case: Observed) -> Finding:
         return Finding(case.id, Kind.NOT_TESTED, f"needs {case.needs}", case.message)
     machine = min((name for name in case.lacked if not name.startswith("the name ")), default=None)
     if machine and (fails_upstream or evidence.upstream is None):
-        return Finding(case.id, Kind.NOT_TESTED, f"needs {machine}", case.message)
+        return Finding(case.id, Kind.NOT_TESTED if fails_upstream else Kind.UNCLEAR, f"needs {machine}", case.message)
     if fails_upstream:
         return Finding(case.id, Kind.NOT_TESTED, "fails in the same way on upstream's own fixed tree", case.message)
     if case.cause == "misfit" and not case.raised_in_fork:
-        kind = Kind.DOES_NOT_FIT if case.collected else Kind.NOT_TESTED
+        kind = Kind.UNCLEAR if case.collected else Kind.NOT_TESTED
         return Finding(case.id, kind, "expects code that the fork does not have", case.message)
     if case.cause == "misfit":
-        return Finding(case.id, Kind.DOES_NOT_FIT, "its mocks do not fit the fork's code", case.message)
+        return Finding(case.id, Kind.UNCLEAR, "its mocks do not fit the fork's code", case.message)
     return Finding(case.id, Kind.FAILS, "", case.message)

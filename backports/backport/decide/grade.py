@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from backport.decide import proof_notes
 from backport.decide.coverage import changed_runs, describe_not_run, may_have_run_the_change
-from backport.decide.findings import Finding, Kind, fails_again, find_all
+from backport.decide.findings import Finding, Kind, fails_again, find_all, lacked_only_without_fix
 from backport.decide.proof_notes import cases, quote
 from backport.model.attempt import Attempt, Observed, ProofEvidence
 from backport.result import Proof, Verdict
@@ -55,6 +55,8 @@ def grade(evidence: ProofEvidence) -> Proof:
         device=green.device,
         versions=green.versions,
         packages=evidence.packages,
+        environment_notes=list(evidence.environment_notes),
+        hint=proof_notes.hint(evidence) if verdict == "unverified" else None,
         not_tested=list(dict.fromkeys(notes)),
         changed_lines=runs,
         summary=proof_notes.summary(evidence, findings),
@@ -71,10 +73,10 @@ def _grade_undeclared(evidence: ProofEvidence, findings: Sequence[Finding]) -> G
         return "still-red", f"the tests ran without the fix, and with it {green.fault}"
     if green.fault:
         return "unverified", f"{_CANNOT_RUN}: {green.fault}"
-    if misfits := found[Kind.DOES_NOT_FIT]:
+    if unclear := found[Kind.UNCLEAR]:
         return (
             "unverified",
-            f"a test of the fix does not fit the fork's code; {quote(misfits[0].id, misfits[0].detail)}",
+            f"a test of the fix fails with it, perhaps by no fault of the fork; {proof_notes.explain(unclear[0])}",
         )
     if shown := found[Kind.SHOWS_BUG]:
         return "proven", f"{_failing(shown, green)} without the fix; with it, {_passing(green)}"
@@ -111,6 +113,9 @@ def _grade_declared(evidence: ProofEvidence) -> Grade:
         return trouble
     if unsteady := [case for case in failed if not fails_again(evidence, case)]:
         return "not-red", f"{unsteady[0].id} did not fail again without the fix: it is flaky, or needs a cold cache"
+    for case in failed:
+        if lacked := lacked_only_without_fix(evidence, case, passed[case.id]):
+            return "error", f"without the fix, {case.id} asks for {lacked}, which is not here"
     if not any(may_have_run_the_change(evidence, passed[case.id]) for case in failed):
         return "error", _NO_CHANGED_LINE
     return "proven", f"{_failing(failed, red)} without the fix; with it, {_passing(green)}"

@@ -9,6 +9,12 @@ from backport.decide.findings import Finding, Kind, fails_again
 from backport.model.attempt import ProofEvidence
 
 _MOST_REASONS = 3
+_HINTS = {
+    "a GPU": "Run it with --device cuda on a machine that has a GPU.",
+    "a model": "Let the tests reach the model hub, or point HF_HOME at a cache that has the model.",
+    "compiled code": "Name the fork's `build` command in backport.yaml, or a Python that has it built with --python.",
+    "a server": "Name a Python in which the engine is built with --python, and add --device cuda.",
+}
 
 
 def cases(count: int) -> str:
@@ -44,7 +50,7 @@ def summary(evidence: ProofEvidence, findings: Sequence[Finding]) -> str:
     labels = {
         Kind.SHOWS_BUG: "red without the fix and green with it",
         Kind.PASSES: "green with it but no proof" if evidence.red and not counts[Kind.SHOWS_BUG] else "green",
-        Kind.DOES_NOT_FIT: "written for other code than the fork's",
+        Kind.UNCLEAR: "red with the fix for an unclear reason",
         Kind.FAILS: "red with the fix",
     }
     ran = [f"{counts[kind]} {label}" for kind, label in labels.items() if counts[kind]]
@@ -60,11 +66,19 @@ def summary(evidence: ProofEvidence, findings: Sequence[Finding]) -> str:
     return "; ".join(parts)
 
 
+def hint(evidence: ProofEvidence) -> str | None:
+    """How to get what the tests lacked."""
+    needs = {case.needs or "" for case in evidence.green.cases}
+    if evidence.green.missing or any(need.startswith("the package ") for need in needs):
+        return evidence.advice
+    return next((text for need, text in _HINTS.items() if need in needs), None)
+
+
 def limits(evidence: ProofEvidence, findings: Sequence[Finding]) -> list[str]:
     """What the runs left untested."""
     red, green = evidence.red, evidence.green
     notes = [*(red.not_tested if red else ()), *green.not_tested]
-    idle = [finding for finding in findings if finding.kind in (Kind.NOT_TESTED, Kind.DOES_NOT_FIT)]
+    idle = [finding for finding in findings if finding.kind in (Kind.NOT_TESTED, Kind.UNCLEAR)]
     for why, count in Counter(finding.why for finding in idle).items():
         first = next(finding for finding in idle if finding.why == why)
         if evidence.declared:

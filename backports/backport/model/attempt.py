@@ -53,7 +53,7 @@ class Observed:
 class Attempt:
     """`fault` says why the run as a whole does not count. `missing` lists the packages that Python lacks for it.
 
-    `lines_on_import` are the traced lines that ran once for all tests.
+    `lines_on_import` are the traced lines that ran once for all tests, and `lacked_on_import` is the like.
     """
 
     command: list[str] = field(default_factory=list)
@@ -67,6 +67,7 @@ class Attempt:
     device: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
     lines_on_import: set[Line] = field(default_factory=set)
+    lacked_on_import: set[str] = field(default_factory=set)
 
     def find(self, case_id: str) -> Observed | None:
         """The test with this id, or the file or folder around it that did not load."""
@@ -118,7 +119,7 @@ class ProofEvidence:
     `declared` is false for tests that do not say how they fail, such as upstream's. `upstream` repeats on upstream's
     own fixed tree the tests that failed in `green`. `python_files` are the changed files whose loading can be seen, and
     `only_python` says that the fix changes no other code. `built` says that a build ran before the tests.
-    `env_would_help` says that the user may still ask for an environment.
+    `packages` and `environment_notes` describe an environment of the tool's making. `advice` says how to get packages.
     """
 
     green: Attempt
@@ -132,7 +133,8 @@ class ProofEvidence:
     built: bool = False
     not_tested: tuple[str, ...] = ()
     packages: dict[str, str] = field(default_factory=dict)
-    env_would_help: bool = False
+    environment_notes: tuple[str, ...] = ()
+    advice: str | None = None
 
 
 def _lies_in(case_id: str, holder: str) -> bool:

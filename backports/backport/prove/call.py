@@ -9,11 +9,10 @@ from typing import Any
 from backport.errors import EnvironmentFault
 from backport.model.adapter import Adapter
 from backport.model.tree import Tree
-from backport.prove.devices import require_device
 from backport.prove.events import End, Started
 from backport.prove.options import ProveOptions
 from backport.prove.portable import portable
-from backport.prove.stage import open_stage
+from backport.prove.prepare import open_stage_for
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Called:
 
 def call(adapter: Adapter, tree: Tree, entry: str, arguments: Mapping[str, object], options: ProveOptions) -> Called:
     """Call `module:function` as `function(fork, **arguments)` in the fork's interpreter."""
-    require_device(options)
-    with open_stage(options) as stage:
+    with open_stage_for(tree, adapter, options) as stage:
         fields = {"settings": stage.settings(adapter, tree), "entry": entry, "arguments": dict(arguments)}
         session = stage.run("call", fields, stage.new_folder())
     if session.fault:

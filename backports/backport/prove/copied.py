@@ -126,16 +126,19 @@ class CopyRunner:
             # A test that looks at what is imported has to find it as a plain run would.
             if options.device == "cpu" and b"sys.modules" not in self._tests_text:
                 self._warm.preload(own)
+        environment = self.stage.environment
+        is_bare = bool(environment and environment.name and environment.unbuilt["stand_ins"])
         fields = {
             "homes": {name: str(self._copy.folder / home) for name, home in self.homes.items()},
             "device": options.device,
             # `tests` may name a folder, which no case's id starts with.
             "tests": tests or list(suite.regression.tests),
-            "options": [*_PYTEST_OPTIONS, f"--basetemp={self.stage.folder / 'pytest'}"],
+            "options": _PYTEST_OPTIONS,
+            "unbuilt": environment.unbuilt if environment else None,
             "selected": dict(suite.selected),
             "missing_names": missing,
             "check_kernels": has_kernels,
-            "refuse_servers": False,
+            "refuse_servers": is_bare and options.device == "cpu" and not options.build,
             "trace": list(trace),
             "only": None if only is None else list(only),
         }
@@ -145,11 +148,12 @@ class CopyRunner:
 
     def _session(self, fields: Mapping[str, object]) -> Session:
         options, env = self.stage.options, self._variables_in_copy()
+        env["TMPDIR"] = str(self.stage.new_folder())
         if options.sanitize:
             return self.stage.run("suite", fields, self._copy.folder, env, MODULE)
         is_quick = self.suite.names is not None and options.device == "cpu"
         test_limit = options.timeout or (CPU_TEST_LIMIT if is_quick else options.time_limit)
-        return self._warm.run(fields, self._copy.folder, env["PYTHONPATH"], test_limit)
+        return self._warm.run(fields, self._copy.folder, env, test_limit)
 
     def _variables(self) -> dict[str, str]:
         interpreted = self.suite.names is not None and self.stage.options.device == "cpu"
@@ -161,6 +165,7 @@ class CopyRunner:
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": "",
             **({"TRITON_INTERPRET": "1"} if interpreted else {}),
+            **(self.stage.environment.variables if self.stage.environment else {}),
         }
 
     def _variables_in_copy(self) -> dict[str, str]:

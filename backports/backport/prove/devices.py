@@ -14,7 +14,8 @@ def require_device(options: ProveOptions) -> None:
     python = find_python(options)
     if options.sanitize and options.device != "cuda":
         raise InputError("--sanitize checks kernels on a GPU", hint="Add --device cuda.")
-    if options.device == "cuda" and (fault := _cuda_fault(python)):
+    # An environment that is still to be built is checked once it is there.
+    if options.device == "cuda" and not options.env and (fault := _cuda_fault(python)):
         hint = (
             "Run on a machine with a GPU, name a Python with a CUDA build of torch with --python, or use --device cpu."
         )

@@ -29,6 +29,7 @@ class Started(Event, tag="started"):
 
 class Collected(Event, tag="collected"):
     ids: list[str]
+    lacked: list[str] = []
 
 
 class Imported(Event, tag="imported"):

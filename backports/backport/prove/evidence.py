@@ -18,11 +18,11 @@ from backport.model.roles import is_document, is_in_test_suite
 from backport.model.tree import Files, Overlay, Tree
 from backport.prove.changed import changed_lines, lines_of_present_fix
 from backport.prove.copied import CopyRunner, Suite, open_copy_runner
-from backport.prove.devices import require_device
 from backport.prove.harnessed import HarnessRunner
 from backport.prove.leave import added_files
 from backport.prove.options import ProveOptions
-from backport.prove.stage import Stage, open_stage
+from backport.prove.prepare import advice_on_packages, describe_environment, open_stage_for
+from backport.prove.stage import Stage
 from backport.prove.upstream.carry import UpstreamTests, carry_tests, missing_support
 from backport.prove.upstream.names import FixNames, names_of_fix
 
@@ -34,7 +34,6 @@ def gather_evidence(
     regression = fix.spec.regression
     assert regression
     options = replace(options, timeout=options.timeout or regression.timeout)
-    require_device(options)
     options.progress(f"{fix.label}: running the regression {'without and ' * (files is not None)}with the fix")
     written = files or {}
     paths = list(written) or [fork_path(file.path, adapter, tree) for change in fix.changes for file in change.files]
@@ -46,7 +45,7 @@ def gather_evidence(
     # Both sides get the same tests, even where it is the fix that brings them.
     before = None if files is None else Overlay(tree, tests)
     after = Overlay(tree, {**written, **tests})
-    with open_stage(options) as stage:
+    with open_stage_for(after, adapter, options, unbuilt=regression.from_upstream) as stage:
         if regression.kind == "harness":
             assert fix.folder, "a harness regression lies in a patch set's folder"
             evidence = run_sides(HarnessRunner(stage, adapter, regression, fix.folder), before, after, subjects)
@@ -64,7 +63,14 @@ def gather_evidence(
         # A command may run a Python file as a script, which leaves no trace.
         changed = tuple(replace(line, kind="data") for line in evidence.changed)
         evidence = replace(evidence, changed=changed, python_files=(), only_python=False)
-    return replace(evidence, not_tested=regression.not_tested, built=bool(regression.build or options.build))
+    return replace(
+        evidence,
+        not_tested=regression.not_tested,
+        built=bool(regression.build or options.build),
+        packages=stage.environment.versions if stage.environment and stage.environment.name else {},
+        environment_notes=tuple(describe_environment(stage)),
+        advice=advice_on_packages(stage, options),
+    )
 
 
 def run_sides(

@@ -15,9 +15,10 @@ def _silent(message: str) -> None:
 
 @dataclass(frozen=True)
 class ProveOptions:
-    """`python` is an interpreter or a virtual environment. `timeout` is in seconds, for each process.
+    """`python` is an interpreter or a virtual environment. `timeout` is in seconds, for each test or other step.
 
     `env` allows building an environment for the fork's tests. `build` is the fork's command that compiles its code.
+    `command` is what the user typed, for a hint that can be pasted.
     """
 
     python: str | Path | None = None
@@ -27,6 +28,7 @@ class ProveOptions:
     progress: Callable[[str], None] = _silent
     env: bool = False
     build: str | tuple[str, ...] | None = None
+    command: tuple[str, ...] = ()
 
     @property
     def time_limit(self) -> float:

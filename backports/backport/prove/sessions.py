@@ -53,6 +53,8 @@ def _gather(attempt: Attempt, session: Session, classify: Callable[[Reported], O
         attempt.lines_on_import |= traced_lines(traced.lines)
     if findings.lines and not any(case.device_fault for case in reported):
         attempt.cases.append(Observed(SANITIZER_CASE, "failed", "; ".join(findings.lines), False, cause="behaviour"))
+    for collected in session.all(Collected):
+        attempt.lacked_on_import.update(collected.lacked)
     for missing in session.all(Missing):
         attempt.missing = missing.modules
     for started in session.all(Started):

@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from backport.errors import InputError
 from backport.model.adapter import Adapter
@@ -25,6 +25,9 @@ from backport.prove.events import AnyEvent, Begun, End, Fault, Missing, Reported
 from backport.prove.options import ProveOptions
 from backport.prove.scratch import copy_tree, scratch_folder, split_overlay, write_files
 from backport.system.process import Finished, last_lines, run_command
+
+if TYPE_CHECKING:
+    from backport.prove.environments import Environment
 
 E = TypeVar("E", bound=AnyEvent)
 
@@ -71,7 +74,7 @@ def moved_modules(adapter: Adapter) -> dict[str, str]:
 def missing_extra(modules: Sequence[str]) -> str:
     return (
         f"Python lacks {', '.join(modules)}: install the verify extra (pip install 'backport-toolkit[verify]'), "
-        "or name the fork's own interpreter with --python"
+        "add --env, or name the fork's own interpreter with --python"
     )
 
 
@@ -83,7 +86,8 @@ def describe_ending(finished: Finished, what: str, limit: float) -> str:
 
 
 class Stage:
-    def __init__(self, folder: Path, options: ProveOptions) -> None:
+    def __init__(self, folder: Path, options: ProveOptions, environment: Environment | None) -> None:
+        self.environment = environment
         self.folder = folder
         self.options = options
         self.python = find_python(options)
@@ -201,6 +205,6 @@ def inherited_python_path() -> str:
 
 
 @contextlib.contextmanager
-def open_stage(options: ProveOptions) -> Iterator[Stage]:
+def open_stage(options: ProveOptions, environment: Environment | None = None) -> Iterator[Stage]:
     with scratch_folder() as folder:
-        yield Stage(folder, options)
+        yield Stage(folder, options, environment)

@@ -48,7 +48,7 @@ class WarmInterpreter:
                 self._preloads_left = 0
                 self.close()
 
-    def run(self, fields: Mapping[str, object], folder: Path, python_path: str, test_limit: float) -> Session:
+    def run(self, fields: Mapping[str, object], folder: Path, env: Mapping[str, str], test_limit: float) -> Session:
         job, report = self._stage.write_job("suite", fields)
         output = job.with_name("output")
         output.touch()
@@ -57,7 +57,7 @@ class WarmInterpreter:
             "report": str(report),
             "output": str(output),
             "folder": str(folder),
-            "env": {"PYTHONPATH": self._stage.variables({"PYTHONPATH": python_path})["PYTHONPATH"], "PWD": str(folder)},
+            "env": {**self._stage.variables(env), "PWD": str(folder)},
             "step_limit": self._stage.options.time_limit,
             "test_limit": test_limit,
         }

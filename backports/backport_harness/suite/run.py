@@ -7,14 +7,17 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from backport_harness.device import describe_device, prepare_device
 from backport_harness.jobs import run_reported
+from backport_harness.ledger import LEDGER
 from backport_harness.report import Report
 from backport_harness.suite import lookups
 from backport_harness.suite.finder import ScratchFirst
 from backport_harness.suite.missing_names import MissingNames
 from backport_harness.tracing import LineTracer
+from backport_harness.unbuilt import install, substitutions, take_uses
 
 
 def run_job_file(file: str) -> None:
@@ -29,6 +32,7 @@ def run_tests(
     device: str,
     tests: list[str],
     options: list[str],
+    unbuilt: dict[str, Any] | None,
     selected: dict[str, list[str]],
     missing_names: dict[str, list[str]],
     check_kernels: bool,
@@ -44,6 +48,8 @@ def run_tests(
     from backport_harness.suite.collection import Collection
 
     scratch = Path.cwd().resolve()
+    if unbuilt:
+        install(unbuilt, scratch)
     if check_kernels and importlib.util.find_spec("triton") and importlib.util.find_spec("torch"):
         prepare_device(device)
     lookups.watch_network()
@@ -53,9 +59,10 @@ def run_tests(
     placeholders = MissingNames(finder, missing_names)
     sys.meta_path[:0] = [placeholders, finder]
     tracer = LineTracer({os.path.realpath(scratch / path): path for path in trace})
-    reporter = Reporter(report, tracer, device, done, only)
+    reporter = Reporter(report, tracer, device, done, only, take_uses)
     collection = Collection(reporter, tests, selected, placeholders)
     code = int(pytest.main([*options, *(f"./{test}" for test in tests)], plugins=[reporter, collection]))
     finder.account(scratch)
+    LEDGER.substitutions.update(substitutions())
     report.emit("started", **describe_device(device))
     return code

@@ -12,12 +12,15 @@ import json
 import os
 import runpy
 import sys
+import tempfile
 import time
 from collections.abc import Collection, Sequence
 from importlib.abc import MetaPathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
+
+from backport_harness.unbuilt import prepare_libraries
 
 _POLL_SECONDS = 0.02
 
@@ -64,6 +67,7 @@ def serve(supervisor_file: str) -> None:
 
 
 def _preload(modules: Sequence[str], own: Collection[str]) -> None:
+    prepare_libraries()
     guard = _KeepOut(set(own))
     sys.meta_path.insert(0, guard)
     gc.disable()
@@ -89,6 +93,7 @@ def _run(order: dict[str, Any]) -> NoReturn:
         os.chdir(order["folder"])
         os.environ.update(order["env"])
         sys.path[:0] = order["env"]["PYTHONPATH"].split(os.pathsep)
+        tempfile.tempdir = None
         importlib.invalidate_caches()
         run_job_file(order["job"])
         sys.stdout.flush()

@@ -18,7 +18,7 @@ from backport.prove.upstream.names import FixNames, words_of
 # What an error says when the machine lacks something, and how a result names that.
 _NEEDS = {
     "a server": re.compile(r"^NeedsServer|Server (?:exited|failed|process exited)|ConnectionRefusedError"),
-    "compiled code": re.compile(r"^StandInUsed|'_OpNamespace'|No module named '[\w.]+\._\w*C\w*'"),
+    "compiled code": re.compile(r"'_OpNamespace'|No module named '[\w.]+\._\w*C\w*'"),
     "a GPU": re.compile(
         r"not compiled with CUDA|no NVIDIA driver|No (?:CUDA|HIP) GPUs|CUDA (?:is )?not available|infer device type"
         r"|active drivers|Cannot access accelerator|No accelerator|with arguments from the 'CUDA' backend",
@@ -28,6 +28,7 @@ _NEEDS = {
     "the network": re.compile(r"^(?:URLError|gaierror|ConnectError|NameResolutionError|ProxyError)"),
     "more memory": re.compile(r"^(?:OutOf)?MemoryError"),
 }
+_STAND_IN = re.compile(r"StandInUsed: (\w+)")
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 _WRONG_CALL = re.compile(
     r"^TypeError: (?:.*?([\w.<>]+)\(\) )?.*(?:unexpected keyword|required \S+ argument|positional arguments? but"
@@ -70,6 +71,8 @@ class FailureReader:
         message = message if message.startswith("AssertionError: Torch") else _without_values(message)
         if need := next((need for need, pattern in _NEEDS.items() if pattern.search(message)), None):
             return need
+        if stand_in := _STAND_IN.match(message):
+            return f"the real {stand_in[1]}"
         package = _NO_MODULE.search(message)
         return f"the package {package[1]}" if package and package[1] not in self.packages else None
 
