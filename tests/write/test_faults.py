@@ -76,7 +76,7 @@ def test_the_next_apply_recovers_by_itself(tmp_path):
     scene = Scene.create(tmp_path, files=2)
     for step in itertools.count():
         scene.reset()
-        apply_with_fault(scene, step, None)
+        assert apply_with_fault(scene, step, None) == KILLED
         if scene.contents() not in (scene.before, scene.after):
             break
     assert backport("status", "--check", "-C", scene.fork).code == 1
