@@ -1,5 +1,6 @@
 """What a tree asks for, and which environment serves it. Nothing is installed here."""
 
+import platform
 import shlex
 import sys
 
@@ -16,11 +17,12 @@ from backport.prove.environments.wanted import wanted_by
 from backport.prove.options import ProveOptions
 from backport.read.adapters import choose_adapter
 
-LINUX = {"sys_platform": "linux", "python_version": "3.11"}
+LINUX = {"sys_platform": "linux", "python_version": "3.11", "python_full_version": "3.11.0"}
 PYPROJECT = """
 [project]
 name = "Mill"
 version = "1.5"
+requires-python = ">=4"
 dependencies = ["gears>=1", "paint; sys_platform == 'win32'"]
 [project.optional-dependencies]
 test = ["gauge", "mill[fast]"]
@@ -155,5 +157,6 @@ def test_a_users_python_hears_of_everything_at_once_and_gets_the_levers(shelf, t
     assert {"gears>=1", *found.missing[1:]} <= set(shlex.split(found.advice.partition("install them: ")[2]))
     assert f"msgspec<0.1: has {found.versions['msgspec']}" in found.unmet
     assert (found.unbuilt["distributions"], found.unbuilt["stand_ins"]) == ({"mill": "1.5+cpu"}, ["gpu_one"])
+    assert f"python>=4: has {platform.python_version()}" in found.unmet
     assert "with --env" in environment_for(tree, adapter, ProveOptions(), build=False).advice
     assert store.built_environments() == []

@@ -6,16 +6,17 @@ It runs none of the project's code, so what only a setup.py declares is not seen
 from __future__ import annotations
 
 import configparser
+import contextlib
 import email
 import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from backport.errors import InputError
@@ -39,24 +40,41 @@ _THE_TREE_ITSELF = re.compile(r"\./?(\[.*\])?")
 class _Project(msgspec.Struct, rename="kebab"):
     name: str = ""
     version: str = ""
+    requires_python: str = ""
     dependencies: list[str] = []
     optional_dependencies: dict[str, list[str]] = {}
+
+
+class _FromFiles(msgspec.Struct, frozen=True):
+    file: str | tuple[str, ...] = ()
+
+
+class _Dynamic(msgspec.Struct, frozen=True):
+    dependencies: _FromFiles = _FromFiles()
+
+
+class _Setuptools(msgspec.Struct, frozen=True):
+    dynamic: _Dynamic = _Dynamic()
+
+
+class _Tool(msgspec.Struct, frozen=True):
+    setuptools: _Setuptools = _Setuptools()
 
 
 class _Pyproject(msgspec.Struct, rename="kebab"):
     project: _Project = msgspec.field(default_factory=_Project)
     dependency_groups: dict[str, list[str | dict[str, str]]] = {}
-    tool: dict[str, Any] = {}
+    tool: _Tool = _Tool()
 
 
 @dataclass
 class Declared:
-    """`requirements` are those that apply to the interpreter. `unread` has a sentence for each unused line."""
+    """`requirements` are those that apply to the interpreter. `unmet` says what no install would meet."""
 
     name: str = ""
     version: str = ""
     requirements: list[Requirement] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
+    unmet: list[str] = field(default_factory=list)
 
 
 def read_declared(
@@ -132,7 +150,7 @@ class _Reader:
         if file and file.mode == SYMLINK:
             file = self.tree.read(_beside(path, file.data.decode(errors="replace")))
         if not file:
-            self.declared.unread.append(f"{path}: the tree has no such file")
+            self.declared.unmet.append(f"{path}: the tree has no such file")
             return ""
         try:
             return file.data.decode("utf-8-sig")
@@ -145,7 +163,7 @@ class _Reader:
             try:
                 requirement = Requirement(text)
             except InvalidRequirement:
-                self.declared.unread.append(f"{path}: `{text}` does not name a package, so it is not installed")
+                self.declared.unmet.append(f"{path}: `{text}` does not name a package, so it is not installed")
                 continue
             if not requirement.marker or requirement.marker.evaluate({**self.markers, "extra": extra}):
                 requirement.name, requirement.marker = canonicalize_name(requirement.name), None
@@ -173,9 +191,10 @@ class _Reader:
         except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
             raise InputError(f"cannot be read: {error}", where=path, hint="Mend the file.") from error
         project = content.project
+        self._check_python(project.requires_python)
         optional = {name: list(self._parse(texts, path)) for name, texts in project.optional_dependencies.items()}
         self._project(project.name, project.version, list(self._parse(project.dependencies, path)), optional)
-        listed = content.tool.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", [])
+        listed = content.tool.setuptools.dynamic.dependencies.file
         for name in [listed] if isinstance(listed, str) else listed:
             self._requirement_file(_beside(path, name), self.declared.requirements)
 
@@ -205,10 +224,17 @@ class _Reader:
 
     def _metadata(self, path: str) -> None:
         headers = email.message_from_string(self._text(path))
+        self._check_python(headers.get("Requires-Python", ""))
         texts = headers.get_all("Requires-Dist", [])
         always = list(self._parse(texts, path))
         optional = {extra: list(self._parse(texts, path, extra)) for extra in headers.get_all("Provides-Extra", [])}
         self._project(headers.get("Name", ""), headers.get("Version", ""), always, optional)
+
+    def _check_python(self, required: str) -> None:
+        version = self.markers["python_full_version"]
+        with contextlib.suppress(ValueError):
+            if not SpecifierSet(required).contains(version, prereleases=True):
+                self.declared.unmet.append(f"python{required}: has {version}")
 
     def _project(
         self, name: str, version: str, always: list[Requirement], optional: dict[str, list[Requirement]]

@@ -76,7 +76,7 @@ def _environment(
     needs = wanted.needs
     missing = tuple(requirement.name for requirement in _missing(wanted, versions))
     indirect = [f"{name}: not installed ({why})" for name, why in reasons.items() if name not in (*versions, *missing)]
-    unread = [without_credentials(sentence) for sentence in dict.fromkeys(wanted.declared.unread)]
+    others = [without_credentials(sentence) for sentence in dict.fromkeys(wanted.declared.unmet)]
     unbuilt = {
         "variables": needs.variables,
         "distributions": _distributions(wanted, versions),
@@ -90,7 +90,7 @@ def _environment(
         variables=dict(needs.variables),
         unbuilt=dict(unbuilt),
         versions=versions,
-        unmet=(*unmet(wanted.requirements, versions, reasons), *indirect, *unread),
+        unmet=(*unmet(wanted.requirements, versions, reasons), *indirect, *others),
         left_out=tuple(name for name in wanted.left_out if name not in versions),
         missing=missing,
         advice=advice if missing else None,
