@@ -96,6 +96,8 @@ environment:
       - xformers
     # vLLM takes the CPU platform when its own version says so.
     distributions: {vllm: cpu}
+    # On that platform it turns Triton off, for want of a driver that the interpreter does not need.
+    triton_flags: [vllm.triton_utils.importing.HAS_TRITON]
     stand_ins: [flashinfer, tilelang, torchaudio, torchcodec, xformers]
   cuda:
     requirements: [requirements/cuda.txt, requirements-cuda.txt, requirements/common.txt]

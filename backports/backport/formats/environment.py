@@ -23,7 +23,8 @@ class Needs(Stored, frozen=True, kw_only=True):
     The first of `requirements` that the tree has is read, with its `extras`. `leave_out` holds globs of package names,
     and `add` further requirements. Each of `distributions` appears to be installed, with the label after the `+` of its
     version. `stand_ins` are globs of modules that may be absent, and `no_ops` those of their functions that do nothing.
-    `operators` are globs of the namespaces in `torch.ops` that compiled code fills.
+    `operators` are globs of the namespaces in `torch.ops` that compiled code fills. `triton_flags` are the
+    variables of modules that are set to True when Triton's interpreter is on.
     """
 
     requirements: tuple[RelativePath, ...] = ()
@@ -35,6 +36,7 @@ class Needs(Stored, frozen=True, kw_only=True):
     stand_ins: tuple[DottedName, ...] = ()
     no_ops: tuple[DottedName, ...] = ()
     operators: tuple[DottedName, ...] = ()
+    triton_flags: tuple[DottedName, ...] = ()
 
     def leaves_out(self, name: str) -> bool:
         """Whether a package is left out. `name` is normalised, and a package that is added is never left out."""
@@ -53,6 +55,7 @@ class Needs(Stored, frozen=True, kw_only=True):
             stand_ins=self.stand_ins + inherited.stand_ins,
             no_ops=self.no_ops + inherited.no_ops,
             operators=self.operators + inherited.operators,
+            triton_flags=self.triton_flags + inherited.triton_flags,
         )
 
     def _replaces(self, name: str) -> bool:

@@ -21,6 +21,7 @@ from backport_harness.unbuilt.libraries import prepare_libraries
 from backport_harness.unbuilt.notes import NOTES, StandInUsed
 from backport_harness.unbuilt.operators import watch_operators
 from backport_harness.unbuilt.stand_in import Scope
+from backport_harness.unbuilt.triton_flags import TritonFlags
 
 __all__ = ["StandInUsed", "install", "prepare_libraries", "substitutions", "take_uses"]
 
@@ -45,7 +46,7 @@ def apply(spec: Mapping[str, Any], root: Path, folder: Path) -> None:
     prepare_libraries()
     sys.meta_path.insert(0, Distributions(spec.get("distributions", {})))
     scope = Scope((f"{root}/", f"{root.resolve()}/"), spec.get("no_ops", ()))
-    answer_imports(scope, spec.get("stand_ins", ()))
+    answer_imports(scope, spec.get("stand_ins", ()), TritonFlags(spec.get("triton_flags", ())).set_in)
     watch_operators(scope, spec.get("operators", ()))
 
 

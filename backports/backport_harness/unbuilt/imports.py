@@ -11,7 +11,7 @@ import builtins
 import functools
 import importlib.util
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import FrameType
@@ -23,10 +23,8 @@ from backport_harness.unbuilt.stand_in import Scope, StandIn, member_of
 _CATCH_IMPORT_ERRORS = {"ModuleNotFoundError", "ImportError", "Exception", "BaseException"}
 
 
-def answer_imports(scope: Scope, modules: Collection[str]) -> None:
-    """`modules` are globs of the names that get a stand-in."""
-    if not modules:
-        return
+def answer_imports(scope: Scope, modules: Collection[str], imported: Callable[[object], None]) -> None:
+    """`modules` are globs of the names that get a stand-in. `imported` gets each real module that a statement names."""
     absent = _Absent(scope, modules)
     real_import = builtins.__import__
 
@@ -48,6 +46,7 @@ def answer_imports(scope: Scope, modules: Collection[str]) -> None:
             # Without this frame, the traceback ends at the import statement, as it otherwise would.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
+        imported(module if fromlist or level else sys.modules.get(name))
         if fromlist and absent.within_packages:
             absent.complete(module, fromlist, sys._getframe(1))
         return module

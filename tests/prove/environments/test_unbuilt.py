@@ -10,6 +10,7 @@ import pytest
 SPEC = {
     "stand_ins": ["gpu_ops", "mill._C", "colorsys"],
     "no_ops": ["gpu_ops.shutdown"],
+    "triton_flags": ["probe.HAS_TRITON"],
     "operators": ["_C*"],
     "distributions": {"Mill": "1.5+cpu"},
     "variables": {"MILL_ON_CPU": "1"},
@@ -158,6 +159,13 @@ def test_a_child_process_gets_the_levers_and_its_uses_count(run):
             return subprocess.run(command, env=env, capture_output=True, text=True).stdout
     """
     assert run(engine, "mill.in_child()", **{"sitecustomize.py": "OWN = 7"}) == ("1.5+cpu 1 7\n", ["gpu_ops.norm"])
+
+
+@pytest.mark.parametrize("interpreted", [False, True])
+def test_a_triton_flag_follows_the_interpreter(run, monkeypatch, interpreted):
+    monkeypatch.setenv("TRITON_INTERPRET", str(int(interpreted)))
+    probe = {"probe.py": "HAS_TRITON = False"}
+    assert run("from probe import HAS_TRITON", "mill.HAS_TRITON", **probe) == (interpreted, [])
 
 
 def test_unbuilt_operators_and_torchvision_beside_the_real_torch(run):

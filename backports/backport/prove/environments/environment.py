@@ -83,6 +83,7 @@ def _environment(
         "stand_ins": list(needs.stand_ins),
         "no_ops": list(needs.no_ops),
         "operators": list(needs.operators),
+        "triton_flags": list(needs.triton_flags),
     }
     return Environment(
         python=python,
