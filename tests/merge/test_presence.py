@@ -127,6 +127,14 @@ PYTHON_DISGUISES = {
     "else": as_function("if math.NEW:\n{deep_good}else:\n{deep_bad}"),
     "if": as_function("if math.OLD:\n{deep_bad}else:\n{deep_good}"),
     "except": as_function("try:\n    import fast\n{deep_good}except ImportError:\n{deep_bad}"),
+    "renamed, in both branches": lambda path, base, fixed: {
+        path: as_function("if math.NEW:\n{deep_good}else:\n{deep_bad}")(path, base, fixed)[path].replace(
+            "reserve", "claim"
+        )
+    },
+    "renamed, beside a fixed copy": lambda path, base, fixed: {
+        path: fixed.replace("reserve", "checked") + function(base).replace("reserve", "claim")
+    },
     "if False": as_function("if False:\n{deep_good}"),
     "a string": as_function("OLD = '''\n{good}'''\n\n\n{bad}"),
     "body in a string": as_body("    '''\n{good}    '''\n{bad}"),

@@ -167,3 +167,28 @@ def test_a_line_that_moved_to_the_caller_is_not_deleted(home):
 
     assert "moved" in conflicts(upstream_caller="")[0].message
     assert conflicts(upstream_caller=line) == []
+
+
+STEP = {
+    "ops.py": "def step(batch):\n    begin(batch)\n{}    run(batch)\n",
+    "ops.cu": "void step(Batch& batch) {{\n  begin(batch);\n{}  run(batch);\n}}\n",
+}
+CLEAR = {"ops.py": "    clear(batch)\n", "ops.cu": "  clear(batch);\n"}
+CONFINED = [
+    ("ops.py", "    if ROCM:\n        clear(batch)\n"),
+    ("ops.py", "    with suppress(Busy):\n        clear(batch)\n"),
+    ("ops.py", "    try:\n        clear(batch)\n    except Busy:\n        pass\n"),
+    ("ops.py", "    if not ROCM:\n        return\n    clear(batch)\n"),
+    ("ops.cu", "  if (rocm) {\n    clear(batch);\n  }\n"),
+    ("ops.cu", "  if (rocm)\n    clear(batch);\n"),
+    ("ops.cu", "#ifdef ROCM\n  clear(batch);\n#endif\n"),
+    ("ops.cu", "  if (!rocm) return;\n  clear(batch);\n"),
+]
+
+
+@each_form
+@pytest.mark.parametrize(("path", "confined"), CONFINED)
+def test_a_dropped_condition_is_not_present_without_the_code_that_it_confined(form, path, confined):
+    base, upstream = STEP[path].format(confined), STEP[path].format(CLEAR[path])
+    assert answer(form, path, base, upstream, {path: STEP[path].format("")}) != "present"
+    assert answer(form, path, base, upstream, {path: upstream.replace("begin(batch)", "begin(batch, 1)")}) == "present"

@@ -72,6 +72,8 @@ class _Search:
 
     def leftovers(self) -> Iterator[tuple[int, str]]:
         """Yields statements of the fork, each with what is wrong."""
+        for index in self._unfixed_under_other_names():
+            yield index, "the fork has renamed this function, and one that it may be has the code from before the fix"
         if len({self.old_scope is None, self.new_scope is None, self.own_scope is None}) > 1:
             return
         in_function = self.old_scope is not None and self.old_scope.is_function
@@ -97,15 +99,28 @@ class _Search:
                 if len(copies) > len(_equal_runs(base, [index], upstream, self.new)):
                     yield copies[-1]
 
+    def _unfixed_under_other_names(self) -> Iterator[int]:
+        """Yields places that stand as in the base, in functions of new names, if the fork has none of the old name."""
+        base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
+        if not self.old_scope or not self.old_scope.is_function or self.old_scope.name in fork.named:
+            return
+        above, below = self._neighbours()
+        run = [*above, *self.removed, *below]
+        run = run if len(run) > 1 else self.old
+        if not run or _equal_runs(base, run, upstream, self.new):
+            return
+        for scope in fork.scopes:
+            if scope.is_function and scope.name not in base.named and scope.name not in upstream.named:
+                yield from _equal_runs(base, run, fork, _body(fork, scope))
+
     def _unfixed_branches(self) -> Iterator[int]:
         """Yields places in another branch where the passage and its neighbours stand as they do in the base.
 
         A hunk does not show whether upstream has such a place too, so there more neighbours have to agree.
         """
         base, upstream, fork = self.sides.base, self.sides.upstream, self.sides.fork
-        above = self._context([index for index in reversed(self.old) if index < self.span.start])
-        below = self._context([index for index in self.old if index >= self.span.end])
-        run = [*reversed(above), *self.removed, *below]
+        above, below = self._neighbours()
+        run = [*above, *self.removed, *below]
         if not below or len(run) < (2 if self.file.has_images else _HUNK_CONTEXT):
             return
         places = _equal_runs(base, run, fork, self.own)
@@ -115,6 +130,11 @@ class _Search:
             following = self.own[self.own.index(place) + len(run) - len(below)]
             if any(_are_apart(fork, following, other) for other in _equal_runs(base, below[:1], fork, self.own)):
                 yield place
+
+    def _neighbours(self) -> tuple[list[int], list[int]]:
+        """Returns the statements directly above and below the passage, in source order."""
+        above = self._context([index for index in reversed(self.old) if index < self.span.start])
+        return above[::-1], self._context([index for index in self.old if index >= self.span.end])
 
     def _context(self, neighbours: list[int]) -> list[int]:
         """Returns the nearest of the passage's neighbours on one side, or as many of them as the hunks show."""

@@ -1,21 +1,28 @@
-"""Whether the fork has a hunk already, judged from upstream's fixed code instead of from the base."""
+"""Checks whether the fork has a passage already, where carrying the passage did not show that."""
 
 from __future__ import annotations
 
 import functools
+import re
 
 from backport.merge import duplicates
 from backport.merge.hunk_outcomes import PRESENT, HunkOutcome, Unsettled
 from backport.merge.passages import carry_passage
 from backport.merge.sides import FileVersions
 from backport.merge.steps import Passage
+from backport.syntax.reach import preprocessor_branches
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Scope, Source
 from backport.syntax.splices import Overlap, Splice, spliced
 
+_EXIT = re.compile(rb"\b(?:return|raise|throw|break|continue)\b")
+
 
 class PresenceCheck:
-    """A fixed fork resembles upstream more than the base, so seen from there its statements are easier to pair."""
+    """Checks whether the fork has a passage already.
+
+    It compares the fork with upstream's fixed file, not with the base, because a fixed fork is closer to that.
+    """
 
     def __init__(self, sides: FileVersions) -> None:
         self.sides = sides
@@ -26,12 +33,22 @@ class PresenceCheck:
         return FileVersions(sides.upstream, sides.base, sides.fork, sides.origins)
 
     def review(self, passage: Passage, outcome: HunkOutcome) -> HunkOutcome:
-        """The verdict, or else that the hunk is present after all, or only seems so."""
+        """Returns the outcome, corrected where the passage is present after all, or only seems to be."""
         outcome, span = self._present_after_all(passage, outcome), passage.span
-        seems_gone = outcome.is_code and span.new_start == span.new_end and not (outcome.splices or outcome.obstacle)
-        if seems_gone and duplicates.removed_code_reappears(self.sides, span):
+        if not outcome.is_code or outcome.splices or outcome.obstacle:
+            return outcome
+        if span.new_start == span.new_end and duplicates.removed_code_reappears(self.sides, span):
             return HunkOutcome(outcome.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
+        if any(map(self._is_missing, _freed_statements(self.sides, span))):
+            message = "upstream lets code run in more cases, and the fork lacks that code"
+            return HunkOutcome(outcome.lines, obstacle=Unsettled(message))
         return outcome
+
+    def _is_missing(self, index: int) -> bool:
+        """Whether the fork has neither a statement that upstream keeps nor anything in its place."""
+        sides = self.sides
+        is_paired = sides.partner(index) is not None or self._from_upstream.partner(sides.kept[index]) is not None
+        return not is_paired and not sides.room(index, index + 1)
 
     def _present_after_all(self, passage: Passage, outcome: HunkOutcome) -> HunkOutcome:
         if not outcome.is_code:
@@ -65,6 +82,7 @@ class PresenceCheck:
         return _count_occurrences(base, faulty, fork, own) <= _count_occurrences(base, faulty, upstream, scope)
 
     def _is_in_fixed_function(self, span: Edit) -> bool:
+        """Whether the fork's function of the same name has exactly the body of upstream's fixed one."""
         upstream, fork = self.sides.upstream, self.sides.fork
         scope = upstream.scope_of(span.new_start, span.new_end)
         namesakes = fork.named.get(scope.name, []) if scope and scope.head < span.new_start else []
@@ -100,8 +118,24 @@ class PresenceCheck:
         return redone is not None and redone.sketches == sides.fork.sketches
 
 
+def _freed_statements(sides: FileVersions, span: Edit) -> list[int]:
+    """Returns statements that upstream keeps while it removes the block, `#if` or `return` that confined them."""
+    base = sides.base
+    freed: list[int] = []
+    for index in (index for index in range(span.start, span.end) if index not in sides.kept):
+        if base.sketches[index].startswith((b"#if", b"#el")):
+            branches = preprocessor_branches(base)
+            freed += [one for one in range(index + 1, len(base)) if any(side == index for _, side in branches[one])]
+        elif _EXIT.search(base.shape[base.span(index)]):
+            scope = base.scope_of(index, index + 1)
+            freed += duplicates.code_statements(base, range(span.end, scope.end if scope else len(base)))[:1]
+        else:
+            freed += range(index + 1, base.statements[index].closer)
+    return [index for index in freed if index in sides.kept and not base.is_closer(index)]
+
+
 def _fork_with_passage(sides: FileVersions, passage: Passage) -> Source | None:
-    """The fork with a hunk, if all of it had to be carried."""
+    """Returns the fork with a passage carried, or None if the fork had a part of the passage or cannot take it."""
     outcome, fork = carry_passage(sides, passage), sides.fork
     if not outcome.splices or not outcome.is_whole:
         return None
