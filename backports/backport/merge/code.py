@@ -1,4 +1,4 @@
-"""The merge of source code: by lines where that is sound, and by structure where it is not."""
+"""Merges source code by lines and by statements, and picks for each group of hunks the result that can be trusted."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MOVED_FROM_LINES = 40
 def merge_code(
     base: Source, upstream: Source, fork: Source, by_lines: list[HunkOutcome], is_gone: Callable[[bytes], bool]
 ) -> tuple[FileVersions, list[HunkGroup]]:
-    """The sides in the fork's names, and the verdicts."""
+    """Returns the three versions with the fork's names in them, and the outcome of each group of hunks."""
     if fork.data in (base.data, upstream.data):
         sides = FileVersions(base, upstream, fork)
         is_code = any(changes_code(sides, passage) for passage in sides.passages)
@@ -49,7 +49,7 @@ def merge_code(
 def _aligned_groups(
     by_lines: list[HunkOutcome], by_structure: list[HunkOutcome]
 ) -> Iterator[tuple[list[HunkOutcome], list[HunkOutcome]]]:
-    """Cut both lists where they agree on which line of upstream follows which of the base."""
+    """Yields the outcomes by lines and by structure in groups that cover the same part of upstream's change."""
     tagged = [(outcome, side) for side, outcomes in enumerate((by_lines, by_structure)) for outcome in outcomes]
     group: tuple[list[HunkOutcome], list[HunkOutcome]] = [], []
     shifts, end = [0, 0], -1
@@ -66,6 +66,7 @@ def _aligned_groups(
 def _choose_outcomes(
     sides: FileVersions, by_lines: list[HunkOutcome], by_structure: list[HunkOutcome]
 ) -> list[HunkOutcome]:
+    """Returns the outcomes by lines, as git has them, unless those by structure show them to be wrong or stuck."""
     if not by_structure or not by_lines:
         return by_lines
     obstacles = [outcome.obstacle for outcome in by_structure if outcome.obstacle]
@@ -96,6 +97,7 @@ def _is_in_quoted_copy(sides: FileVersions, outcome: HunkOutcome) -> bool:
 
 
 def _has_moved(outcome: HunkOutcome, by_lines: list[HunkOutcome]) -> bool:
+    """Whether a hunk lands far from where the merge by lines looked for it."""
     return any(
         not by_lines[0].place[0] - _MOVED_FROM_LINES <= one.start <= by_lines[-1].place[1] + _MOVED_FROM_LINES
         for one in outcome.splices
@@ -103,7 +105,7 @@ def _has_moved(outcome: HunkOutcome, by_lines: list[HunkOutcome]) -> bool:
 
 
 def _overrules_line_merge(sides: FileVersions, outcome: HunkOutcome) -> bool:
-    """Lines that merge cleanly may still repeat what is there, use a stale name or have the wrong indentation."""
+    """Whether a clean merge by lines would repeat the fork's code, use a stale name or indent wrongly."""
     if outcome.rule == "renamed" or outcome.has_some:
         return True
     if outcome.rule == PRESENT:

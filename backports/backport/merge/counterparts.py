@@ -53,7 +53,7 @@ def likeness(old: Source, i: int, new: Source, j: int) -> float:
 
 
 def closer_of(old: Source, index: int, new: Source, opener: int | None) -> int | None:
-    """The end of a block goes with its beginning, of which `opener` is the partner."""
+    """Returns the partner of a block's end, given `opener`, the partner of the block's beginning."""
     closer = -1 if opener is None else new.statements[opener].closer
     return closer if closer >= 0 and new.is_closer(closer) == old.is_closer(index) else None
 
@@ -63,9 +63,10 @@ def body_sketches(source: Source, scope: Scope) -> list[bytes]:
 
 
 class Counterparts:
-    """Definitions are paired by name, or else by body, wherever they stand; statements only within such a pair.
+    """Pairs the definitions and statements of two versions of a file.
 
-    So a function that moved is followed, and its twin is never taken for it.
+    Definitions are paired by name, or else by body, wherever they stand. Statements are paired only within such a pair,
+    so a function that moved is followed, and a look-alike is never taken for it.
     """
 
     def __init__(self, old: Source, new: Source) -> None:
@@ -74,7 +75,7 @@ class Counterparts:
         self._windows: dict[int, tuple[dict[int, int], list[int], Pairing]] = {}
 
     def partner(self, index: int) -> int | None:
-        """The place before the first statement and that after the last have partners too."""
+        """Returns the new file's version of a statement, or None. The places before and after the file pair too."""
         if not 0 <= index < len(self.old):
             return -1 if index < 0 else len(self.new)
         if self.old.is_closer(index):
@@ -91,6 +92,7 @@ class Counterparts:
         return found if found is not None and self.new.scope_of(found, found + 1) is other else None
 
     def scope(self, scope: Scope) -> Scope | None:
+        """Returns the new file's version of a definition, or None."""
         if scope.head not in self._scopes:
             self._scopes[scope.head] = self._find(scope)
         return self._scopes[scope.head]
@@ -202,7 +204,7 @@ def best_match(source: Source, scope: Scope, other: Source, candidates: list[Sco
 
 
 def _same_but_for_names(old: list[bytes], new: list[bytes]) -> float:
-    """Long bodies that differ in a word or two, however often, pass narrowly."""
+    """Returns the lowest passing score for two bodies that differ only in one name, and 0 for others."""
     left, right = (_WORDS.findall(b" ".join(sketches)) for sketches in (old, new))
     if len(old) < 3 or len(left) != len(right):
         return 0

@@ -30,7 +30,7 @@ def code_statements(source: Source, indices: range) -> list[int]:
 
 
 def is_in_place(sides: FileVersions, span: Edit) -> bool:
-    """Whether the fork has, between the same neighbours, what upstream leaves there and nothing that it removes."""
+    """Whether the fork has upstream's new statements between the same neighbours, and none that upstream removes."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     room = sides.room(span.start, span.end)
     new = code_statements(upstream, range(span.new_start, span.new_end))
@@ -85,7 +85,7 @@ def _is_anchored(sides: FileVersions, span: Edit) -> bool:
 
 
 def _nested_alike(sides: FileVersions, new: list[int], found: list[int]) -> bool:
-    """The same statements in another block are other code."""
+    """Whether each of the fork's statements stands in the block that upstream has it in."""
     upstream, fork = sides.upstream, sides.fork
     pairs = dict(zip(new, found, strict=True))
     for j, k in pairs.items():
@@ -171,6 +171,7 @@ def _children(source: Source, block: int) -> dict[bytes, int]:
 
 
 def _is_definition_heading(source: Source, index: int) -> bool:
+    """Whether a statement is the first line of a function or class, or a decorator above it."""
     scope = source.scope_of(index, index + 1)
     return scope is not None and index <= scope.head
 
@@ -189,6 +190,7 @@ def _share_in_common(sides: FileVersions, new: int, own: int) -> float:
 
 
 def _same_block(sides: FileVersions, new: int, own: int) -> bool:
+    """Whether a statement and the block that it opens are the same code upstream and in the fork."""
     upstream, fork = sides.upstream, sides.fork
     return list(map(upstream.key, _with_its_block(upstream, new))) == list(map(fork.key, _with_its_block(fork, own)))
 
@@ -213,7 +215,10 @@ def _order_is_irrelevant(sides: FileVersions, span: Edit, own: int, found: dict[
 
 
 def _are_independent(source: Source, one: Iterable[int], other: Iterable[int]) -> bool:
-    """A call that is made for its effect, such as a barrier or a lock, bears on code that shares no name with it."""
+    """Whether two runs of statements can swap places: they share no name, and neither leaves the block.
+
+    A call that is made for its effect, such as a barrier or a lock, depends on all code around it.
+    """
     left, right = ([source.shape[source.span(index)] for index in indices] for indices in (one, other))
     calls = filter(None, map(_BARE_CALL.match, left + right))
     if any(call[1] not in source.lexicon.keywords for call in calls):

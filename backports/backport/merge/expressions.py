@@ -92,7 +92,7 @@ class ExpressionMerge:
     def _change_list(
         self, old: Atom, new: Atom, own: Atom, ours: dict[int, int], edit: Edit, kept: list[int | Phrase]
     ) -> None:
-        """Remove and insert elements in `kept`, which lists the fork's by number and upstream's as they are."""
+        """Removes and inserts elements in `kept`, which lists the fork's by number and upstream's as they are."""
         low = next((ours[index] for index in reversed(range(edit.start)) if index in ours), -1)
         high = next((ours[index] for index in range(edit.end, len(old.phrases)) if index in ours), len(own.phrases))
         paired = set(ours.values())
@@ -191,7 +191,7 @@ class ExpressionMerge:
             raise Unsettled
 
     def _separator(self, group: Atom) -> bytes:
-        """A list with an element on each line stays so."""
+        """Returns what goes between two elements. A list with an element on each line stays so."""
         phrases = group.phrases
         starts = [self.fork[self.fork.rfind(b"\n", 0, one.start) + 1 : one.start] for one in phrases[-3:]]
         broken = group.bracket and not any(start.strip() for start in starts[len(phrases) in (2, 3) :])
@@ -209,7 +209,7 @@ class ExpressionMerge:
                 raise
 
     def _merge_wrapped(self, old: Phrase, new: Phrase, own: Phrase) -> bool:
-        """The fork put an expression inside a call, and upstream edits what is between the expression's brackets."""
+        """Carries an edit between an expression's brackets, after the fork put that expression inside a call."""
         edited = [(one, other) for one, other in zip(old.atoms, new.atoms, strict=False) if one.key != other.key]
         if len(old.atoms) != len(new.atoms) or len(edited) != 1 or not edited[0][0].bracket:
             return False
@@ -251,7 +251,7 @@ class ExpressionMerge:
         theirs: dict[int, int],
         ours: dict[int, int],
     ) -> None:
-        """Stops at `await f(k)` and `f(k)[0]`, and at two negations in one condition, which may undo each other."""
+        """Raises `Unsettled` if both sides apply an operator to one operand, or each negates a term."""
         edits = _unpaired(theirs, len(old), len(new))
         shared = [(edit[:2], _keys(new[edit.new_start : edit.new_end])) for edit in edits]
         own_edits = [
@@ -267,7 +267,7 @@ class ExpressionMerge:
             raise Unsettled("upstream and the fork negate different terms of one condition")
 
     def _edits_collide(self, old: Sequence[Atom], edit: Edit, other: Edit) -> bool:
-        """Edits that merely touch collide too, unless a line ends between them."""
+        """Whether two edits overlap. Those that merely touch do too, unless a line of C ends between them."""
         if edit.start > other.end or other.start > edit.end:
             return False
         seam = edit.end if edit.end == other.start else edit.start if edit.start == other.end else 0
@@ -276,7 +276,7 @@ class ExpressionMerge:
         return self.lexicon.indented or b"\n" not in self.base[old[seam - 1].end : old[seam].start]
 
     def _replace_atoms(self, new: Sequence[Atom], own: Sequence[Atom], ours: dict[int, int], edit: Edit) -> None:
-        """An insertion or a removal takes the space on one side with it."""
+        """Carries one edit of tokens. An insertion or a removal takes the space on one side with it."""
         if edit.start < edit.end:
             first, last = ours[edit.start], ours[edit.end - 1] + 1
         else:

@@ -19,7 +19,7 @@ from backport.syntax.tokens import lexicon_of
 
 
 def merge_change(change: Change, tree: Tree) -> Merged:
-    """With no files and no conflicts in the answer, the tree has the change already."""
+    """Returns the tree's files with the change, and the conflicts. With neither, the tree has the change already."""
     merge = _ChangeMerge(change, tree)
     # Files that leave go first, since another may take their place. New ones go last, to follow those that moved.
     for file in sorted(change.files, key=lambda file: (file.new_path is not None, file.old_path is None)):
@@ -28,7 +28,7 @@ def merge_change(change: Change, tree: Tree) -> Merged:
 
 
 class _ChangeMerge:
-    """As in git, every source is read from the tree as it was before the change."""
+    """The state of one merge. As in git, every source is read from the tree as it was before the change."""
 
     def __init__(self, change: Change, tree: Tree) -> None:
         self.change, self.tree = change, tree
@@ -41,6 +41,7 @@ class _ChangeMerge:
         self.seen: list[SeenInFork] = []
 
     def finish(self) -> Merged:
+        """Places the edits that found no place in their own file, and decides whether the change was present."""
         for file, text in self.unplaced:
             self._edit_elsewhere(file, text)
         merged = self.merged
@@ -74,6 +75,7 @@ class _ChangeMerge:
         return True
 
     def carry(self, file: FileChange) -> None:
+        """Carries the change to one file, or puts it aside for `finish` if its code is not in that file."""
         if file.old_path is None:
             self._create(file)
         elif file.new_path is None:
@@ -140,7 +142,7 @@ class _ChangeMerge:
             self._record_text(file, file.path, current, text)
 
     def _edit_elsewhere(self, file: FileChange, text: TextMerge | None) -> None:
-        """For a file that the fork lacks, or that lacks some of the code. Its definitions may be in other files."""
+        """Carries a file's edits into the other files that have its definitions. `text` is the attempt in place."""
         current = self._current(file.path) if text else None
         parts = self.moves.definitions(file, current.data if current else None)
         if parts and not any(path in self.merged.regions for path in parts):
@@ -176,6 +178,7 @@ class _ChangeMerge:
         self._record_text(file, path, current, text)
 
     def _record_text(self, file: FileChange, path: str, current: File, text: TextMerge) -> None:
+        """Adds one file's merged text and mode to the result, or its conflicts."""
         self.merged.hunks += text.hunks
         data = text.data
         if data is None:

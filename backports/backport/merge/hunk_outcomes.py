@@ -1,4 +1,4 @@
-"""What the rules answer: replacements in the fork's text, or a reason to stop."""
+"""The outcome of one hunk: replacements in the fork's text, or a reason to stop."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ SKIPPED = "skipped"
 
 
 class Unsettled(Exception):
-    """A rule cannot go on without guessing. It never leaves the merge, whose answer is a conflict."""
+    """Raised where a rule would have to guess. The merge catches it and reports a conflict."""
 
     def __init__(self, message: str = "upstream and the fork changed the same code", kind: str = "conflict") -> None:
         super().__init__(message)
@@ -46,17 +46,18 @@ class HunkOutcome:
 
 @dataclass(frozen=True)
 class HunkGroup:
-    """A part of upstream's change: how the merge by lines sees it, and the verdicts that count."""
+    """Hunks that are settled together: their outcomes in the merge by lines, and the outcomes that were chosen."""
 
     by_lines: list[HunkOutcome]
     chosen: list[HunkOutcome]
 
     @property
     def stuck(self) -> list[HunkOutcome]:
+        """The chosen outcomes that are conflicts."""
         return [outcome for outcome in self.chosen if outcome.obstacle]
 
     def without_judgement(self, reason: str) -> HunkGroup:
-        """A conflict, if it took more than the merge by lines."""
+        """Returns the group as a conflict with this reason, unless the merge by lines settled all of it."""
         if self.stuck or all(outcome.rule == LINES or not outcome.splices for outcome in self.chosen):
             return self
         return HunkGroup(self.by_lines, [HunkOutcome(self.chosen[0].lines, obstacle=Unsettled(reason))])

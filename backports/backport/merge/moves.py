@@ -37,7 +37,7 @@ class Moves:
         self._namesakes: dict[str, list[str]] = {}
 
     def file(self, file: FileChange) -> str | None:
-        """The one file of the fork that is much like a file which it lacks: of the same name, or else of any."""
+        """Returns the one file of the fork that is much like a file which it lacks, preferring the same name."""
         path = file.old_path or file.path
         images = [image for image in (file.old, file.new) if image and not is_binary(image)]
         if not images or file.old_mode == SYMLINK:
@@ -69,6 +69,7 @@ class Moves:
         return self.upstream.read(theirs) if self.upstream and theirs else None
 
     def _most_alike(self, path: str, images: list[bytes], paths: Iterable[str]) -> str | None:
+        """Returns the one path whose content is clearly most like one of the images, or None."""
         candidates = [one for one in paths if one not in self.named and _may_hold(one, path)]
         candidates = [one for one in candidates if self._upstream_path(one) is None]
         candidates.sort(key=lambda one: -similarity(path, one))
@@ -131,6 +132,7 @@ class Moves:
         return homes[0] if len(homes) == 1 else None
 
     def _is_twin(self, path: str, source: Source, scope: Scope) -> bool:
+        """Whether upstream has the definition in that file too, so that it is a look-alike and did not move."""
         file = self.upstream_file(path)
         return file is not None and scope.name in read_source(source.lexicon, file.data).named
 

@@ -1,4 +1,4 @@
-"""Carry one hunk of statements into the fork."""
+"""Carries one passage, a run of statements that upstream changes, into the fork."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _SpliceAndRule = tuple[Splice | None, str]
 
 
 def carry_passage(sides: FileVersions, passage: Passage) -> HunkOutcome:
+    """Returns the passage's outcome: the splices that carry it, that it is present, or why it cannot be carried."""
     is_code = changes_code(sides, passage)
     try:
         if is_code and duplicates.is_in_place(sides, passage.span):
@@ -65,6 +66,7 @@ def changes_code(sides: FileVersions, passage: Passage) -> bool:
 
 
 def _changes_block(sides: FileVersions, step: StatementChange) -> bool:
+    """Whether upstream moves a statement into another block."""
     if not step.edits:
         return False
     parent = sides.base.statements[step.span.start].parent
@@ -72,7 +74,7 @@ def _changes_block(sides: FileVersions, step: StatementChange) -> bool:
 
 
 def _require_same_nesting(sides: FileVersions, passage: Passage) -> None:
-    """Where upstream moves statements into a block or out of it, nothing of the fork's may stand among them."""
+    """Raises `Unsettled` if upstream moves statements to another block and the fork's own stand among them."""
     for step in passage.steps:
         index = step.span.start
         if not sides.base.lexicon.indented:
@@ -86,6 +88,7 @@ def _require_same_nesting(sides: FileVersions, passage: Passage) -> None:
 
 
 def _carry_edit(sides: FileVersions, step: StatementChange) -> _SpliceAndRule:
+    """Carries upstream's edit of one statement that stays."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     index, new = step.span.start, step.span.new_start
     shifts = base.indent(index) != upstream.indent(new)
@@ -133,6 +136,7 @@ def _is_at_new_depth(sides: FileVersions, index: int, new: int, own: int) -> boo
 
 
 def _carry_replacement(sides: FileVersions, step: StatementChange) -> _SpliceAndRule:
+    """Carries statements that upstream inserts, removes or replaces as a whole."""
     base, upstream, span = sides.base, sides.upstream, step.span
     old, new = range(span.start, span.end), range(span.new_start, span.new_end)
     lines = upstream.lines[step.lines.new_start : step.lines.new_end]
@@ -160,7 +164,7 @@ def _carry_replacement(sides: FileVersions, step: StatementChange) -> _SpliceAnd
 
 
 def _carry_comment(sides: FileVersions, step: StatementChange, margin: Margin) -> _SpliceAndRule:
-    """Comments go with the statement below them, or else stay after the one above."""
+    """Carries a change of comments. They go with the statement below, or else stay after the one above."""
     after, before = sides.partner(step.span.end), sides.partner(step.span.start - 1)
     if after is None and (before is None or sides.base.lines[step.lines.end - 1].strip()):
         return None, SKIPPED

@@ -20,7 +20,7 @@ _EXIT = re.compile(rb"\s*(?:return|raise|throw|break|continue|goto)\b")
 
 
 def missing_code_reason(sides: FileVersions, index: int) -> Unsettled:
-    """Why a statement of the base has no partner."""
+    """Returns the reason why the fork has no version of a statement of the base."""
     scope = sides.base.scope_of(index, index + 1)
     lost = None
     while scope and sides.counterparts.scope(scope) is None:
@@ -33,7 +33,7 @@ def missing_code_reason(sides: FileVersions, index: int) -> Unsettled:
 
 
 def unambiguous_partner(sides: FileVersions, index: int) -> int:
-    """The fork's version of a statement. One that occurs repeatedly needs its surroundings to single it out."""
+    """Returns the fork's version of a statement. Raises `Unsettled` if there is none, or a second that fits as well."""
     base, fork = sides.base, sides.fork
     own = sides.partner(index)
     if own is None:
@@ -58,7 +58,7 @@ def _neighbourhood(index: int, length: int) -> range:
 
 
 def _agreeing_neighbours(sides: FileVersions, index: int, own: int) -> int:
-    """How much speaks for two statements being the same one: the block, and the neighbour on each side."""
+    """Counts how many of two statements' surroundings agree: the block, and the neighbour on each side."""
     base, fork = sides.base, sides.fork
     pairs = [(base.statements[index].parent, fork.statements[own].parent), (index - 1, own - 1), (index + 1, own + 1)]
     return sum(
@@ -99,7 +99,7 @@ def insertion_point(sides: FileVersions, span: Edit) -> int:
 
 
 def _place_before_sibling(sides: FileVersions, span: Edit) -> int:
-    """The fork lacks the block, and has the very statement that the new ones precede. They go where that stands."""
+    """Returns the place for new statements whose block the fork lacks: before the statement that they precede."""
     base, upstream, fork = sides.base, sides.upstream, sides.fork
     after = sides.partner(span.end)
     is_sibling = (
@@ -118,7 +118,7 @@ def _place_before_sibling(sides: FileVersions, span: Edit) -> int:
 
 
 def _require_anchor(sides: FileVersions, index: int, contested: bool) -> None:
-    """A neighbour that alone fixes a place has to be beyond doubt."""
+    """Raises `Unsettled` unless a neighbour, which alone decides the place, is paired beyond doubt."""
     if 0 <= index < len(sides.base):
         own = unambiguous_partner(sides, index)
         if contested and sides.base.is_closer(index) and sides.base.sketches[index] != sides.fork.sketches[own]:
@@ -126,11 +126,12 @@ def _require_anchor(sides: FileVersions, index: int, contested: bool) -> None:
 
 
 def follows_exit(source: Source, index: int) -> bool:
+    """Whether the statement above is a `return`, a `raise` or the like."""
     return index > 0 and _EXIT.match(source.code, source.span(index - 1).start, source.span(index - 1).stop) is not None
 
 
 def _is_else(source: Source, index: int) -> bool:
-    """Nothing may come between an `if` and its `else`, which in C needs no block."""
+    """Whether a statement begins with `else`. Nothing may come between that and its `if`."""
     return index < len(source) and _ELSE.match(source.shape[source.span(index)]) is not None
 
 
@@ -142,7 +143,7 @@ def _only_defines(source: Source, indices: range) -> bool:
 
 
 def _place_among_definitions(sides: FileVersions, span: Edit, block: int) -> int:
-    """Whole definitions mean the same on either side of the fork's own, so they go beside upstream's neighbour."""
+    """Returns the place for whole definitions: beside upstream's neighbour, since their order does not matter."""
     fork = sides.fork
     before, after = sides.partner(span.start - 1), sides.partner(span.end)
     room = sides.room(span.start, span.end)

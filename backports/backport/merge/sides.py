@@ -11,6 +11,12 @@ from backport.syntax.source import Source
 
 
 class FileVersions:
+    """The base, upstream's fixed file and the fork's, with their statements paired.
+
+    `kept` maps a statement of the base to upstream's version of it, `origins` is the reverse, and `partner` gives the
+    fork's version. `passages` are the runs of statements that the fix changes.
+    """
+
     def __init__(self, base: Source, upstream: Source, fork: Source, kept: dict[int, int] | None = None) -> None:
         self.base, self.upstream, self.fork = base, upstream, fork
         self.kept = pair_statements(base, upstream) if kept is None else kept
@@ -30,20 +36,26 @@ class FileVersions:
         return index
 
     def room(self, start: int, end: int) -> range:
-        """The fork's statements between those that surround a stretch of the base. It runs backwards after a move."""
+        """Returns the fork's statements between the partners of those around `start` to `end` of the base.
+
+        The range runs backwards if the fork has the two neighbours in the other order.
+        """
         low, high = self.partner(self.nearest(start - 1, -1)), self.partner(self.nearest(end, 1))
         assert low is not None and high is not None
         return range(low + 1, high)
 
     def margin(self, index: int, own: int) -> Margin:
-        """From a statement of the base and the fork's version of it."""
+        """Returns the change of indentation from a statement of the base to the fork's version of it."""
         base, fork = self.base, self.fork
         return Margin(
             base.indent(index), fork.indent(own), base.indent_unit or self.upstream.indent_unit, fork.indent_unit
         )
 
     def margin_near(self, index: int, indent: bytes) -> Margin:
-        """For lines that upstream puts before a statement of the base: from the nearest one at their level or above."""
+        """Returns the change of indentation for lines that upstream puts before a statement of the base.
+
+        It is taken from the nearest paired statement that is indented no deeper than the new lines.
+        """
         base = self.base
         candidates = [index - 1, index, base.block_at(index), self.nearest(index - 1, -1), self.nearest(index, 1)]
         usable = [

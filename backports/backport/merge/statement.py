@@ -1,4 +1,4 @@
-"""One statement that upstream edits: its code, then its comments."""
+"""Merges one statement that upstream edits: first its code, then its comments."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
 
 
 def _merge_macro_rows(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes | None:
-    """A C statement with a macro or a condition on each line is a list without commas. Its rows may be adjacent."""
+    """Merges a C statement that has a macro or a condition on each line, as a list. Returns None for others."""
     old, new, own = map(split_lines, (base, upstream, fork))
     theirs, ours = diff(old, new), diff(old, own)
     for edit in reversed(theirs):
@@ -69,7 +69,7 @@ def _merge_macro_rows(lexicon: Lexicon, base: bytes, upstream: bytes, fork: byte
 
 
 def _edit_in_fork_layout(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes) -> bytes:
-    """A small edit is made within the fork's layout. After a large one, upstream's layout is the better guide."""
+    """Returns the fork's layout with a small edit made in it, or upstream's text after a large edit."""
     try:
         merge = ExpressionMerge(lexicon, base, upstream, fork)
         text = merge.text
@@ -81,7 +81,7 @@ def _edit_in_fork_layout(lexicon: Lexicon, base: bytes, upstream: bytes, fork: b
 
 
 def _require_both_edits(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, merged: bytes) -> None:
-    """A true merge has both sides' edits, so carrying either into it again changes nothing."""
+    """Raises `Unsettled` unless the result has both sides' edits, so that carrying either again changes nothing."""
     if not _has_same_structure(lexicon, merged, fork):
         raise Unsettled
     if any(ExpressionMerge(lexicon, base, side, merged, merged=True).splices for side in (upstream, fork)):

@@ -50,7 +50,11 @@ class Merged:
 
 @dataclass(frozen=True)
 class SeenInFork:
-    """What a merge saw of the change in the fork. Code is all but comments, docstrings and layout."""
+    """What a merge saw of the change in the fork. Code is all but comments, docstrings and layout.
+
+    `lacked_code`: some of the change's code had to be carried. `had_code`: some was there already. `had_any`: some part
+    was there already, if only a comment.
+    """
 
     lacked_code: bool
     had_code: bool

@@ -63,14 +63,14 @@ def _search(fork: ForkLines, shape: Shape, scope: Scope, expected: int) -> Choic
 
 
 def _is_more_than_chance(shape: Shape, scope: Scope, site: HunkSite, expected: int) -> bool:
-    """A few short lines fit by chance, so they count only where the hunk is expected or in its own function."""
+    """Whether a fit counts. A few short lines do only where the hunk is expected, or in its own function."""
     worth = sum(map(weight, shape.new if site.is_present else shape.old))
     needed = FULL_WEIGHT if site.is_present and not shape.has_context and not scope.is_function else 1
     return site.start == expected or worth >= needed
 
 
 def _changed_twins(fork: ForkLines, shape: Shape, spans: list[Span], site: HunkSite, expected: int) -> list[HunkSite]:
-    """If the fork edited the code that the hunk is meant for, an untouched twin elsewhere is the only exact fit."""
+    """Returns a place nearer to the hunk's line that may be its code, edited, while a look-alike fits exactly."""
     distance = abs(site.start - expected)
     if distance < site.end - site.start or not shape.has_context:
         return []
@@ -82,7 +82,7 @@ def _changed_twins(fork: ForkLines, shape: Shape, spans: list[Span], site: HunkS
 
 
 def _settle_by_order(choices: list[Choice]) -> list[Choice]:
-    """Hunks keep their order, which settles twins that both change, or that lie on either side of another hunk."""
+    """Rules out sites that would put the hunks out of order, which tells look-alikes apart."""
     lowest: list[int] = []
     floor = -1
     for choice in choices:
@@ -104,7 +104,7 @@ def _settle_by_order(choices: list[Choice]) -> list[Choice]:
 
 
 def _settle_by_neighbours(fork: ForkLines, choices: list[Choice]) -> list[Choice]:
-    """Without context, a hunk's distance from the hunks around it may be all there is."""
+    """Places hunks that have no context by their distance from the hunks around them."""
     above: list[int | None] = [None]
     for choice in choices:
         site, shape = choice.site, choice.shape
@@ -122,7 +122,7 @@ def _settle_by_neighbours(fork: ForkLines, choices: list[Choice]) -> list[Choice
 
 
 def _sites_without_context(fork: ForkLines, choice: Choice, above: int | None, below: int | None) -> list[HunkSite]:
-    """`above` and `below` are how far the nearest placed hunks have moved."""
+    """Returns the sites of a hunk without context. `above` and `below` are how far its neighbours have moved."""
     shape = choice.shape
     start = shape.start + (above or 0)
     growth = len(shape.new) - len(shape.old)

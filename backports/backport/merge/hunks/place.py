@@ -180,7 +180,7 @@ class _Placer:
         return _Replacement(site.start, site.end, regions, choice, results, merged.seen)
 
     def _objection_from_nearby_lines(self, shape: Shape, site: HunkSite, merged: bytes) -> str | None:
-        """The merge saw only part of the file, so what it concluded must not be belied just outside."""
+        """Returns a reason to distrust a merge that saw only the site, if the lines just outside give one."""
         around = [(max(site.start - _NEARBY, 0), site.start), (site.end, site.end + _NEARBY)]
         before = {loose(line) for line in self.fork.lines[site.start : site.end]}
         after = {loose(line) for line in merged.split(b"\n")}
@@ -203,7 +203,7 @@ class _Placer:
         return replace(conflict, definition=definition, base_lines=(shape.start + first, shape.start + last))
 
     def _with_fork_endings(self, lines: list[bytes], shape: Shape, site: HunkSite) -> list[bytes]:
-        """With the fork's line endings. If the hunk's old side has them already, its own are meant as they are."""
+        """Returns lines with the fork's line endings, unless the hunk's old side has those already."""
         there = self.fork.lines[site.start : site.end]
         if shape.old and there == shape.old:
             return lines
@@ -235,7 +235,7 @@ def _why_unplaced(choice: Choice) -> str:
 
 
 def _with_line_breaks(regions: list[bytes | Conflict], ending: bytes) -> Regions:
-    """A line that was last in its file needs an ending once something follows it."""
+    """Returns the regions with a line ending after a line that was last in its file and no longer is."""
     filled = [region for region in regions if region != b""]
     return tuple(
         region + ending if isinstance(region, bytes) and region != codecs.BOM_UTF8 and region[-1:] != b"\n" else region
