@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from backport.merge.arguments import element_name, require_same_positions
 from backport.merge.hunk_outcomes import Unsettled, WouldMisread
 from backport.merge.lines import merge_lines
 from backport.merge.pairing import ALIKE, Pairing, similarity
@@ -18,8 +19,6 @@ _WORDS = re.compile(rb"\w+")
 _COMPARISONS = frozenset(b"< <= > >= == != not !".split())
 _ARITHMETIC = frozenset(b"+ - * / // % << >>".split())
 _NEGATIONS = frozenset((b"not", b"!"))
-# What the first argument of these means depends on how many follow.
-_READ_BY_COUNT = frozenset(b"range xrange prange arange static_range slice islice randrange randint".split())
 _CLAUSE_ENDS = frozenset(b"and or && || if else for ? : ; =".split())
 
 
@@ -74,7 +73,7 @@ class ExpressionMerge:
         for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
             self._change_list(old, new, own, ours, edit, kept)
         if not self.merged and own.callee and not self.fork.lstrip().startswith((b"def ", b"async def ", b"class ")):
-            _require_same_positions(old, new, own, theirs, ours, kept)
+            require_same_positions(old, new, own, theirs, ours, kept)
         if kept != list(range(len(own.phrases))):
             self.changed_a_list = True
             self._rewrite_list(own, new, kept)
@@ -83,9 +82,9 @@ class ExpressionMerge:
         """The fork's version of an element, which may have moved if it has a name."""
         if index in ours:
             return own.phrases[ours[index]]
-        name = _element_name(old.phrases[index])
+        name = element_name(old.phrases[index])
         for phrase in own.phrases:
-            if (name and name == _element_name(phrase)) or phrase.key == edited.key:
+            if (name and name == element_name(phrase)) or phrase.key == edited.key:
                 return phrase
         raise Unsettled
 
@@ -119,7 +118,7 @@ class ExpressionMerge:
         elsewhere = [one for k, one in enumerate(own.phrases) if k not in paired]
         for phrase in wanted[:]:
             if match := next((one for one in elsewhere if _same_element(one, phrase)), None):
-                if match.key != phrase.key or not (match in fork_added or unordered or _element_name(phrase)):
+                if match.key != phrase.key or not (match in fork_added or unordered or element_name(phrase)):
                     raise Unsettled
                 wanted.remove(phrase)
                 if match in fork_added:
@@ -143,7 +142,7 @@ class ExpressionMerge:
         """How many of the fork's own elements go before upstream's, where both stand between the same two."""
         if follows != precedes:
             return len(fork_added) if precedes else 0
-        ours, theirs = (all(map(_element_name, phrases)) for phrases in (fork_added, wanted))
+        ours, theirs = (all(map(element_name, phrases)) for phrases in (fork_added, wanted))
         if unordered or theirs:
             return len(fork_added)
         if ours and self.lexicon.indented:
@@ -324,32 +323,6 @@ class ExpressionMerge:
         return spliced(code, [Splice(*found.span(), b" ") for found in breaks]) if breaks else text
 
 
-def _require_same_positions(
-    old: Atom, new: Atom, own: Atom, theirs: dict[int, int], ours: dict[int, int], kept: list[int | Phrase]
-) -> None:
-    """Stops unless each positional argument that upstream writes reaches the parameter that it is meant for.
-
-    `kept` is the merged list, with the fork's arguments by number and upstream's as they are.
-    """
-    origins = {partner: index for index, partner in theirs.items()}
-    counts = {sum(not _element_name(one) for one in group.phrases) for group in (old, new)}
-    is_other_form = own.callee in _READ_BY_COUNT and sum(not _element_name(one) for one in own.phrases) not in counts
-    keys = [one.key if isinstance(one, Phrase) else own.phrases[one].key for one in kept]
-    following = 0
-    for position, phrase in enumerate(new.phrases):
-        origin = origins.get(position, -1)
-        if origin in ours and ours[origin] in kept:
-            place = kept.index(ours[origin])
-        else:
-            place = keys.index(phrase.key, following) if phrase.key in keys[following:] else -1
-        is_unchanged = origin >= 0 and old.phrases[origin].key == phrase.key
-        is_positional = not _element_name(phrase) and not phrase.key.startswith(b"*")
-        # Where the argument before it has moved as well, the fork's function has other parameters further left.
-        if is_positional and not is_unchanged and (is_other_form or place not in (position, following)):
-            raise Unsettled("the fork passes other arguments here, so upstream's would reach another parameter")
-        following = place + 1 if place >= 0 else following
-
-
 def _negates(old: Sequence[Atom], new: Sequence[Atom], edits: list[Edit]) -> bool:
     """Whether one of the edits does nothing but add or remove a negation."""
     changes = (_keys([*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]) for edit in edits)
@@ -368,16 +341,8 @@ def _keys(atoms: Sequence[Atom]) -> list[bytes]:
     return [atom.key for atom in atoms]
 
 
-def _element_name(phrase: Phrase) -> bytes:
-    """The keyword of an argument, the name of a parameter with a default, or the key of an entry."""
-    keys = _keys(phrase.atoms)
-    if len(keys) < 3 or keys[1] not in (b"=", b":"):
-        return b""
-    return keys[0] if b"=" in keys or keys[0].endswith(b'"') else b""
-
-
 def _same_element(one: Phrase, other: Phrase) -> bool:
-    return one.key == other.key or bool(_element_name(one) and _element_name(one) == _element_name(other))
+    return one.key == other.key or bool(element_name(one) and element_name(one) == element_name(other))
 
 
 def _nested_atoms(phrase: Phrase) -> list[tuple[bytes, Atom]]:
@@ -400,14 +365,14 @@ def _pair_phrases(old: Sequence[Phrase], new: Sequence[Phrase]) -> dict[int, int
         named = all(len(one.atoms) > 2 and one.atoms[1].key in (b"=", b":") for one in (old[i], new[j]))
         if old[i].atoms[0].key == new[j].atoms[0].key and (named or 1 in (len(old[i].atoms), len(new[j].atoms))):
             return ALIKE + (1 - ALIKE) * score
-        return 0 if _element_name(old[i]) and _element_name(new[j]) else score
+        return 0 if element_name(old[i]) and element_name(new[j]) else score
 
     pairs = _pairs(Pairing([one.key for one in old], [one.key for one in new], likeness), len(old))
     for edit in _unpaired(pairs, len(old), len(new)):
         # Elements without names are known by their position.
         stretch = [*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]
         if edit.end - edit.start == edit.new_end - edit.new_start and (
-            len(old) == 1 or not any(map(_element_name, stretch))
+            len(old) == 1 or not any(map(element_name, stretch))
         ):
             pairs.update(zip(range(edit.start, edit.end), range(edit.new_start, edit.new_end), strict=True))
     return pairs
