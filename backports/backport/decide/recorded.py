@@ -25,7 +25,9 @@ def look_for(record: Record, carried: CarriedFixes, tree: Tree) -> RecordEvidenc
     digests = {file.path: file.after for step in steps for file in step.facts.result.files}
     edited = sorted(path for path, digest in digests.items() if _digest(tree, path) != digest)
     result = record.facts.result
-    seen = RecordEvidence("unchanged", (), edited, result.hunks, carried.left_out(record), result.needs_review)
+    seen = RecordEvidence(
+        "unchanged", (), edited, result.hunks, carried.left_out(record), result.needs_review, result.faulty_copies
+    )
     if retirement:  # Upstream's own code has taken the place of whatever was resolved or left out.
         seen = RecordEvidence("unchanged", edited=edited, is_retired=True)
     if digests and not edited:

@@ -9,7 +9,7 @@ from backport.decide import gather
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
 from backport.errors import InputError
-from backport.flows import pending, planning, trial
+from backport.flows import copies, pending, planning, trial
 from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
@@ -124,8 +124,8 @@ class ApplyRun:
 
     def with_copies(self, assessment: Assessment) -> Assessment:
         if self.options.also_copies:
-            assessment = planning.with_copies_fixed(assessment)
-        return planning.with_faulty_copies(assessment)
+            assessment = copies.with_copies_fixed(self.workspace, assessment)
+        return copies.with_faulty_copies(self.workspace, assessment)
 
     def _formatted(self, assessment: Assessment) -> Assessment:
         plan = assessment.plan

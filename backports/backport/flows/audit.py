@@ -10,7 +10,7 @@ from backport.decide.assessment import Assessment
 from backport.decide.gather import assess_recorded
 from backport.decide.results import audit_word
 from backport.errors import InputError
-from backport.flows.planning import with_faulty_copies
+from backport.flows.copies import with_faulty_copies
 from backport.flows.series.synced import with_descent
 from backport.flows.workspace import Workspace
 from backport.model.adapter import NO_ADAPTER
@@ -37,6 +37,7 @@ def audit(
     workspace: Workspace, keys: Sequence[PublicKey] = (), require_signed: bool = False, tree: Tree | None = None
 ) -> Audit:
     """With `keys`, every record must be signed by one of them. The code is the fork's, unless `tree` is given."""
+    workspace.trusts_configured_upstream = False  # The fork's backport.yaml could name any repository.
     ledger = check_records(record_files(workspace.tree, workspace.records_folder), keys, require_signed)
     findings = [*ledger.findings, *missing_records(ledger, workspace.target)]
     # A fix stays on the list while a trusted record says so, whatever the others say.
@@ -105,8 +106,7 @@ def _assess(
             )
             options = replace(options, versions=versions, exclude=tuple(trusted.left_out(record)))
     assessment = assess_recorded(fix, tree, adapter, options, Policy(force=True), record, trusted)
-    # Only the auditor may name upstream: the fork's backport.yaml could name any repository.
-    return with_faulty_copies(with_descent(workspace, assessment, record, ask_upstream=bool(workspace.source)))
+    return with_faulty_copies(workspace, with_descent(workspace, assessment, record))
 
 
 def _recorded_fix(record: Record, trusted: CarriedFixes) -> Fix:

@@ -19,7 +19,7 @@ def assess_with_history(workspace: Workspace, fix: Fix, tree: Tree) -> Assessmen
     if record or workspace.has_upstream:
         from backport.flows.series.synced import with_descent
 
-        assessment = with_descent(workspace, assessment, record, ask_upstream=workspace.has_upstream)
+        assessment = with_descent(workspace, assessment, record)
     if not workspace.has_upstream:
         return assessment
     from backport.history.explain import past_of
@@ -62,37 +62,6 @@ def with_absorption(workspace: Workspace, assessment: Assessment) -> Assessment:
         if commit
         else assessment
     )
-
-
-def with_faulty_copies(assessment: Assessment) -> Assessment:
-    """Names the fork's own copies of the repaired functions that still have the old lines."""
-    plan = assessment.plan
-    if not plan.changes or assessment.evidence.faulty_copies:
-        return assessment
-    if not (assessment.can_write or assessment.decision.is_present):
-        return assessment
-    from backport.plan.copies import find_faulty_copies
-
-    copies = find_faulty_copies(plan.changes, plan.after)
-    return assessment.with_evidence(replace(assessment.evidence, faulty_copies=copies))
-
-
-def with_copies_fixed(assessment: Assessment) -> Assessment:
-    """Carries the fix into those copies too, also where the fork has it everywhere else."""
-    plan = assessment.plan
-    if not plan.changes or not (assessment.can_write or assessment.decision.is_present):
-        return assessment
-    from backport.model.outcome import Merged
-    from backport.plan.build import with_merge
-    from backport.plan.copies import fix_faulty_copies
-
-    in_copies, copies = fix_faulty_copies(plan.changes, plan.after)
-    if not in_copies.files and not in_copies.conflicts:
-        return assessment
-    merged = Merged({**plan.files, **in_copies.files}, {}, in_copies.conflicts, [*plan.found.hunks, *in_copies.hunks])
-    plan = with_merge(replace(plan, found=replace(plan.found, has_fix=False, newer_version=None)), merged)
-    evidence = replace(assessment.evidence, merge=plan.found, record=None, history=None, faulty_copies=copies)
-    return Assessment(plan, evidence, assessment.policy)
 
 
 def without_unwritten_fixes(workspace: Workspace, assessment: Assessment) -> Assessment:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from backport.decide.results import is_settled, result_of
-from backport.flows import planning
+from backport.flows import copies, planning
 from backport.flows.workspace import Workspace
 from backport.result import Result
 from backport.write.journal import interrupted
@@ -30,7 +30,7 @@ def status(workspace: Workspace, names: Sequence[str]) -> Standing:
     in_order = bool(names or workspace.config.series)
     tree, results = workspace.tree, []
     for fix in workspace.fixes(names):
-        assessment = planning.with_faulty_copies(planning.assess_with_history(workspace, fix, tree))
+        assessment = copies.with_faulty_copies(workspace, planning.assess_with_history(workspace, fix, tree))
         tree = assessment.plan.after if assessment.can_write and in_order else tree
         assessment = planning.with_absorption(workspace, planning.without_unwritten_fixes(workspace, assessment))
         results.append(result_of(assessment.untested("`status` runs no test")))

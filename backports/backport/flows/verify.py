@@ -8,7 +8,7 @@ from dataclasses import replace
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
 from backport.errors import InputError
-from backport.flows import planning, trial
+from backport.flows import copies, planning, trial
 from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
@@ -42,4 +42,4 @@ def _verify_one(workspace: Workspace, fix: Fix, proving: ProveOptions) -> Assess
     assessment = planning.assess_with_history(workspace, fix, workspace.tree)
     if not assessment.decision.is_present:
         return assessment.untested("the fix is not in the fork")
-    return trial.run_regression(workspace, planning.with_faulty_copies(assessment), proving, commits=False)
+    return trial.run_regression(workspace, copies.with_faulty_copies(workspace, assessment), proving, commits=False)

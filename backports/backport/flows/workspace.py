@@ -55,6 +55,7 @@ class Workspace:
     adapters: Sequence[Path] = ()
     strip: int | None = None
     base: str | None = None
+    trusts_configured_upstream: bool = True
     _syncs: dict[str, Syncs] = field(default_factory=dict, init=False)
 
     @property
@@ -112,7 +113,7 @@ class Workspace:
 
     @property
     def has_upstream(self) -> bool:
-        return bool(self.source or self.config.upstream)
+        return bool(self.source or (self.trusts_configured_upstream and self.config.upstream))
 
     @cached_property
     def upstream(self) -> Git:

@@ -54,6 +54,7 @@ class RecordEvidence:
     hunks: Sequence[HunkResult] = ()
     left_out: Sequence[str] = ()
     needs_review: bool = False
+    faulty_copies: Sequence[FaultyCopy] = ()
     is_retired: bool = False
 
     @property

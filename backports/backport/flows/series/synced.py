@@ -37,13 +37,11 @@ def upstream_commits(fix: Fix, record: Record | None, reader: Reader) -> list[st
     return known if len(known) == len(names) else []
 
 
-def with_descent(
-    workspace: Workspace, assessment: Assessment, record: Record | None, *, ask_upstream: bool
-) -> Assessment:
+def with_descent(workspace: Workspace, assessment: Assessment, record: Record | None) -> Assessment:
     """For a fix that the merge does not find. Without upstream, the fork's own merges of it may still tell."""
     if assessment.decision.is_settled or assessment.fix.spec.edits:
         return assessment
-    found = _in_upstream(workspace, assessment, record) if ask_upstream else None
+    found = _in_upstream(workspace, assessment, record) if workspace.has_upstream else None
     if record and not found:
         found = _in_fork(workspace, assessment, record)
     return following(assessment, *found) if found else assessment
