@@ -120,7 +120,9 @@ class RunOptions:
 
         if self.env and self.python:
             raise click.UsageError("--env builds an interpreter, and --python names one. Give only one of them.")
-        return ProveOptions(self.python, self.device, self.sanitize, self.timeout, common.progress, env=self.env)
+        return ProveOptions(
+            self.python, self.device, self.sanitize, self.timeout, common.progress, env=self.env, command=command_line()
+        )
 
 
 @dataclass(frozen=True)

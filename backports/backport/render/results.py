@@ -177,34 +177,30 @@ def print_diff(diff: str, whole: bool = False) -> None:
     click.echo()
 
 
-def _counts(run: Run) -> str:
-    total, failed, passed = len(run.cases), run.count("failed"), run.count("passed")
-    if total and passed == total:
-        return f"all {total} passing"
-    counts = {"passing": passed, "skipped": run.count("skipped"), "could not run": run.count("error")}
-    return ", ".join([f"{failed} of {total} failing", *(f"{count} {word}" for word, count in counts.items() if count)])
-
-
-def _print_run(label: str, run: Run | None) -> None:
-    if run is None or not run.cases:
+def _print_failures(label: str, run: Run | None) -> None:
+    if run is None:
         return
     faults = (case for case in run.cases if case.outcome in ("failed", "error"))
     reasons = Counter(case.message.strip().partition("\n")[0][:140] for case in faults)
-    _field(label, [_counts(run), *(f"  {count} x {reason}" for reason, count in reasons.most_common(3))])
+    _field(label, [f"{count} x {reason}" for reason, count in reasons.most_common(3)])
     if run.sanitizer is not None:
         findings = Counter(finding.partition("\n")[0] for finding in run.sanitizer)
         _field("  sanitizer", [f"{count} x {finding}" for finding, count in findings.items()] or ["no error"])
 
 
 def _print_proof(proof: Proof) -> None:
-    _print_run("before", proof.red)
-    _print_run("after" if proof.red else "tests", proof.green)
+    _field("tests", [proof.summary])
+    _print_failures("  without", proof.red)
+    _print_failures("  with", proof.green)
     if run := proof.green or proof.red:
         versions = ", ".join(f"{name} {version}" for name, version in proof.versions.items())
         _field("ran on", [f"{proof.device} ({versions})" if proof.device and versions else proof.device])
-        _field("loaded", sorted(run.loaded), most=30)
-        _field("substituted", run.substitutions)
-    if proof.verdict == "unverified":
-        _field("not tested", [proof.reason, *proof.not_tested])
-    else:
-        _field("not tested", proof.not_tested, most=20)
+        _field("", proof.environment_notes, most=3)
+        _field(
+            "loaded",
+            sorted(run.loaded) if len(run.loaded) <= _MOST_ROWS else [f"{len(run.loaded)} of the fork's files"],
+        )
+        _field("substituted", run.substitutions, most=3)
+    _field("no proof", [proof.reason if proof.verdict == "unverified" else None])
+    _field("not tested", proof.not_tested, most=20)
+    _field("hint", [proof.hint])
