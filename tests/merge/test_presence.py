@@ -217,3 +217,10 @@ def test_a_fixed_look_alike_does_not_stand_in_for_a_class_that_the_fork_lacks(fo
     assert (
         answer(form, "large.py", base, fixed, {path: code.format(small) for path, code in files.items()}) != "present"
     )
+
+
+def test_a_reformatted_class_is_not_added_again_where_its_context_repeats(form):
+    config = "@dataclass\nclass {}:\n    def gather(self, rows):\n        {}\n        return rows\n\n\n"
+    first, new, last = (config.format(name, f"log('{name}')") for name in ("Flat", "Spatial", "Tiled"))
+    base, fixed = first + last, first + new + last
+    assert answer(form, "pool.py", base, fixed, {"pool.py": fixed.replace("'Spatial'", '"Spatial"')}) == "present"

@@ -192,3 +192,12 @@ def test_a_dropped_condition_is_not_present_without_the_code_that_it_confined(fo
     base, upstream = STEP[path].format(confined), STEP[path].format(CLEAR[path])
     assert answer(form, path, base, upstream, {path: STEP[path].format("")}) != "present"
     assert answer(form, path, base, upstream, {path: upstream.replace("begin(batch)", "begin(batch, 1)")}) == "present"
+
+
+def test_a_method_of_the_same_name_in_another_file_is_no_caller():
+    method = "class {}:\n    def __init__(self, config):\n        self.ready = False\n{}"
+    line = "        self.block_size = config.cache.block_size\n"
+    old, new = method.format("Drafter", line), method.format("Drafter", "")
+    change = Change((edit("ops.py", old, new),), tree=memory_tree({"ops.py": new}))
+    merged = merge_change(change, memory_tree({"ops.py": f"import os\n{new}", "link.py": method.format("Link", line)}))
+    assert (merged.files, merged.conflicts) == ({}, [])

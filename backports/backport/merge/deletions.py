@@ -66,7 +66,7 @@ def _moved_statements(file: FileChange, sides: FileVersions, moves: Moves) -> It
         ):
             continue
         yield from sorted(_holders(sides.fork, base.sketches[index]) - _holders(base, base.sketches[index]))
-        yield from _callers_with(file, base, index, scope.short_name, moves)
+        yield from _callers_with(file, base, index, scope.name, moves)
 
 
 def _callers_with(file: FileChange, base: Source, index: int, function: str, moves: Moves) -> Iterator[str]:
@@ -75,7 +75,8 @@ def _callers_with(file: FileChange, base: Source, index: int, function: str, mov
         return
     line, sketch = base.lines[base.statements[index].first].strip().decode(errors="replace"), base.sketches[index]
     paths = set(moves.tree.search([line], suffixes_like(file.path))) - moves.named
-    paths &= set(moves.tree.search([function], suffixes_like(file.path))) if paths else set()
+    for word in function.split("."):  # A method's name alone, such as `__init__`, is in many files that never call it.
+        paths &= set(moves.tree.search([word], suffixes_like(file.path))) if paths else set()
     for path in sorted(path for path in paths if not is_test(path))[:_MOST_FILES]:
         own, theirs = moves.tree.read(path), moves.upstream_file(path)
         holders = [_holders(read_source(base.lexicon, one.data if one else b""), sketch) for one in (own, theirs)]

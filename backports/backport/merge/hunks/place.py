@@ -28,6 +28,7 @@ from backport.syntax.source import read_source
 from backport.syntax.tokens import lexicon_of
 
 _STANDS_ALONE = re.compile(rb"import |from \S+ import |#include |(?:async )?def |class |@")
+_DEFINITION = re.compile(rb"\s*(?:(?:async )?def|class) ")
 _NEARBY = 30
 _NOTHING_SEEN = SeenInFork(lacked_code=False, had_code=False, had_any=False)
 
@@ -81,7 +82,8 @@ class _Placer:
 
     def pieces(self, choice: Choice) -> Iterator[_Replacement]:
         site = choice.site or self._first_of_alternatives(choice)
-        is_there = None if site and site.is_exact else self.has_hunk(choice.shape.hunk)
+        is_certain = site is not None and site.is_exact and (site.is_present or not self._redefines(choice.shape))
+        is_there = None if is_certain else self.has_hunk(choice.shape.hunk)
         if is_there:
             return
         if site is None:
@@ -95,6 +97,11 @@ class _Placer:
         elif not site.is_present:
             blocks = (block for block in choice.shape.blocks if not self._is_elsewhere(block))
             yield from (self._replace(choice, site, block) for block in blocks)
+
+    def _redefines(self, shape: Shape) -> bool:
+        """Whether a hunk adds a definition that the fork has too. Its context may fit again below that definition."""
+        added = (line for block in shape.blocks if not block.removed for line in block.added)
+        return any(_DEFINITION.match(line) and self.fork.count(line) for line in added)
 
     def _first_of_alternatives(self, choice: Choice) -> HunkSite | None:
         """If a hunk fits once in each definition of one function, the first takes it and the others follow later."""
