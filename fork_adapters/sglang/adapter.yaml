@@ -29,6 +29,7 @@ environment:
     - cloudpickle
     - diffusers
     - imageio
+    - imageio-ffmpeg
     - msgpack
     - opencv-python-headless
     - remote-pdb
@@ -36,7 +37,7 @@ environment:
   leave_out: [build, modelscope, outlines, py-spy, smg-grpc-*]
   distributions: {sglang: ""}
   operators: [sgl_kernel]
-  stand_ins: [cache_dit, modelscope, outlines, smg_grpc_*]
+  stand_ins: [cache_dit, modelscope, outlines*, ray, smg_grpc_*]
   cpu:
     requirements: [python/pyproject_cpu.toml, python/pyproject.toml]
     # A wheel lists what the CUDA build needs. torchaudio and torchcodec from PyPI do not load beside a CPU torch.
@@ -65,6 +66,6 @@ environment:
       - torchaudio
       - torchcodec
     variables: {SGLANG_USE_CPU_ENGINE: "1"}
-    stand_ins: [deep_ep, deep_gemm, flashinfer, sgl_kernel, tilelang, timm, torchao, torchaudio, torchcodec]
+    stand_ins: [cuda, cutlass, deep_ep, deep_gemm, flashinfer, sgl_kernel, tilelang, timm, torchao, torchaudio, torchcodec]
   cuda:
     requirements: [python/pyproject.toml]

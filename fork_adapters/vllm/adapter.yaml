@@ -98,7 +98,7 @@ environment:
     distributions: {vllm: cpu}
     # On that platform it turns Triton off, for want of a driver that the interpreter does not need.
     triton_flags: [vllm.triton_utils.importing.HAS_TRITON]
-    stand_ins: [flashinfer, tilelang, torchaudio, torchcodec, xformers]
+    stand_ins: [cuda, cutlass, flashinfer, quack, tilelang, torchaudio, torchcodec, xformers]
   cuda:
     requirements: [requirements/cuda.txt, requirements-cuda.txt, requirements/common.txt]
     stand_ins: [vllm._C*, vllm._moe_C*, vllm.vllm_flash_attn._*]

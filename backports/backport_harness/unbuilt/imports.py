@@ -6,21 +6,17 @@ inside a `try`, learns the truth and takes its own way around it. So does every 
 
 from __future__ import annotations
 
-import ast
 import builtins
-import functools
 import importlib.util
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from backport_harness.unbuilt.handlers import handles
 from backport_harness.unbuilt.notes import NOTES
 from backport_harness.unbuilt.stand_in import Scope, StandIn, member_of
-
-_CATCH_IMPORT_ERRORS = {"ModuleNotFoundError", "ImportError", "Exception", "BaseException"}
 
 
 def answer_imports(scope: Scope, modules: Collection[str], imported: Callable[[object], None]) -> None:
@@ -64,7 +60,7 @@ class _Absent:
     def may_answer(self, name: str, importer: FrameType) -> bool:
         if not any(fnmatchcase(name, glob) for glob in self.globs) or not self.scope.holds(importer):
             return False
-        return importer.f_lineno in _unguarded_imports(importer.f_code.co_filename)
+        return not handles(importer, ModuleNotFoundError)
 
     def answer(self, absent: str, wanted: str, fromlist: Sequence[str] | None) -> object:
         """What `__import__` returns for the module `wanted`, which is the module `absent` or lies within it."""
@@ -94,37 +90,3 @@ class _Absent:
         if parent:
             setattr(sys.modules[parent], last, stand_in)
         return stand_in
-
-
-@functools.cache
-def _unguarded_imports(file: str) -> set[int]:
-    """The lines of the import statements whose failure the file does not handle."""
-    try:
-        return set(_import_lines(ast.parse(Path(file).read_bytes()), guarded=False))
-    except (OSError, SyntaxError):
-        return set()
-
-
-def _import_lines(node: ast.AST, *, guarded: bool) -> Iterator[int]:
-    if isinstance(node, (ast.Import, ast.ImportFrom)) and not guarded:
-        yield from range(node.lineno, (node.end_lineno or node.lineno) + 1)
-    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-        guarded = False
-    protected = _protected_statements(node)
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield from _import_lines(child, guarded=guarded or child in protected)
-
-
-def _protected_statements(node: ast.AST) -> list[ast.stmt]:
-    """The body of a `try` or `with` that goes on after a failed import. A handler that ends by raising does not."""
-    if isinstance(node, ast.Try):
-        handler = next((h for h in node.handlers if h.type is None or _names_import_error(h.type)), None)
-        return node.body if handler and not isinstance(handler.body[-1], ast.Raise) else []
-    if isinstance(node, ast.With) and any(_names_import_error(item.context_expr) for item in node.items):
-        return node.body
-    return []
-
-
-def _names_import_error(expression: ast.expr) -> bool:
-    return any(isinstance(node, ast.Name) and node.id in _CATCH_IMPORT_ERRORS for node in ast.walk(expression))

@@ -1,7 +1,7 @@
 """Notes when the tree's code reaches for a compiled operator, such as `torch.ops._C.rms_norm`, that was never built.
 
 torch raises an AttributeError there, inside the fork's own code, which could pass for a bug. The error is left as it
-is, and `hasattr` is no use of the operator.
+is, and `hasattr` is no use of the operator. A module that names one while it is being imported gets a stand-in.
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Any
 
+from backport_harness.unbuilt.handlers import handles
 from backport_harness.unbuilt.notes import NOTES
-from backport_harness.unbuilt.stand_in import Scope
+from backport_harness.unbuilt.stand_in import Scope, StandIn
 
 
 class _Watcher:
@@ -39,8 +40,14 @@ class _Watcher:
                 caller = sys._getframe(1)
                 by_dot = dis.opname[caller.f_code.co_code[caller.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
                 compiled = any(fnmatchcase(namespace.name, glob) for glob in self.namespaces)
-                if by_dot and compiled and self.scope.holds(caller):
-                    NOTES.use(f"torch.ops.{namespace.name}.{operator}")
+                if not (by_dot and compiled and self.scope.holds(caller)):
+                    raise
+                name = f"torch.ops.{namespace.name}.{operator}"
+                if not self.scope.is_defining(caller):
+                    NOTES.use(name)
+                elif not handles(caller, AttributeError):
+                    NOTES.substituted(f"{name} is not built, and a stand-in took its place in a definition")
+                    return StandIn(name, self.scope)
                 raise
 
         kind.__getattr__ = __getattr__

@@ -171,7 +171,14 @@ def test_a_triton_flag_follows_the_interpreter(run, monkeypatch, interpreted):
 def test_unbuilt_operators_and_torchvision_beside_the_real_torch(run):
     engine = """
         import torch, torchvision
+        fused = torch.ops._C.fused
+        try:
+            optional = torch.ops._C.optional
+        except AttributeError:
+            optional = None
         USES = [
+            lambda: optional,
+            fused,
             lambda: hasattr(torch.ops._C, "probed"),
             lambda: torch.ops._C.rms_norm(),
             lambda: torch.ops.mill.misspelt(),
@@ -183,5 +190,5 @@ def test_unbuilt_operators_and_torchvision_beside_the_real_torch(run):
         "torchvision/_meta_registrations.py": "import torch\ntorch.ops.torchvision.nms, torch.ops.torchvision.qnms",
     }
     outcomes, uses = run(engine, "[outcome(use) for use in mill.USES]", **vision)
-    assert outcomes == ["False", "AttributeError", "AttributeError", "StandInUsed"]
-    assert uses == ["torch.ops._C.rms_norm", "torchvision.ops.nms"]
+    assert outcomes == ["None", "StandInUsed", "False", "AttributeError", "AttributeError", "StandInUsed"]
+    assert uses == ["torch.ops._C.fused", "torch.ops._C.rms_norm", "torchvision.ops.nms"]

@@ -108,19 +108,20 @@ class Resolver:
 
     def _settle(self) -> Pins:
         """Resolves. A requirement that stands in the way loses its version, and if that is not enough, its place."""
+        position = 0
         while isinstance(outcome := self._attempt(len(self.requirements)), Refused):
-            position = self._first_obstacle()
+            position = self._first_obstacle(min(position, len(self.requirements) - 1))
             obstacle = self.requirements[position]
             refusal = self._attempt(position + 1)
             self._require_answers(obstacle.name)
-            if obstacle.specifier:
-                self.requirements[position] = without_version(obstacle)
-            elif obstacle.name == TEST_RUNNER:
-                raise EnvironmentFault(f"{TEST_RUNNER} cannot be installed: {refusal}", hint=outcome.hint)
-            else:
-                del self.requirements[position]
             self.reasons[obstacle.name] = str(refusal)
             self.progress(f"{spelled(obstacle)} cannot be had: {refusal}")
+            self.requirements[position] = without_version(obstacle)
+            # The package of that name on an index may be another than the one at a URL.
+            if not obstacle.specifier or obstacle.url or isinstance(self._attempt(position + 1), Refused):
+                if obstacle.name == TEST_RUNNER:
+                    raise EnvironmentFault(f"{TEST_RUNNER} cannot be installed: {refusal}", hint=outcome.hint)
+                del self.requirements[position]
         return outcome
 
     def _require_answers(self, name: str) -> None:
@@ -129,10 +130,10 @@ class Resolver:
             if not (isinstance(fault, HttpFault) and fault.status == HTTPStatus.FORBIDDEN):
                 raise fault
 
-    def _first_obstacle(self) -> int:
+    def _first_obstacle(self, start: int) -> int:
         """The position of the first requirement that cannot be resolved together with those before it."""
         positions = range(len(self.requirements) - 1)
-        return bisect.bisect_left(positions, True, key=lambda last: isinstance(self._attempt(last + 1), Refused))
+        return bisect.bisect_left(positions, True, start, key=lambda last: isinstance(self._attempt(last + 1), Refused))
 
     def _attempt(self, count: int) -> Pins | Refused:
         try:

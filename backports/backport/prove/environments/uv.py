@@ -107,9 +107,8 @@ class Uv:
 
 def _first_error(message: str) -> str:
     """uv's error and its cause, in one line."""
-    lines = message[max(message.find("error:"), 0) :].split("\n\n")[0]
-    words = (word for word in lines.split() if word not in ("error:", "cause:") and word.isascii())
-    return " ".join(words)[:400]
+    paragraph = message[max(message.find("error:"), 0) :].split("\n\n")[0].removeprefix("error:")
+    return " ".join(paragraph.split()).replace(" cause:", ":")[:400]
 
 
 def _lines(items: Iterable[object]) -> str:
