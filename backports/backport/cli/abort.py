@@ -20,11 +20,21 @@ from backport.render.escape import visible
 @options.fork_options()
 @json_option
 def command(fork: ForkOptions, as_json: bool) -> int:
-    """Undo an apply that stopped at conflict markers or was interrupted. Your own edits are kept."""
-    from backport.flows.abort import abort
+    """Undo an apply that stopped at conflict markers or was interrupted, or drop a refresh that waits.
 
-    aborted = abort(fork.open(), progress)
-    lines = [f"restored {path}" for path in aborted.restored] or ["No file needed restoring."]
+    Your own edits are kept.
+    """
+    from backport.flows.abort import Aborted, abort
+    from backport.flows.series.refresh.waiting import drop, waiting_refresh
+
+    workspace = fork.open()
+    if paused := waiting_refresh(workspace):
+        kept = drop(paused)
+        aborted = Aborted(kept=str(kept) if kept else None)
+        lines = [f"The refresh of {', '.join(paused.settings.request.names)} is dropped. No patch was changed."]
+    else:
+        aborted = abort(workspace, progress)
+        lines = [f"restored {path}" for path in aborted.restored] or ["No file needed restoring."]
     if aborted.kept:
         lines.append(f"The files as you had edited them are in {aborted.kept}")
     if aborted.dropped:

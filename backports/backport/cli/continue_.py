@@ -28,12 +28,23 @@ def command(fork: ForkOptions, save_port: str | None, also: tuple[str, ...], no_
 
     Your resolution is checked, proven, recorded and committed with the options that `apply` was given. Then the
     fixes that waited behind it are applied. If one of those stops, they wait for another `continue`.
+
+    It also finishes a refresh, from the copy in which you resolved that.
     """
     from backport.decide.results import apply_exit_code
     from backport.flows.resume import Resumption, resume
+    from backport.flows.series.refresh.waiting import waiting_refresh
     from backport.render.results import print_results
 
-    resumed = resume(fork.open(), Resumption(also, save_port, fork.force, no_verify), progress)
+    workspace = fork.open()
+    if paused := waiting_refresh(workspace):
+        from backport.cli.refresh import show
+        from backport.flows.series.refresh.run import resume as resume_refresh
+
+        if save_port:
+            raise click.UsageError("--save-port is for an apply. A refresh keeps your resolution in the new patch.")
+        return show(resume_refresh(paused, progress, force=fork.force, also=also), as_json)
+    resumed = resume(workspace, Resumption(also, save_port, fork.force, no_verify), progress)
     waiting = ", ".join(resumed.waiting)
     closing = (
         waiting and f"Still waiting: {waiting}. Run `backport continue` again, or drop them with `backport abort`."

@@ -22,6 +22,7 @@ SECTIONS = {
         "continue": "Finish an apply after you resolved its conflict markers.",
         "abort": "Undo an apply that stopped or was interrupted.",
         "revert": "Take a fix out again.",
+        "refresh": "Rewrite patches for a new release.",
         "retire": "End the fixes that a sync or an upgrade has brought in.",
     },
     "Find and keep fixes": {

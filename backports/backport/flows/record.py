@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gzip
 import hashlib
+import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -15,11 +17,12 @@ from backport.flows.workspace import OWN_PATCHES, Workspace
 from backport.formats.common import Name
 from backport.model.fix import Fix
 from backport.model.selection import Selection, select
+from backport.model.tree import File
 from backport.patch.diffs import format_diff
 from backport.read.commits import fix_from_git
 from backport.read.fixes import DIFF, content_digest, fix_from_changes
 from backport.read.patchsets import BASES, SPEC, Library, load
-from backport.system import yamlfile
+from backport.system import disk, yamlfile
 
 
 def check_name(name: str) -> None:
@@ -37,7 +40,11 @@ def record(workspace: Workspace, revision: str, name: str, into: Path | None) ->
     if revision == "-" or (Path(revision).is_file() and not workspace.source):
         fix = workspace.fix(revision, Path())
         changes, left_out = select(fix.changes, lambda file: selection.takes(file.path))
-        fix = fix_from_changes(changes, fix.label, left_out=left_out)
+        for file in (file for change in changes for file in change.files):
+            if file.new_path is None and not file.has_images:
+                message = f"the patch deletes {file.path} and leaves out what was in it, as `git diff -D` does"
+                raise InputError(message, where=revision, hint="Give --base the release that it was made for.")
+        fix = fix_from_changes(changes, fix.label, left_out=sorted({*fix.spec.left_out, *left_out}))
     else:
         fix = fix_from_git(workspace.upstream, revision, selection.takes, workspace.repository)
     return save_version(fix, name, into or workspace.target.folder / next(iter(workspace.config.patches), OWN_PATCHES))
@@ -61,14 +68,42 @@ def save_version(fix: Fix, name: str, into: Path) -> tuple[Fix, bool]:
     into.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=into) as scratch:
         draft = Path(scratch, "draft")
-        for path, data in _files(fix, name, version).items():
-            (draft / path).parent.mkdir(parents=True, exist_ok=True)
-            (draft / path).write_bytes(data)
+        _write_draft(draft, fix, name, version)
         digest = content_digest(load(draft).changes)
         if versions and digest == content_digest(versions[-1].changes):
             return versions[-1], False
         (into / name).mkdir(exist_ok=True)
         return load(draft.rename(into.absolute() / name / str(version))), True
+
+
+def save_refreshed(fix: Fix, into: Path, versions: Sequence[Fix]) -> Fix:
+    """A patch set with new changes, as the version after all `versions` and those in `into`.
+
+    Its regression, ports and other files come along. If the latest version has these changes, that is returned.
+    """
+    name, source = fix.spec.name, fix.folder or Path()
+    latest = max([*versions, *Library([into]).versions(name)], key=lambda other: other.spec.version)
+    is_same = (
+        content_digest(fix.changes) == content_digest(latest.changes) and fix.spec.left_out == latest.spec.left_out
+    )
+    if is_same and latest.folder and latest.folder.resolve().is_relative_to(into.resolve()):
+        return latest
+    version = latest.spec.version + 1
+    (into / name).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=into) as scratch:
+        draft = Path(scratch, "draft")
+        shutil.copytree(source, draft, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.rmtree(draft / BASES, ignore_errors=True)
+        for diff in fix.spec.diffs:
+            (draft / diff).unlink()
+        _write_draft(draft, fix, name, version)
+        load(draft)
+        return load(draft.rename(into.absolute() / name / str(version)))
+
+
+def _write_draft(draft: Path, fix: Fix, name: str, version: int) -> None:
+    for path, data in _files(fix, name, version).items():
+        disk.put(draft / path, File(data))
 
 
 def _files(fix: Fix, name: str, version: int) -> dict[str, bytes]:

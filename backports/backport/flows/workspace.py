@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from backport.decide import gather
 from backport.decide.assessment import Assessment
 from backport.errors import InputError
-from backport.flows.patch_files import fix_from_patch_file
+from backport.flows.patch_files import PatchFileMemory, fix_from_patch_file
 from backport.formats.config import CONFIG_NAME, Config
 from backport.model.adapter import Adapter
 from backport.model.evidence import Policy
@@ -57,6 +57,7 @@ class Workspace:
     base: str | None = None
     trusts_configured_upstream: bool = True
     _syncs: dict[str, Syncs] = field(default_factory=dict, init=False)
+    patch_files: PatchFileMemory = field(default_factory=PatchFileMemory)
 
     @property
     def tree(self) -> Tree:

@@ -18,6 +18,8 @@ from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff
 
 CONTEXT = 3
+Prefixes = tuple[str, str]
+"""What stands before the old and the new path in a diff's headers."""
 _UNUSUAL = re.compile(rb'[\x00-\x1f"\\\x7f-\xff]')
 
 
@@ -38,9 +40,20 @@ def changes_between(before: Tree, files: Files) -> list[FileChange]:
     ]
 
 
-def format_diff(changes: Iterable[FileChange]) -> bytes:
+def format_diff(changes: Iterable[FileChange], prefixes: Prefixes = ("a/", "b/")) -> bytes:
     """A diff that `read_patch` and `git apply` read back. Each hunk is headed by its `Class.method`."""
-    return b"".join(line for change in changes for part in _by_kind(change) for line in _format_file(part))
+    parts = (part for change in changes for part in _by_kind(change))
+    return b"".join(line for part in parts for line in _format_file(part, prefixes))
+
+
+def count_lines(change: FileChange) -> tuple[int, int]:
+    """How many lines a change adds and removes. A binary file counts as none."""
+    if not change.has_images:
+        tags = [tag for hunk in change.hunks for tag, _ in hunk.lines]
+        return tags.count("+"), tags.count("-")
+    old, new = change.old or b"", change.new or b""
+    edits = [] if b"\0" in old or b"\0" in new else diff(split_lines(old), split_lines(new))
+    return sum(edit.new_end - edit.new_start for edit in edits), sum(edit.end - edit.start for edit in edits)
 
 
 def hunks_between(path: str, old: bytes, new: bytes) -> tuple[Hunk, ...]:
@@ -83,7 +96,7 @@ def _by_kind(change: FileChange) -> list[FileChange]:
     return [change]
 
 
-def _format_file(change: FileChange) -> Iterator[bytes]:
+def _format_file(change: FileChange, prefixes: Prefixes) -> Iterator[bytes]:
     old_path, new_path = change.old_path or change.path, change.path
     same_content = change.old == change.new and not change.hunks and not (change.clues and change.clues.delta)
     if same_content and change.old_path == change.new_path and change.old_mode == change.new_mode:
@@ -92,22 +105,22 @@ def _format_file(change: FileChange) -> Iterator[bytes]:
         raise may_be_truncated(change.path)
     # Only a plain diff can leave it open whether the file exists.
     style = b"-u" if change.clues and change.clues.may_be_new else b"--git"
-    yield b"diff %b %b %b\n" % (style, _quote(f"a/{old_path}"), _quote(f"b/{new_path}"))
-    yield from _extended_header(change)
+    yield b"diff %b %b %b\n" % (style, _quote(prefixes[0] + old_path), _quote(prefixes[1] + new_path))
+    yield from _extended_header(change, prefixes)
     if same_content and change.old_path and change.new_path:
         return
     yield from _index_line(change)
     if change.clues and change.clues.delta is not None:
         yield from _binary(b"delta", change.clues.delta, change.clues.reverse_delta or b"")
     elif change.old is None or change.new is None:
-        yield from _text(change, change.hunks)
+        yield from _text(change, change.hunks, prefixes)
     elif b"\0" in change.old or b"\0" in change.new:
         yield from _binary(b"literal", change.new, change.old)
     elif not same_content:
-        yield from _text(change, hunks_between(change.path, change.old, change.new))
+        yield from _text(change, hunks_between(change.path, change.old, change.new), prefixes)
 
 
-def _extended_header(change: FileChange) -> Iterator[bytes]:
+def _extended_header(change: FileChange, prefixes: Prefixes) -> Iterator[bytes]:
     if change.old_path is None:
         yield b"new file mode %o\n" % change.new_mode
     elif change.new_path is None:
@@ -117,7 +130,10 @@ def _extended_header(change: FileChange) -> Iterator[bytes]:
             yield b"old mode %o\nnew mode %o\n" % (change.old_mode, change.new_mode)
         if change.old_path != change.new_path:
             verb = b"copy" if change.is_copy else b"rename"
-            yield b"%b from %b\n%b to %b\n" % (verb, _quote(change.old_path), verb, _quote(change.new_path))
+            # On these lines git leaves out the prefixes' first folder.
+            old, new = (prefix.partition("/")[2] for prefix in prefixes)
+            yield b"%b from %b\n" % (verb, _quote(old + change.old_path))
+            yield b"%b to %b\n" % (verb, _quote(new + change.new_path))
 
 
 def _index_line(change: FileChange) -> Iterator[bytes]:
@@ -135,9 +151,9 @@ def _blob_id(path: str | None, data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() if path else "0" * 40
 
 
-def _text(change: FileChange, hunks: Sequence[Hunk]) -> Iterator[bytes]:
-    for mark, prefix, path in ((b"---", "a", change.old_path), (b"+++", "b", change.new_path)):
-        label = _quote(f"{prefix}/{path}") if path else b"/dev/null"
+def _text(change: FileChange, hunks: Sequence[Hunk], prefixes: Prefixes) -> Iterator[bytes]:
+    for mark, prefix, path in ((b"---", prefixes[0], change.old_path), (b"+++", prefixes[1], change.new_path)):
+        label = _quote(prefix + path) if path else b"/dev/null"
         yield b"%b %b%b\n" % (mark, label, b"\t" if b" " in label else b"")
     for hunk in hunks:
         ranges = f"-{_range(hunk.old_start, len(hunk.old))} +{_range(hunk.new_start, len(hunk.new))}"

@@ -45,9 +45,14 @@ def load(folder: Path) -> Fix:
 def read_patch_file(path: Path) -> list[Change]:
     from backport.patch.patchfile import read_patch
 
+    return read_patch(patch_bytes(path), str(path))
+
+
+def patch_bytes(path: Path) -> bytes:
+    """At most one byte past the limit, which is enough for the reader to refuse the file."""
     try:
         with path.open("rb") as stream:
-            return read_patch(stream.read(limits.MAX_PATCH_BYTES + 1), str(path))
+            return stream.read(limits.MAX_PATCH_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", where=str(path)) from error
 

@@ -18,17 +18,22 @@ DEP3_FIELD = re.compile(r"(?:origin|bug(?:-[\w-]+)?|forwarded|last-update|applie
 _PATCH_TAG = re.compile(r"(?:Re: *)?\[(?:[^\]]* )?(?:PATCH|RFC)(?:v\d+)?(?: [^\]]*)?\] *")
 _COVER = re.compile(r"\[[^\]]*\b0+/\d+\]")
 _COMMIT = re.compile(r"commits?[:/] ?([0-9a-f]{7,64})\b")
+_ENCODING_FIELD = re.compile(rb"^content-(?:transfer-encoding:|type: *multipart/).*\n(?:[ \t].*\n)*", re.I | re.M)
 _NAME_AND_ADDRESS = re.compile(r'"(.*)" *(<[^<>]*>)')
 
 
 @dataclass(frozen=True)
 class Envelope:
-    """`body` is what follows the headers. `fields` has them by lower-case name, decoded."""
+    """`body` is what follows the headers. `fields` has them by lower-case name, decoded.
+
+    `head` is those headers as text, fit to stand above the decoded body.
+    """
 
     body: Source
     fields: dict[str, str] = field(default_factory=dict)
     commit: str | None = None
     is_log: bool = False
+    head: bytes = b""
 
     @property
     def is_cover_letter(self) -> bool:
@@ -69,18 +74,21 @@ def open_envelope(source: Source) -> Envelope:
     start = source.next_filled(0)
     mail, log = MAIL_START.match(source.text(start)), LOG_START.match(source.text(start))
     fields, end = _read_fields(source, start + bool(mail or log))
+    head = b"".join(source.lines[:end])
     if log:
-        return Envelope(source.cut(end), fields, log[1].decode(), is_log=True)
+        return Envelope(source.cut(end), fields, log[1].decode(), is_log=True, head=head)
     if not _KNOWN & fields.keys():
         return Envelope(source)
     body = _transfer_decoded(source.cut(end), fields)
+    if body.lines != source.lines[end:]:
+        head = _ENCODING_FIELD.sub(b"", head) + b"\n"
 
     # A mail sent on another's behalf names the author at the top of its body.
     inner, end = _read_fields(body, body.next_filled(0))
     if "from" in inner and "@" in inner["from"] and inner.keys() <= {"from", "date", "subject"}:
-        fields, body = {**fields, **inner}, body.cut(end)
+        fields, head, body = {**fields, **inner}, head + b"".join(body.lines[:end]), body.cut(end)
     commit = mail[1].decode() if mail and re.fullmatch(rb"(?!0+$)[0-9a-f]{40,64}", mail[1]) else None
-    return Envelope(body, {**_later_dep3_fields(body), **fields}, commit)
+    return Envelope(body, {**_later_dep3_fields(body), **fields}, commit, head=head)
 
 
 def _read_fields(source: Source, index: int) -> tuple[dict[str, str], int]:

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
 from backport.patch.patchfile.hunks import REMAKE, starts_plain_file
-from backport.patch.patchfile.names import git_line_path, original_name, plain_path, read_label, tidy, unquote
+from backport.patch.patchfile.names import (
+    git_line_names,
+    git_line_path,
+    original_name,
+    plain_path,
+    prefix_of,
+    read_label,
+    tidy,
+    unquote,
+    without_folders,
+)
 from backport.patch.patchfile.source import Source
 
 _FIELD = re.compile(
@@ -15,11 +25,12 @@ _FIELD = re.compile(
 )
 _INDEX = re.compile(rb"([0-9a-f]+)\.\.([0-9a-f]+)(?: +(\S+))? *$")
 _MODE = re.compile(rb"(10|12|16)0([0-7]{3}) *$")
+_BINARY_NOTICE = re.compile(rb"(?:Binary files|Files) (.+?) and (.+) differ$")
 
 
 @dataclass(frozen=True)
 class Header:
-    """A path is None on the side where the file does not exist."""
+    """A path is None on the side where the file does not exist. `prefixes` were taken off the two names."""
 
     old_path: str | None
     new_path: str | None
@@ -30,19 +41,21 @@ class Header:
     is_copy: bool = False
     is_git: bool = False
     has_labels: bool = True
+    prefixes: tuple[str, str] = ("a/", "b/")
 
     @property
     def path(self) -> str:
         return self.new_path or self.old_path or ""
 
 
-def read_git_header(source: Source, start: int) -> tuple[Header, int]:
+def read_git_header(source: Source, start: int, strip: int | None = None) -> tuple[Header, int]:
     fields: dict[bytes, bytes] = {}
     index = start + 1
     while field := _FIELD.match(source.text(index)):
         fields[field[1]] = field[2]
         index += 1
-    path = git_line_path(source.text(start).removeprefix(b"diff --git ").rstrip(b" "))
+    line = source.text(start).removeprefix(b"diff --git ").rstrip(b" ")
+    path = git_line_path(line)
     is_new, is_deleted = b"new file mode" in fields, b"deleted file mode" in fields
     has_labels = starts_plain_file(source, index)
     moves = [fields.get(b"rename " + end, fields.get(b"copy " + end)) for end in (b"from", b"to")]
@@ -56,6 +69,10 @@ def read_git_header(source: Source, start: int) -> tuple[Header, int]:
     old_path, new_path = (unquote(move) if move else path for move in moves)
     if not old_path or not new_path or (is_new and is_deleted) or any(moves) != all(moves):
         raise source.error(start, "a file's header is damaged or truncated", REMAKE)
+    old_name, new_name = git_line_names(line, old_path, new_path)
+    if strip is not None:
+        new_path = _stripped(source, start, new_name, strip)
+        old_path = _stripped(source, start, old_name, strip) if any(moves) else new_path
 
     ids = _INDEX.match(fields.get(b"index", b""))
     if b"index" in fields and ids is None:
@@ -75,6 +92,7 @@ def read_git_header(source: Source, start: int) -> tuple[Header, int]:
         is_copy=b"copy from" in fields,
         is_git=True,
         has_labels=has_labels,
+        prefixes=(prefix_of(old_name, tidy(old_path)), prefix_of(new_name, tidy(new_path))),
     )
     return header, index
 
@@ -87,7 +105,7 @@ def read_plain_header(source: Source, index: int, *, prefixed: bool, strip: int 
         old_exists = new_exists = True
     if strip is not None:
         name = old if new == "/dev/null" else new if old == "/dev/null" else original_name(old, new)
-        path = tidy("/".join(re.split("/+", name)[strip:]))
+        path = _stripped(source, index, name, strip)
     elif "/dev/null" in (old, new):
         path = tidy(new if old == "/dev/null" else old)
         if "/" in path and (prefixed or path.startswith(("a/", "b/"))):
@@ -96,7 +114,27 @@ def read_plain_header(source: Source, index: int, *, prefixed: bool, strip: int 
         path = plain_path(old, new)
     if not path or not (old_exists or new_exists):
         raise source.error(index, "a file's header names no file", REMAKE)
-    return Header(path if old_exists else None, path if new_exists else None), index + 2
+    old_prefix, new_prefix = prefix_of(old, path), prefix_of(new, path)
+    if "/dev/null" in (old, new):
+        old_prefix = new_prefix = new_prefix if old == "/dev/null" else old_prefix
+    header = Header(path if old_exists else None, path if new_exists else None, prefixes=(old_prefix, new_prefix))
+    return header, index + 2
+
+
+def read_binary_notice(source: Source, index: int, strip: int | None) -> Header | None:
+    """The header that a plain diff's `Binary files OLD and NEW differ` stands for, if this is such a line."""
+    found = _BINARY_NOTICE.match(source.text(index)[:5000])
+    if found is None:
+        return None
+    labels = Source(source.name, [b"--- " + found[1], b"+++ " + found[2]], source.first_line + index)
+    return read_plain_header(labels, 0, prefixed=False, strip=strip)[0]
+
+
+def _stripped(source: Source, index: int, name: str, strip: int) -> str:
+    if path := without_folders(name, strip):
+        return path
+    hint = "Give a smaller -p, or leave it out so that the level is found."
+    raise source.error(index, f"-p{strip} takes off more folders than {name} has", hint)
 
 
 def has_prefixes(source: Source) -> bool:

@@ -35,6 +35,32 @@ def apply_strictly(hunks: Sequence[Hunk], data: bytes, *, backwards: bool = Fals
     return b"".join(result) if all(line.endswith(b"\n") for line in result[:-1]) else None
 
 
+def apply_with_offsets(hunks: Sequence[Hunk], data: bytes) -> bytes | Hunk:
+    """The content with each hunk at the nearest place that it fits byte for byte, or else the first that has none.
+
+    As with `git apply`, a hunk without context must fit at its stated line.
+    """
+    lines = split_lines(data)
+    placed: list[Hunk] = []
+    done = shift = 0
+    for hunk in hunks:
+        old, stated = hunk.old, hunk.old_start - bool(hunk.old)
+        has_context = any(tag == " " for tag, _ in hunk.lines)
+        starts = range(done, len(lines) + 1) if has_context else [stated] if done <= stated <= len(lines) else []
+        fits = [at for at in starts if not old or (lines[at : at + 1] == old[:1] and lines[at : at + len(old)] == old)]
+        if has_context and hunk.lines[-1][0] != " ":  # Only the end of the file cuts the context short.
+            fits = [at for at in fits if at + len(old) == len(lines)]
+        if has_context and hunk.lines[0][0] != " ":
+            fits = [at for at in fits if at == 0]
+        if not fits:
+            return hunk
+        start = min((abs(at - stated - shift), at) for at in fits)[1]
+        placed.append(replace(hunk, old_start=start + bool(old)))
+        done, shift = start + len(old), start - stated
+    new = apply_strictly(placed, data)
+    return hunks[-1] if new is None else new
+
+
 def new_image(file: FileChange, old: bytes) -> bytes | None:
     """What the change makes of exactly this content, or None if it does not fit."""
     if file.clues and file.clues.delta is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 
@@ -54,6 +55,25 @@ def git_line_path(names: bytes) -> str | None:
         if "/" in old and old.partition("/")[2] == new.partition("/")[2]:
             return old.partition("/")[2]
     return None
+
+
+def git_line_names(names: bytes, old_path: str, new_path: str) -> tuple[str, str]:
+    """The two names of a `diff --git` line with their prefixes, given the paths that they end in."""
+    for space in itertools.islice(re.finditer(b" ", names), 200):
+        old, new = unquote(names[: space.start()]), unquote(names[space.end() :])
+        if old.endswith(old_path) and new.endswith(new_path):
+            return old, new
+    return f"a/{old_path}", f"b/{new_path}"
+
+
+def without_folders(name: str, count: int) -> str:
+    """The name as `-p` leaves it. It is empty if the name has fewer folders than that."""
+    return tidy("/".join(re.split("/+", name)[count:]))
+
+
+def prefix_of(name: str, path: str) -> str:
+    """The folders that were taken off a name to get a path, such as `a/`."""
+    return "".join(f"{folder}/" for folder in re.split("/+", name)[: -path.count("/") - 1])
 
 
 def original_name(old: str, new: str) -> str:

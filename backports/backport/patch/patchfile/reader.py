@@ -12,16 +12,22 @@ from backport.model.change import Change, FileChange
 from backport.patch.patchfile.decode import decode
 from backport.patch.patchfile.envelope import Envelope, open_envelope
 from backport.patch.patchfile.layout import Layout, find_layout, split_commits
-from backport.patch.patchfile.sections import read_files, refuse_unreadable
+from backport.patch.patchfile.sections import Section, read_sections, refuse_unreadable
 from backport.patch.patchfile.source import Source
 
 
 @dataclass(frozen=True)
 class Described:
-    """A change, with its mail or DEP-3 fields by lower-case name."""
+    """A change, with its mail or DEP-3 fields by lower-case name.
+
+    There is a section for each of its files. `header` and `trailer` are the text before and after its diff.
+    """
 
     change: Change
     fields: dict[str, str]
+    sections: tuple[Section, ...] = ()
+    header: bytes = b""
+    trailer: bytes = b""
 
 
 def read_patch(data: bytes, name: str) -> list[Change]:
@@ -30,11 +36,25 @@ def read_patch(data: bytes, name: str) -> list[Change]:
 
 
 def read_described(data: bytes, name: str, strip: int | None = None) -> list[Described]:
-    """`strip` is the number of leading folders to drop from plain diffs' names, if that is known."""
+    """`strip` is the number of leading folders to drop from the names, if that is known."""
+    described = read_with_stubs(data, name, strip)
+    for section in (section for each in described for section in each.sections):
+        if section.missing_content:
+            raise section.missing_content
+    return described
+
+
+def read_with_stubs(data: bytes, name: str, strip: int | None = None) -> list[Described]:
+    """Also takes sections that leave out their content. The caller has to settle each of those."""
     source = decode(data, name)
     envelopes = [open_envelope(part) for part in split_commits(source)]
     budget = _Budget(name)
-    commits = [found for envelope in envelopes if (found := _read_commit(envelope, budget, strip))]
+    commits: list[list[Described]] = []
+    preface = b""
+    for envelope in envelopes:
+        if found := _read_commit(envelope, budget, strip, preface):
+            commits.append(found)
+        preface = b"" if found else preface + envelope.head + b"".join(envelope.body.lines)
     if not commits:
         for index in range(len(source)):
             refuse_unreadable(source, index)
@@ -52,26 +72,39 @@ class _Budget:
     name: str
     spent: int = 0
 
-    def charge(self, file: FileChange) -> FileChange:
+    def charge(self, file: FileChange) -> None:
         deltas = (file.clues.delta, file.clues.reverse_delta) if file.clues else ()
         self.spent += sum(len(data) for data in (file.old, file.new, *deltas) if data)
         if self.spent > 4 * limits.MAX_PATCH_BYTES:
             raise InputError(f"the patch unpacks to more than {4 * limits.MAX_PATCH_BYTES >> 20} MiB", where=self.name)
-        return file
 
 
-def _read_commit(envelope: Envelope, budget: _Budget, strip: int | None) -> list[Described]:
+def _read_commit(envelope: Envelope, budget: _Budget, strip: int | None, preface: bytes) -> list[Described]:
+    """`preface` is the text of the mails without a diff that stand before this one, such as a cover letter."""
     if envelope.is_cover_letter:
         return []
     layout = find_layout(envelope)
     diff = envelope.body.cut(layout.diff_start)
-    files = [budget.charge(file) for file in read_files(diff, strip)]
+    sections, end = [], 0
+    for section, section_end in read_sections(diff, strip):
+        budget.charge(section.file)
+        sections.append(section)
+        end = section_end
+    files = [section.file for section in sections]
     if files and not envelope.fields:
         for index in range(layout.diff_start):
             refuse_unreadable(envelope.body, index)
     _check_complete(envelope.body, layout, files)
     change = Change((), envelope.message(layout.message_end), envelope.author, envelope.date, envelope.upstream_commit)
-    return [Described(replace(change, files=step), envelope.fields) for step in _steps(files)]
+    steps = [
+        Described(replace(change, files=tuple(section.file for section in step)), envelope.fields, step)
+        for step in _steps(sections)
+    ]
+    if steps:
+        header = preface + envelope.head + b"".join(envelope.body.lines[: layout.diff_start])
+        steps[0] = replace(steps[0], header=header)
+        steps[-1] = replace(steps[-1], trailer=b"".join(diff.lines[end:]))
+    return steps
 
 
 def _check_complete(body: Source, layout: Layout, files: list[FileChange]) -> None:
@@ -85,18 +118,19 @@ def _check_complete(body: Source, layout: Layout, files: list[FileChange]) -> No
         raise body.error(len(body), "the patch is truncated: it holds less than its diffstat lists", hint)
 
 
-def _steps(files: Iterable[FileChange]) -> Iterator[tuple[FileChange, ...]]:
+def _steps(sections: Iterable[Section]) -> Iterator[tuple[Section, ...]]:
     """Diffs that were joined with `cat` may touch a file twice. Each step touches it once."""
-    step: dict[str, FileChange] = {}
-    for file in files:
-        earlier = step.get(file.path)
-        if earlier and earlier.new_path is None and file.old_path is None:
+    step: dict[str, Section] = {}
+    for section in sections:
+        file = section.file
+        earlier = step[file.path].file if file.path in step else None
+        if earlier and earlier.new_path is None and earlier.has_images and file.old_path is None:
             # git writes a file that becomes a link, or the reverse, as a deletion and a creation.
             file = replace(file, old_path=earlier.old_path, old=earlier.old, old_mode=earlier.old_mode)
         elif earlier:
             yield tuple(step.values())
             step = {}
-        step[file.path] = file
+        step[file.path] = replace(section, file=file)
     if step:
         yield tuple(step.values())
 

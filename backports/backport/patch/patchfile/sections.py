@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from backport.errors import InputError
 from backport.model import limits
@@ -12,7 +12,13 @@ from backport.model.change import Clues, FileChange, Hunk
 from backport.model.paths import check_path
 from backport.model.tree import SYMLINK
 from backport.patch.patchfile.binary import apply_delta, read_block
-from backport.patch.patchfile.headers import Header, has_prefixes, read_git_header, read_plain_header
+from backport.patch.patchfile.headers import (
+    Header,
+    has_prefixes,
+    read_binary_notice,
+    read_git_header,
+    read_plain_header,
+)
 from backport.patch.patchfile.hunks import REMAKE, read_hunk, starts_plain_file
 from backport.patch.patchfile.images import apply_strictly, has_id
 from backport.patch.patchfile.source import Source
@@ -35,6 +41,25 @@ _REFUSALS = (
 )
 _LITTER = re.compile(rb"(?:Only in|Binary files) .*(?:__pycache__|\.pyc|\.orig|\.rej|~|: \.git|: \.pc)(?: differ)?$")
 _SUBMODULE = re.compile(rb"Subproject commit [0-9a-f]{40,64}(?:-dirty)?\n")
+_PREAMBLE = (b"diff -", b"Index: ", b"=" * 20)
+
+
+@dataclass(frozen=True)
+class Section:
+    """One file's part of a diff. `prefixes` were taken off its names, and `comment` is the author's text above it.
+
+    A stub names a change and leaves out its content, as for a binary file or with `git diff -D`. Its `file` has only
+    blob ids, and `missing_content` is the error to raise if that content turns out to be needed.
+    """
+
+    file: FileChange
+    prefixes: tuple[str, str] = ("a/", "b/")
+    comment: bytes = b""
+    missing_content: InputError | None = None
+
+
+class AbsolutePath(InputError):
+    """A name starts with a slash, which `-p` would take off."""
 
 
 def starts_diff(source: Source, index: int) -> bool:
@@ -56,15 +81,18 @@ def may_be_truncated(path: str) -> InputError:
     return InputError("the patch may be truncated: it stops within a line of this file", where=path, hint=hint)
 
 
-def read_files(source: Source, strip: int | None) -> Iterator[FileChange]:
+def read_sections(source: Source, strip: int | None) -> Iterator[tuple[Section, int]]:
+    """Each section, and the index of the line after it."""
     prefixed = has_prefixes(source)
-    index = count = 0
+    index = count = previous_end = 0
     while index < len(source):
         start = index
         if source.text(index).startswith(b"diff --git "):
-            header, index = read_git_header(source, index)
+            header, index = read_git_header(source, index, strip)
         elif starts_plain_file(source, index):
             header, index = read_plain_header(source, index, prefixed=prefixed, strip=strip)
+        elif not _LITTER.match(source.text(index)[:1000]) and (notice := read_binary_notice(source, index, strip)):
+            header = notice
         else:
             refuse_unreadable(source, index)
             _refuse_cut_header(source, index)
@@ -73,8 +101,30 @@ def read_files(source: Source, strip: int | None) -> Iterator[FileChange]:
         if (count := count + 1) > limits.MAX_PATCH_FILES:
             raise source.error(start, f"the patch changes more files than the limit of {limits.MAX_PATCH_FILES:,}")
         _check_paths(source, start, header)
-        file, index = _read_content(source, index, header)
-        yield file
+        comment = b"".join(line for line in source.lines[previous_end:start] if not line.startswith(_PREAMBLE))
+        if stub := _read_stub(source, index, header):
+            missing_content, index = stub
+            clues = Clues(header.old_id, header.new_id)
+            file = FileChange(header.old_path, header.new_path, old_mode=header.old_mode, clues=clues)
+        else:
+            missing_content = None
+            file, index = _read_content(source, index, header)
+        yield Section(file, header.prefixes, comment, missing_content), index
+        previous_end = index
+
+
+def _read_stub(source: Source, index: int, header: Header) -> tuple[InputError, int] | None:
+    """If the section leaves out its content: the error that says so, and the index after the section."""
+    if source.text(index).startswith((b"Binary files ", b"Files ")):
+        return source.error(index, f"a binary change comes without its data: {header.path}", _WITH_DATA), index + 1
+    is_bare_deletion = header.new_path is None and not header.has_labels and not has_id(b"", header.old_id)
+    ends_with_ids = source.text(index - 1).startswith(b"index ") and source.lines[index - 1].endswith(b"\n")
+    following = source.text(source.next_filled(index))
+    goes_on = following not in (b"-- ", b"--") and following.startswith((b"-", b"@", b"GIT binary", b"B"))
+    if is_bare_deletion and ends_with_ids and len(header.old_id) >= 7 and not goes_on:
+        message = f"the patch deletes {header.path} and leaves out what was in it, as `git diff -D` does"
+        return source.error(index - 1, message, "Make the patch without -D."), index
+    return None
 
 
 def _refuse_cut_header(source: Source, index: int) -> None:
@@ -91,7 +141,10 @@ def _check_paths(source: Source, index: int, header: Header) -> None:
             if path is not None:
                 check_path(path)
         except InputError as error:
-            raise source.error(index, str(error), error.hint) from error
+            located = source.error(index, str(error), error.hint)
+            if header.path.startswith("/"):
+                located = AbsolutePath(located.message, where=located.where)
+            raise located from error
 
 
 def _read_content(source: Source, index: int, header: Header) -> tuple[FileChange, int]:
@@ -100,8 +153,6 @@ def _read_content(source: Source, index: int, header: Header) -> tuple[FileChang
     )
     if source.text(index) == b"GIT binary patch":
         return _read_binary(source, index, header, file)
-    if source.text(index).startswith((b"Binary files ", b"Files ")):
-        raise source.error(index, f"a binary change comes without its data: {header.path}", _WITH_DATA)
 
     hunks: list[Hunk] = []
     while source.text(following := source.next_filled(index)).startswith(b"@"):

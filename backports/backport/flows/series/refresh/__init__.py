@@ -1,0 +1,1 @@
+"""Rewrites patches for a new release. `run` has the steps, from `inputs` to `output`."""
