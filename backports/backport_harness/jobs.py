@@ -38,6 +38,7 @@ def regression(
     fork = open_fork(given)
     report.emit("started", **describe_device(fork.device))
     tracer = LineTracer({os.path.realpath(given.overlay.get(path) or Path(given.folder, path)): path for path in trace})
+    tracer.start()
     reporter = Reporter(report, tracer, fork.device, done, only)
     isolated = ["-c", os.devnull, "--rootdir=.", "--confcutdir=.", "-p", "no:cacheprovider", "--strict-markers"]
     return int(pytest.main([*isolated, *arguments], plugins=[fork_fixture(fork), reporter]))

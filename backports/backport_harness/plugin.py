@@ -52,7 +52,6 @@ class Reporter:
         self.tree = Path.cwd().resolve()
         self.findings: dict[str, dict[str, object]] = {}
         self.work_of_children = 0
-        tracer.start()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -103,6 +102,8 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        if call.when == "call":
+            self.tracer.stop()
         report: pytest.TestReport = (yield).get_result()
         if report.skipped:
             self.findings.setdefault(item.nodeid, {"outcome": "skipped", "message": _skip_reason(report)})

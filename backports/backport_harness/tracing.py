@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any
 
@@ -31,6 +32,23 @@ class LineTracer:
         if self._files:
             threading.settrace(self._enter)
             sys.settrace(self._enter)
+
+    def stop(self) -> None:
+        if self._files:
+            sys.settrace(None)
+
+    @contextlib.contextmanager
+    def importing(self, filename: str) -> Iterator[None]:
+        """While a module is imported, traces only if it is one of the files. Any tracing slows every call."""
+        earlier = sys.gettrace()
+        if self._files and os.path.realpath(filename) in self._files:
+            self.start()
+        else:
+            self.stop()
+        try:
+            yield
+        finally:
+            sys.settrace(earlier)
 
     def take_function_lines(self) -> Lines:
         """The lines that ran inside functions since the last call."""

@@ -28,7 +28,7 @@ from backport.prove.upstream.names import FixNames, missing_imports
 from backport.prove.warm import MODULE, WarmInterpreter
 from backport.prove.workcopy import WorkingCopy, kept_copy
 from backport.read.trees import FolderTree, GitTree
-from backport.system.cache import digest_of
+from backport.system.cache import cache_folder, digest_of
 from backport.system.process import as_words, run_command
 
 FORK_BUILD_LIMIT = 4 * 3600.0
@@ -135,6 +135,7 @@ class CopyRunner:
             "tests": tests or list(suite.regression.tests),
             "options": _PYTEST_OPTIONS,
             "unbuilt": environment.unbuilt if environment else None,
+            "bytecode": None if suite.names is None else str(cache_folder("bytecode").absolute()),
             "selected": dict(suite.selected),
             "missing_names": missing,
             "check_kernels": has_kernels,

@@ -33,7 +33,7 @@ class Collected(Event, tag="collected"):
 
 
 class Imported(Event, tag="imported"):
-    """The installed modules that collecting the tests brought in."""
+    """The installed modules that the tests brought in."""
 
     modules: list[str]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any
@@ -11,7 +12,6 @@ import pytest
 from backport_harness.failures import describe_failure
 from backport_harness.plugin import Reporter
 from backport_harness.suite.missing_names import MissingNames
-from backport_harness.suite.warm import installed_modules
 
 # The package `parameterized` makes test_x_0_name and test_x_1_name out of test_x.
 _GENERATED_ENDING = re.compile(r"_\d+(?=_|$)")
@@ -35,6 +35,8 @@ class Collection:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         """pytest stops without a report when a conftest.py does not load, so each test file gets that failure."""
+        # Importing an engine makes millions of objects that stay, and looking them over again and again is slow.
+        gc.disable()
         outcome = yield
         if outcome.excinfo:
             details = describe_failure(outcome.excinfo[1], self.reporter.tree)
@@ -46,7 +48,14 @@ class Collection:
 
     def pytest_collection_finish(self) -> None:
         self.placeholders.withdraw()
-        self.reporter.report.emit("imported", modules=installed_modules())
+        gc.freeze()
+        gc.enable()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        if isinstance(collector, pytest.Module):
+            self.reporter.tracer.start()
+        yield
 
     def _is_selected(self, item: pytest.Item) -> bool:
         wanted = self.selected.get(item.nodeid.partition("::")[0])

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import sys
-from collections.abc import Mapping, Sequence
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Callable, Mapping, Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -17,12 +17,15 @@ from backport_harness.ledger import LEDGER
 class ScratchFirst(MetaPathFinder):
     """`homes` gives the folder in which each top-level package lies. An editable install's own hook comes after it."""
 
-    def __init__(self, homes: Mapping[str, str]) -> None:
+    def __init__(self, homes: Mapping[str, str], loader: Callable[[str, str], Loader] = SourceFileLoader) -> None:
         self.homes = homes
+        self.loader = loader
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         home = self.homes.get(name.partition(".")[0])
         spec = PathFinder.find_spec(name, path or [home]) if home else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = self.loader(name, spec.loader.path)
         # A package without __init__.py may be spread over several folders, which Python has to join.
         return spec if spec and spec.origin else None
 

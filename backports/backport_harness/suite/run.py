@@ -15,7 +15,9 @@ from backport_harness.ledger import LEDGER
 from backport_harness.report import Report
 from backport_harness.suite import lookups
 from backport_harness.suite.finder import ScratchFirst
+from backport_harness.suite.loading import QuickLoader
 from backport_harness.suite.missing_names import MissingNames
+from backport_harness.suite.warm import installed_modules
 from backport_harness.tracing import LineTracer
 from backport_harness.unbuilt import install, substitutions, take_uses
 
@@ -33,6 +35,7 @@ def run_tests(
     tests: list[str],
     options: list[str],
     unbuilt: dict[str, Any] | None,
+    bytecode: str | None,
     selected: dict[str, list[str]],
     missing_names: dict[str, list[str]],
     check_kernels: bool,
@@ -41,7 +44,11 @@ def run_tests(
     done: list[str],
     only: list[str] | None,
 ) -> int:
-    """`selected` names the tests to run in some of the files, and `trace` the files whose lines are recorded."""
+    """`selected` names the tests to run in some of the files, and `trace` the files whose lines are recorded.
+
+    With a folder for `bytecode`, the tree is imported quickly, and a changed function that only runs while an
+    unchanged module is imported goes unseen.
+    """
     import pytest
 
     from backport_harness.plugin import Reporter
@@ -55,13 +62,19 @@ def run_tests(
     lookups.watch_network()
     if refuse_servers:
         lookups.refuse_servers()
-    finder = ScratchFirst(homes)
+    tracer = LineTracer({os.path.realpath(scratch / path): path for path in trace})
+    if bytecode:
+        finder = ScratchFirst(homes, lambda name, path: QuickLoader(name, path, Path(bytecode), tracer))
+    else:
+        finder = ScratchFirst(homes)
+        tracer.start()
     placeholders = MissingNames(finder, missing_names)
     sys.meta_path[:0] = [placeholders, finder]
-    tracer = LineTracer({os.path.realpath(scratch / path): path for path in trace})
     reporter = Reporter(report, tracer, device, done, only, take_uses)
     collection = Collection(reporter, tests, selected, placeholders)
     code = int(pytest.main([*options, *(f"./{test}" for test in tests)], plugins=[reporter, collection]))
+    tracer.stop()
+    report.emit("imported", modules=installed_modules())
     finder.account(scratch)
     LEDGER.substitutions.update(substitutions())
     report.emit("started", **describe_device(device))
