@@ -1,8 +1,11 @@
 """Whole proofs by the tests that came with an upstream commit."""
 
+from dataclasses import replace
+
 import pytest
 
 from backport.decide.proofs import confirm_fix, prove_fix
+from backport.formats.environment import EnvironmentSpec
 from backport.model.change import Change, FileChange
 from backport.model.tree import File, Overlay
 from backport.patch.diffs import format_diff
@@ -224,3 +227,48 @@ def test_with_test_adds_a_missing_file_and_keeps_the_forks():
     fix, tree = commit(SHOWS_BUG), memory_tree(ENGINE)
     assert leave.test_files(fix, ADAPTER, tree) == {PATH: File((HEAD + SHOWS_BUG).encode())}
     assert leave.test_files(fix, ADAPTER, Overlay(tree, {PATH: File(b"# ours\n")})) == {}
+
+
+def test_a_fix_that_only_removes_a_test_runs_none():
+    code = FileChange(STATS, STATS, BUGGY.encode(), FIXED.encode())
+    fix = fix_from_changes([Change((code, FileChange(PATH, PATH, (HEAD + LONG).encode(), HEAD.encode())))], "mean")
+    proof = prove_fix(fix, ADAPTER, memory_tree(ENGINE), {STATS: File(FIXED.encode())}, ProveOptions())
+    assert (proof.verdict, proof.green) == ("unverified", None)
+
+
+def test_a_stand_in_answers_an_import_and_its_use_proves_nothing():
+    adapter = replace(ADAPTER, environments=(EnvironmentSpec(stand_ins=("fast_kernels",)),))
+    fixed = {STATS: File(f"import fast_kernels\n{FIXED}".encode())}
+    uses = "def mean(values):\n  try:\n    return fast_kernels.mean(values)\n  except Exception:\n    return 0\n"
+    proofs = [
+        prove_fix(
+            commit(SHOWS_BUG),
+            adapter,
+            memory_tree({**ENGINE, STATS: f"import fast_kernels\n{code}"}),
+            fixed,
+            ProveOptions(),
+        )
+        for code in (BUGGY, uses)
+    ]
+    assert [proof.verdict for proof in proofs] == ["proven", "unverified"]
+    assert "fast_kernels is absent, and a stand-in answered its import" in proofs[0].green.substitutions
+    assert "asks for the real fast_kernels.mean" in proofs[1].reason
+
+
+def test_a_missing_package_gets_the_command_to_run():
+    proof = prove("\nimport not_installed\n" + SHOWS_BUG, command=("backport", "apply", "a fix.patch"))
+    assert proof.hint.endswith("run backport apply 'a fix.patch' --env")
+
+
+def test_the_hubs_variables_pass_through_and_no_daemon_outlives_its_side(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    added = """
+import fcntl, os, subprocess
+
+def test_mean():
+    lock = open(os.environ["HF_HOME"] + "/lock", "w")
+    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    subprocess.Popen(["sleep", "600"], pass_fds=[lock.fileno()], start_new_session=True)
+    assert mean([2, 4]) == 3
+"""
+    assert prove(added).verdict == "proven"

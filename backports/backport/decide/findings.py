@@ -95,7 +95,7 @@ def _not_passing(evidence: ProofEvidence, case: Observed) -> Finding:
     if case.needs:
         return Finding(case.id, Kind.NOT_TESTED, f"needs {case.needs}", case.message)
     machine = min((name for name in case.lacked if not name.startswith("the name ")), default=None)
-    if machine and (fails_upstream or evidence.upstream is None):
+    if machine and (fails_upstream or theirs is None or theirs.needs):
         return Finding(case.id, Kind.NOT_TESTED if fails_upstream else Kind.UNCLEAR, f"needs {machine}", case.message)
     if fails_upstream:
         return Finding(case.id, Kind.NOT_TESTED, "fails in the same way on upstream's own fixed tree", case.message)

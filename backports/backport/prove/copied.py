@@ -21,7 +21,7 @@ from backport.prove.events import Reported
 from backport.prove.portable import make_portable
 from backport.prove.python import content
 from backport.prove.scratch import split_overlay
-from backport.prove.sessions import run_pytest
+from backport.prove.sessions import NO_TESTS, run_pytest
 from backport.prove.stage import Session, Stage, describe_ending, inherited_python_path
 from backport.prove.upstream.causes import FailureReader
 from backport.prove.upstream.names import FixNames, missing_imports
@@ -144,6 +144,8 @@ class CopyRunner:
             "only": None if only is None else list(only),
         }
         attempt = run_pytest(lambda done: self._session({**fields, "done": done}), judge)
+        if suite.names is not None and attempt.fault == NO_TESTS:
+            attempt.fault = None
         attempt.command = ["python", "-m", "pytest", *tests]
         return attempt
 

@@ -105,7 +105,9 @@ def _run_upstreams_tests(
     subjects: Sequence[str],
 ) -> ProofEvidence:
     if not carried.tests:
-        return ProofEvidence(Attempt(fault="neither the fork nor the fix holds their files"), declared=False)
+        return ProofEvidence(
+            Attempt(fault="the fix adds or changes none, or their files are not at hand"), declared=False
+        )
     try:
         tests = {**missing_support(fix, adapter, after, carried), **carried.files}
         before, after = before and Overlay(before, tests), Overlay(after, tests)

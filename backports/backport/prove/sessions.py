@@ -14,6 +14,7 @@ from backport.prove.stage import Session
 from backport.system.process import last_lines
 
 SANITIZER_CASE = "compute-sanitizer"
+NO_TESTS = "pytest found no tests"
 _RAN_TO_ITS_END = (0, 1, 5)  # pytest's codes for: all passed, some failed, none collected.
 
 
@@ -40,7 +41,7 @@ def run_pytest(start: Callable[[list[str]], Session], classify: Callable[[Report
 def _unfinished(session: Session, waiting: list[str]) -> str | None:
     if waiting or (session.all(End)[-1].value not in _RAN_TO_ITS_END and not session.all(Reported)):
         return f"pytest stopped early:\n{last_lines(session.output, 5)}"
-    return None if session.all(Reported) else "pytest found no tests"
+    return None if session.all(Reported) else NO_TESTS
 
 
 def _gather(attempt: Attempt, session: Session, classify: Callable[[Reported], Observed]) -> None:

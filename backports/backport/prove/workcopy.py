@@ -84,6 +84,13 @@ class WorkingCopy:
 class KeptCopy(WorkingCopy):
     """A copy that outlives the proof, with whatever a build put there. A list beside it names the tree's files."""
 
+    def _fill(self, tree: Tree) -> None:
+        super()._fill(tree)
+        # Files that were built in the fork come along, and must not look newer than their sources.
+        for path in tree.paths():
+            with contextlib.suppress(FileNotFoundError):
+                os.utime(self.folder / path, follow_symlinks=False)
+
     def hold(self, tree: Tree) -> None:
         listing = self.folder.with_name("files.json")
         if not listing.is_file() or not self.folder.is_dir():

@@ -35,12 +35,14 @@ def carry_tests(fix: Fix, adapter: Adapter, before: Tree, written: Files) -> Ups
     assert fix.spec.regression
     files = {path: file for path, file in written.items() if file and is_in_test_suite(path)}
     changed: dict[str, set[str]] = {}
+    only_removes = bool(fix.changes)
     for file in _changed_test_files(fix, adapter, before):
         ours = before.read(file.path)
         old, new = _images(file, ours, written.get(file.path))
         if new is None:
             continue
         parts = changed_parts(old, new) if file.path.endswith(".py") else {}
+        only_removes &= file.path.endswith(".py") and bool(parts_of(old).keys() - parts_of(new).keys())
         changed.setdefault(file.path, set()).update(parts)
         if file.path not in written and not (ours and _has_change(ours.data, old, new, parts)):
             files[file.path] = File(new, file.new_mode)
@@ -56,7 +58,7 @@ def carry_tests(fix: Fix, adapter: Adapter, before: Tree, written: Files) -> Ups
             in_support = (names for other, names in changed.items() if _supports(other, path, source))
             if not rest and (names := touched_tests(source, set().union(*in_support))) is not None:
                 selected[path] = names
-    if not any(selected.values()):
+    if not any(selected.values()) and not only_removes:
         # The fix changed data or something else that tests reach in ways that cannot be followed.
         selected = {}
     tests = {test: theirs for test, theirs in tests.items() if selected.get(test) != []}

@@ -17,7 +17,7 @@ from backport.prove.upstream.names import FixNames, words_of
 
 # What an error says when the machine lacks something, and how a result names that.
 _NEEDS = {
-    "a server": re.compile(r"^NeedsServer|Server (?:exited|failed|process exited)|ConnectionRefusedError"),
+    "a server": re.compile(r"^NeedsServer"),
     "compiled code": re.compile(r"'_OpNamespace'|No module named '[\w.]+\._\w*C\w*'"),
     "a GPU": re.compile(
         r"not compiled with CUDA|no NVIDIA driver|No (?:CUDA|HIP) GPUs|CUDA (?:is )?not available|infer device type"
@@ -28,6 +28,8 @@ _NEEDS = {
     "the network": re.compile(r"^(?:URLError|gaierror|ConnectError|NameResolutionError|ProxyError)"),
     "more memory": re.compile(r"^(?:OutOf)?MemoryError"),
 }
+# The machine may be why a server did not come up, and so may the fork.
+_NO_SERVER = re.compile(r"Server (?:exited|failed|process exited)|ConnectionRefusedError")
 _STAND_IN = re.compile(r"StandInUsed: (\w+)")
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 _WRONG_CALL = re.compile(
@@ -55,7 +57,9 @@ class FailureReader:
         seen = observed(case)
         if case.outcome != "failed" and not case.device_fault:
             return seen
-        handled = (self._need_in(message) for message in case.raised_during)
+        handled = [self._need_in(message) for message in case.raised_during]
+        handled += ["a server" for message in (case.message, *case.raised_during) if _NO_SERVER.search(message)]
+        statements = (self._code_at(frame)[1].strip() for frame in case.frames if is_in_test_suite(frame.path))
         needs = next(filter(None, map(self._need_in, [case.message, *case.raised_from])), None)
         cause = "ended" if case.ended or case.device_fault else "machine" if needs else self._cause(case)
         return replace(
@@ -63,6 +67,7 @@ class FailureReader:
             outcome="failed" if cause == "behaviour" else "error",
             cause=cause,
             needs=needs,
+            signature="\n".join([seen.signature, *statements]),
             lacked=seen.lacked.union(filter(None, handled)),
             raised_in_fork=_is_raised_in_fork(case),
         )
