@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable
 
@@ -98,10 +97,12 @@ def _next_steps(refreshed: Refreshed) -> Iterable[str]:
             yield "Make the rejected changes that have no markers there too, or leave them for the .rej file."
         if is_broken:
             yield "Mend what is broken there. `backport continue --force` takes it as it is."
-        yield f"Then run `backport continue -C {shlex.quote(refreshed.copy)}`, or drop it all with `backport abort`."
+        yield "Then run `backport continue`, here or in the copy, or drop it all with `backport abort`."
         return
     if any(file.outcome == "rejected" for file in files):
-        yield "The rejected changes are not in the new patch. To resolve them, refresh the old one with --markers."
+        is_in_place = any(patch.rejects == f"{patch.patch}.rej" for patch in refreshed.patches)
+        first = "move the .orig files back, delete the .rej files and " if is_in_place else ""
+        yield f"The rejected changes are not in the new patch. To resolve them, {first}run this again with --markers."
     if is_broken:
         yield "The new patch is written with the broken code in it. With --markers you can mend that in a copy."
     if any(file.needs_review for file in files):

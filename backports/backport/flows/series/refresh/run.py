@@ -41,6 +41,8 @@ def refresh(workspace: Workspace, request: Request, progress: Progress) -> Refre
 def resume(paused: Waiting, progress: Progress, *, force: bool, also: Sequence[str] = ()) -> Refreshed:
     """Takes the user's edits from the copy, and goes on as the first command would have."""
     settings = paused.settings
+    if Path.cwd() != Path(settings.started_in):
+        progress(f"going on in {settings.started_in}, where the refresh was started")
     with _in_folder(Path(settings.started_in)):
         workspace = open_workspace(
             Path(settings.target),
@@ -90,7 +92,7 @@ class _Run:
 
     def go_on(self) -> Refreshed:
         for patch, commit in self.commits[len(self.done) :]:
-            self.progress(f"{patch.source.label}: carrying {len(commit.sections)} files")
+            self.progress(f"{patch.source.label}: refreshing")
             carrier = CommitCarrier(patch, commit, self.tree, self._blocked_paths(), self._history(patch))
             carrier.carry()
             if self.request.resolver:

@@ -106,7 +106,7 @@ def rejects_text(new: NewPatch, base_name: str) -> bytes:
     """Each rejected file's whole old diff under its causes, so that the text is itself a patch for the old release."""
     parts = [_comment(f"What could not be carried of {new.old.source.path.name}. These diffs are for {base_name}.")]
     for section, report in new.rejected:
-        parts += [b"\n", *(_comment(line) for problem in report.problems for line in _causes(problem))]
+        parts += [b"\n", section.comment, *(_comment(line) for problem in report.problems for line in _causes(problem))]
         parts.append(b"" if section.missing_content else _diff(section, new.old))
     return b"".join(parts)
 

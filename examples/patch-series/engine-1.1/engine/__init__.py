@@ -1,0 +1,1 @@
+"""A toy engine, for the walk-through of a patch series."""
