@@ -49,6 +49,8 @@ class CopySearch:
 
     def _matches(self, pattern: re.Pattern[bytes], text: bytes) -> bool:
         """Whether the text has the old lines, with most of the original's words within reach of them."""
+        if not self._has_most_words(text):
+            return False
         reach, position = len(self.original.text), 0
         while match := pattern.search(text, position):
             # The window also covers the matches that are skipped.
@@ -85,11 +87,11 @@ def _longest_stretch(tokens: Tokens) -> Tokens:
 
 def _pattern(run: Tokens, original: FunctionText) -> re.Pattern[bytes]:
     """Matches the tokens in any layout and with any variables. It starts at a long token, which is quick to find."""
+    run = tuple(token for token in run if token != b",")
     fixed = [index for index, token in enumerate(run) if token not in original.variables]
     start = next((index for index in fixed if run[index] in original.words), fixed[0] if fixed else 0)
     parts = [
-        rb"[\w\x80-\xff]+\b" if token in original.variables else re.escape(token).replace(b'"', b"[\"']")
+        rb"(?<!\w)[\w\x80-\xff]+\b" if token in original.variables else re.escape(token).replace(b'"', b"[\"']")
         for token in run[start : start + _MOST_PATTERN_TOKENS]
-        if token != b","
     ]
     return re.compile((_PYTHON_GAP if original.source.lexicon.indented else _C_GAP).join(parts))
