@@ -201,3 +201,18 @@ def test_a_method_of_the_same_name_in_another_file_is_no_caller():
     change = Change((edit("ops.py", old, new),), tree=memory_tree({"ops.py": new}))
     merged = merge_change(change, memory_tree({"ops.py": f"import os\n{new}", "link.py": method.format("Link", line)}))
     assert (merged.files, merged.conflicts) == ({}, [])
+
+
+def test_removing_an_inner_function_leaves_nothing_over():
+    inner = "    def split(rank):\n        size = rank * 2\n        return size, rank\n\n"
+    outer = "def make(size, rank):\n{}    check(rank)\n    return Config(size, rank{})\n"
+    files = {"ops.py": outer.format(inner, ", 1")}
+    merged = merge_into(as_images, "ops.py", outer.format(inner, ""), outer.format("", ""), files)
+    assert merged.files["ops.py"].data.decode() == outer.format("", ", 1")
+
+
+def test_a_statement_that_upstream_keeps_in_other_layout_is_no_leftover():
+    base = 'def wait(group):\n    group.poll()\n    fail("No room for " f"{group}.")\n'
+    upstream = 'def wait(group):\n    group.poll()\n    if group.idle:\n        fail(f"No room " f"for {group}.")\n'
+    fork = base.replace("fail(", "fail(\n        ")
+    assert answer(as_images, "ops.py", base, upstream, {"ops.py": fork}) == "applies"

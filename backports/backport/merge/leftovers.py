@@ -24,6 +24,7 @@ from backport.syntax.source import Scope, Source, read_source
 
 _VARIANT = 0.75
 _FEWEST_WORDS = 2
+_SPARE_WORDS = 4
 _HUNK_CONTEXT = 3
 _MOST_FILES = 24
 _CALLED = re.compile(rb"(\w+)\s*(?:<[^()]*>\s*)?\(")
@@ -72,6 +73,8 @@ class _Search:
 
     def leftovers(self) -> Iterator[tuple[int, str]]:
         """Yields statements of the fork, each with what is wrong."""
+        if self.old_scope and self.old_scope.head not in self.sides.kept:
+            return  # Upstream removes the whole definition, so the fork has none to compare.
         for index in self._unfixed_under_other_names():
             yield index, "the fork has renamed this function, and one that it may be has the code from before the fix"
         if len({self.old_scope is None, self.new_scope is None, self.own_scope is None}) > 1:
@@ -96,7 +99,7 @@ class _Search:
         for index in self.removed:
             if len(_words(base, index)) >= _FEWEST_WORDS and fork.counts[base.sketches[index]]:
                 copies = _equal_runs(base, [index], fork, self.own)
-                if len(copies) > len(_equal_runs(base, [index], upstream, self.new)):
+                if copies and len(copies) > sum(upstream.key(one) == base.key(index) for one in self.new):
                     yield copies[-1]
 
     def _unfixed_under_other_names(self) -> Iterator[int]:
@@ -229,9 +232,9 @@ def _words(source: Source, index: int) -> list[bytes]:
 
 
 def _contains(words: list[bytes], wanted: list[bytes]) -> bool:
-    """Whether some words stand among others, in order."""
+    """Whether some words stand among others, in order. A much longer statement may have them by chance."""
     remaining = iter(words)
-    return all(word in remaining for word in wanted)
+    return len(words) <= 2 * len(wanted) + _SPARE_WORDS and all(word in remaining for word in wanted)
 
 
 def _equal_runs(source: Source, run: list[int], other: Source, candidates: list[int]) -> list[int]:
