@@ -1,7 +1,5 @@
 """What git alone shows of a real Gitea's pull requests, and what that Gitea does with our commits."""
 
-import shutil
-
 import httpx
 import pytest
 
@@ -9,16 +7,9 @@ from backport.read.commits import fix_from_git
 from backport.read.upstream import open_upstream
 from support.cli import backport
 from support.git import Repo
-from support.gitea import running_gitea, wait_until
+from support.gitea import wait_until
 
-pytestmark = pytest.mark.skipif(not shutil.which("gitea"), reason="needs gitea")
 START = {"limit.py": "LIMIT = 1\n", "pool.py": "SIZE = 4\n", "version.py": "VERSION = 1\n"}
-
-
-@pytest.fixture(scope="module")
-def gitea(tmp_path_factory):
-    with running_gitea(tmp_path_factory.mktemp("gitea")) as forge:
-        yield forge
 
 
 @pytest.mark.parametrize("style", ["merge", "squash", "rebase", "rebase-merge"])

@@ -1,4 +1,4 @@
-"""A real Gitea on this machine, with one user who owns everything."""
+"""A real Gitea on this machine, with one user who owns everything, and a visitor."""
 
 import getpass
 import os
@@ -29,8 +29,9 @@ ENABLED = false
 
 
 class Gitea:
-    def __init__(self, port, token):
-        self.url, self.token = f"http://127.0.0.1:{port}", token
+    def __init__(self, port, token, visitor=None):
+        """`visitor` is the same server for a second user, who has no rights in any repository."""
+        self.url, self.token, self.visitor = f"http://127.0.0.1:{port}", token, visitor
 
     def request(self, method, path, **body):
         headers = {"Authorization": f"token {self.token}"}
@@ -69,11 +70,16 @@ def running_gitea(folder):
     (folder / "app.ini").write_text(SETTINGS.format(login=getpass.getuser(), port=port))
     gitea = ["gitea", "--work-path", folder, "--config", folder / "app.ini"]
     where = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "HOME": str(folder), "USER": getpass.getuser()}}
-    account = ["--username", USER, "--random-password", "--email", "acme@example.com", "--must-change-password=false"]
     subprocess.run([*gitea, "migrate"], check=True, capture_output=True, **where)
-    subprocess.run([*gitea, "admin", "user", "create", *account], check=True, capture_output=True, **where)
-    make_token = [*gitea, "admin", "user", "generate-access-token", "-u", USER, "--scopes=all", "--raw"]
-    forge = Gitea(port, subprocess.check_output(make_token, text=True, **where).split()[-1])
+
+    def add_user(name):
+        account = ["--username", name, "--email", f"{name}@example.com", "--must-change-password=false"]
+        create = [*gitea, "admin", "user", "create", *account, "--random-password"]
+        subprocess.run(create, check=True, capture_output=True, **where)
+        make_token = [*gitea, "admin", "user", "generate-access-token", "-u", name, "--scopes=all", "--raw"]
+        return subprocess.check_output(make_token, text=True, **where).split()[-1]
+
+    forge = Gitea(port, add_user(USER), Gitea(port, add_user("visitor")))
     with subprocess.Popen([*gitea, "web"], stdout=subprocess.DEVNULL, **where) as server:
         try:
             wait_until(lambda: forge.request("GET", "version").is_success)

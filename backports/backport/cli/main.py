@@ -34,6 +34,9 @@ SECTIONS = {
         "quilt": "Import or export a quilt series with DEP-3 headers.",
         "fetch": "Get a release's sources as a plain folder.",
     },
+    "Open pull requests": {
+        "pr": "Prove fixes on a branch of their own, and open its pull request.",
+    },
     "Test forks": {
         "verify": "Check that each fix is present and its regression passes.",
         "conform": "Run a fork's kernels against the references.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from backport.formats.config import CONFIG_NAME, Config
 from backport.model.adapter import Adapter
 from backport.model.evidence import Policy
 from backport.model.fix import Fix
+from backport.model.references import parse_reference
 from backport.model.roles import is_pytest_file
 from backport.model.selection import Selection
 from backport.model.tree import STATE_FOLDER, Tree
@@ -168,14 +169,27 @@ class Workspace:
             return _latest([patchsets.load(folder) for folder in folders], name)
         if name and path.exists() and not path.is_dir():
             return fix_from_patch_file(self, path)
-        if self.has_upstream and not name.endswith((".patch", ".diff")) and not self._is_misspelt(name):
-            from backport.read.commits import fix_from_git
-
+        is_file_name = name.endswith((".patch", ".diff")) and not parse_reference(name)
+        if self.has_upstream and not is_file_name and not self._is_misspelt(name):
             selection = Selection(self.options.include, self.options.exclude)
-            return fix_from_git(self.upstream, name, lambda p: selection.takes(p) or is_pytest_file(p), self.repository)
+            return self.upstream_fix(name, lambda path: selection.takes(path) or is_pytest_file(path))
         if record := self.carried.find(name):
             return self.carried.as_fix(record)
         raise self._unknown(name)
+
+    def upstream_fix(self, name: str, keep: Callable[[str], bool]) -> Fix:
+        """A commit, a range or a pull request, with the files that `keep` takes. A forge knows a pull request best."""
+        from backport.read.commits import fix_from_revision
+        from backport.read.revisions import resolve
+
+        found = None
+        if parse_reference(name):
+            from backport.flows.upstream_forge import revision_from_forge
+
+            found = revision_from_forge(self.upstream, name, self.target.git)
+        return fix_from_revision(
+            self.upstream, found or resolve(self.upstream, name, self.repository), keep, self.repository
+        )
 
     def record_named(self, name: str, start: Path = Path()) -> Record | None:
         """The standing application of a fix. A patch file that exists is known by its content, and not by its name."""

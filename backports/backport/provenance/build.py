@@ -29,7 +29,7 @@ from backport.formats.record import (
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.provenance.chain import Chain
-from backport.provenance.origin import origin_of, public_url
+from backport.provenance.origin import commits_of, origin_of, public_url
 from backport.provenance.scrub import Scrubber
 from backport.provenance.signing import Signer
 from backport.provenance.statements import pack
@@ -45,6 +45,7 @@ LONGEST_TEXT = 4000
 _EXACT = frozenset({"path", "before", "after", "left_out", "loaded", "digest", "output_sha256", "commits"})
 # These hold upstream's own words, in which a path is not one of this machine.
 _PROSE = frozenset({"title", "description", "subject"})
+_TRAILER = re.compile(r"^([\w-]+-(by|id|on|with)|cc|Backport-[\w-]+): .*|^\(cherry picked from .*|^-{3,}$", re.I | re.M)
 
 _Part = TypeVar("_Part", bound=msgspec.Struct)
 
@@ -110,9 +111,15 @@ def _describe(fix: Fix) -> RecordedFix:
         digest=fix.digest,
         changes="edits" if spec.edits else "diffs",
         title=spec.title,
-        description=spec.description,
+        description=spec.description or _upstream_description(fix),
         advisories=spec.advisories,
     )
+
+
+def _upstream_description(fix: Fix) -> str:
+    """What upstream's messages say beyond the title. A squash leaves trailers between its paragraphs too."""
+    text = "\n\n".join(commit.message.strip() for commit in commits_of(fix)).replace("\r\n", "\n")
+    return re.sub(r"\n{3,}", "\n\n", _TRAILER.sub("", text.removeprefix(fix.spec.title))).strip()
 
 
 def _clean(part: _Part, scrubber: Scrubber) -> _Part:

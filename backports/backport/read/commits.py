@@ -53,7 +53,10 @@ def fix_of_commit(git: Git, commit: str, keep: Keep | None = None) -> Fix:
 
 def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: str | None = None) -> Fix:
     """A range, a merge or a pull request becomes its net change, with all its commits listed oldest first."""
-    found = resolve(git, revision, repository)
+    return fix_from_revision(git, resolve(git, revision, repository), keep, repository)
+
+
+def fix_from_revision(git: Git, found: Revision, keep: Keep | None = None, repository: str | None = None) -> Fix:
     tip, parents = _describe(git, [found.tip])[0]
     base = found.base or (parents[0] if parents else None)
     files, left_out = _files(git, base, found.tip, keep)

@@ -72,7 +72,8 @@ class Client:
                 with self._open(url, headers) as response:
                     if response.is_success:
                         return consume(response)
-                    status, asked_wait = response.status_code, _retry_after(response)
+                    status = response.status_code
+                    asked_wait = retry_after(response) if status in (429, 503) else None
                 fault, may_pass = (
                     HttpFault(f"the server answered {status}", url, status),
                     status >= 500 or status == 429,
@@ -80,7 +81,7 @@ class Client:
             except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
                 raise HttpFault("is not an HTTP address, or leads to one that is not", url) from error
             except httpx.RequestError as error:
-                fault = _explain(error, url)
+                fault = _explain(error, url, "cannot be downloaded")
                 may_pass = not isinstance(fault, UntrustedCertificate)
             if asked_wait and asked_wait > LONGEST_WAIT_SECONDS:
                 fault.message += (
@@ -94,6 +95,20 @@ class Client:
             time.sleep(asked_wait or min(0.25 * 2**attempt, LONGEST_WAIT_SECONDS))
         raise fault
 
+    def send(self, method: str, url: str, headers: Mapping[str, str], json: object = None) -> httpx.Response:
+        """One request, read whole, whatever its status. It is neither tried again nor followed to another address."""
+        import httpx
+
+        try:
+            address = httpx.URL(url)
+            with self._client_for(address) as client:
+                return client.request(method, address, headers=self._with_credentials(headers, address), json=json)
+        except (httpx.InvalidURL, httpx.RequestError) as error:
+            raise _explain(error, url, "does not answer") from error
+
+    def _with_credentials(self, headers: Mapping[str, str], address: httpx.URL) -> dict[str, str]:
+        return {"User-Agent": f"backport/{__version__}", **headers, **self.credentials(address)}
+
     @contextmanager
     def _open(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx.Response]:
         """Redirects are followed here, since each server has its own credentials, proxy and trust."""
@@ -101,7 +116,7 @@ class Client:
 
         address = httpx.URL(url)
         for _ in range(_MOST_REDIRECTS):
-            sent = {"User-Agent": f"backport/{__version__}", **headers, **self.credentials(address)}
+            sent = self._with_credentials(headers, address)
             with self._client_for(address) as client, client.stream("GET", address, headers=sent) as response:
                 if not response.next_request:
                     yield response
@@ -148,11 +163,9 @@ def _tls_context(cert: str | None, client_cert: str | None, is_checked: bool) ->
     return context
 
 
-def _retry_after(response: httpx.Response) -> float | None:
+def retry_after(response: httpx.Response) -> float | None:
     """How many seconds a busy server asks for. It states them, or a date by its own clock."""
     stated = response.headers.get("Retry-After", "").strip()
-    if response.status_code not in (429, 503):
-        return None
     if stated.isdecimal():
         return float(stated)
     then, now = parsedate_tz(stated), parsedate_tz(response.headers.get("Date", ""))
@@ -162,10 +175,10 @@ def _retry_after(response: httpx.Response) -> float | None:
         return None
 
 
-def _explain(error: Exception, url: str) -> HttpFault:
+def _explain(error: Exception, url: str, what: str) -> HttpFault:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
     if isinstance(cause, ssl.SSLCertVerificationError):
         return UntrustedCertificate(f"the certificate is not trusted: {cause.verify_message}", url)
-    return HttpFault(f"cannot be downloaded: {error}", url)
+    return HttpFault(f"{what}: {error}", url)

@@ -1,4 +1,4 @@
-"""Runs other people's code: with a time limit that ends its children too, and without our signing key."""
+"""Runs other people's code: with a time limit that ends its children too, and without our keys and tokens."""
 
 from __future__ import annotations
 
@@ -17,8 +17,26 @@ from typing import IO
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _LARGEST_OUTPUT = 256 << 20
 _DROPPED_PREFIXES = ("BACKPORT_", "COSIGN_")
+_FORGE_TOKENS = (
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "CI_JOB_TOKEN",
+    "FORGEJO_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GH_TOKEN",
+    "GITEA_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITHUB_TOKEN",
+    "GITLAB_ACCESS_TOKEN",
+    "GITLAB_TOKEN",
+)
+_SHORTEST_TOKEN = 8
 _DROPPED_NAMES = frozenset(
     {
+        *_FORGE_TOKENS,
+        # Programs that give out a password on request.
+        "GIT_ASKPASS",
+        "SSH_ASKPASS",
         # Agents that sign on request.
         "GPG_AGENT_INFO",
         "SSH_AUTH_SOCK",
@@ -56,10 +74,15 @@ def as_words(command: str | Sequence[str]) -> list[str]:
 
 
 def clean_environment() -> dict[str, str]:
+    """CI systems and users repeat a token in other variables, such as a clone's URL. Those go too."""
+    tokens = [token for name in _FORGE_TOKENS if len(token := os.environ.get(name, "").strip()) >= _SHORTEST_TOKEN]
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _DROPPED_NAMES and not name.startswith(_DROPPED_PREFIXES) and not _leads_to_key(value)
+        if name not in _DROPPED_NAMES
+        and not name.startswith(_DROPPED_PREFIXES)
+        and not _leads_to_key(value)
+        and not any(token in value for token in tokens)
     }
 
 

@@ -1,9 +1,11 @@
 import pytest
 from markdown_it import MarkdownIt
 
+from backport.flows.report.entries import Entry
 from backport.formats.patchset import Origin
 from backport.render.report.pr import LONGEST_BODY
-from backport.result import CheckResult, FileDigests, HunkResult, Proof
+from backport.render.report.pr import describe as describe_entries
+from backport.result import CheckResult, FaultyCopy, FileDigests, HunkResult, Proof
 from support.cli import backport
 from support.git import Repo, snapshot, write_files
 from support.records import (
@@ -50,15 +52,14 @@ def test_a_proven_fix(fork):
         "## Test Result",
     ]
     for expected in (
-        "- Origin: example/shelf#12",
-        "- Author: Origin Author",
-        "- Already in the fork: no equivalent was found, and the regression failed on its code.",
+        "**Origin:** example/shelf#12, commit `a1a1a1a1a1a1`, by Origin Author.",
+        "- `test_pages` fails with `assert 1 == 2`",
         "| `shelf/pool.py` | `pages_needed` | 1 | adapted | round up |",
         "```sh\nbackport apply round-up\n```",
         "`ruff check 'a b.py'`",
         "| Passed | 1 | 2 |\n| Failed | 1 | 0 |\n| Skipped | 1 | 1 |",
         f"| `shelf/pool.py` | `{sha256(FAULTY)}` | `{sha256(FIXED)}` |",
-        "- Not tested: a real model",
+        "**What was not tested**\n\n- a real model",
         "- 1 test skipped: no GPU",
         "- compute-sanitizer did not run.",
         "there is no parity run",
@@ -147,4 +148,46 @@ def test_a_long_series_still_fits_in_a_pull_request(fork):
     text = describe(fork)
 
     assert len(text.encode()) <= LONGEST_BODY
-    assert "of 250 fixes" in text and "## Test Result" in text
+    assert text.startswith("| Fix |") and text.count("| proven |") == 250 and "Shortened to fit" in text
+
+
+def entry_of(record):
+    return Entry(record, (record,), None)
+
+
+def a_batch(fork):
+    copy = FaultyCopy(path="shelf/copy.py", definition="pages", line=1, copy_of="pages_needed")
+    troubles = {3: {"left_out": ["shelf/other.py"]}, 7: {"faulty_copies": [copy]}}
+    fixes = [a_fix(f"fix-{number}", title=f"Mend page {number} (#12)") for number in range(40)]
+    return [
+        entry_of(a_record(fork, fix=fix, result=a_result(fix, **troubles.get(n, {})))) for n, fix in enumerate(fixes)
+    ]
+
+
+def test_a_batch_leads_with_one_table_under_the_titles(fork):
+    text = describe_entries(a_batch(fork))
+
+    rows = text.partition("\n\n")[0].splitlines()
+    assert len(rows) == 42
+    assert rows[5] == (
+        "| Mend page 3 | example/shelf#12 | adapted | proven | 1 passed, 1 failed, 1 skipped | 2 passed, 1 skipped "
+        "| **partial** |"
+    )
+    assert [line for line in text.splitlines() if line.startswith("#")] == [f"### Mend page {n}" for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("longest", "kept"),
+    [(10_000, ["to shelf/other.py were left out", "still has the lines"]), (2000, ["**partial**", "of 40 fixes"])],
+)
+def test_warnings_outlast_details_when_it_must_be_shorter(fork, longest, kept):
+    text = describe_entries(a_batch(fork), longest)
+
+    assert len(text.encode()) <= longest and all(words in text for words in kept)
+
+
+def test_a_resolved_conflict_says_why(fork):
+    hunks = [HunkResult(path=POOL, method="resolved", rule="renamed"), HunkResult(path=POOL, method="exact", rule="x")]
+    text = describe_entries([entry_of(a_record(fork, result=a_result(a_fix(), method="resolved", hunks=hunks)))])
+
+    assert "| 1 | resolved | the fork calls this by another name |" in text and "| exact |" not in text

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
-from backport.formats.record import Comparison
+from backport.formats.record import Comparison, RecordedOrigin
 from backport.model.selection import code_among
+from backport.provenance.origin import upstream_text
 from backport.result import Proof, Result, Run
 
 OUTCOMES = ("passed", "failed", "error", "skipped")
@@ -22,6 +24,33 @@ _VERDICTS = {
     "error": "The regression could not run",
     "unverified": "No regression has shown this fix to work",
 }
+_WHY_ADAPTED = {
+    "lines": "the fork changed other lines nearby",
+    "adjacent": "the fork changed a statement that touches this one",
+    "imports": "the fork's imports differ, so they were merged as a set",
+    "needed-import": "the new lines use an import that the fork lacked",
+    "lists": "the fork changed other items of the same list",
+    "tokens": "the fork changed another part of the same statement",
+    "formatting": "the fork formats this statement differently",
+    "comments": "upstream's comment belongs to code that the fork changed",
+    "finished": "the fork had a part of this insertion",
+    "renamed": "the fork calls this by another name",
+    "moved": "the fork keeps this function elsewhere",
+    "moved-file": "the fork keeps this file under another path",
+    "block": "the fork moved or relabelled this block",
+    "each-definition": "the fork defines this more than once, and each definition was fixed",
+    "copy": "the fork's own copy of the function had the same fault",
+}
+
+
+def title(text: str, origin: RecordedOrigin) -> str:
+    """Upstream's title, made harmless, without the number of its own pull request at the end."""
+    return upstream_text(re.sub(rf"\s*\([#!]{origin.pull_request}\)$", "", text), origin)
+
+
+def why_adapted(rule: str) -> str:
+    """An adapter's rules, edits and ports have names that their authors chose."""
+    return _WHY_ADAPTED.get(rule, rule)
 
 
 def count(number: int, noun: str) -> str:
@@ -32,8 +61,8 @@ def tally(run: Run) -> str:
     return ", ".join(f"{run.count(outcome)} {outcome}" for outcome in OUTCOMES if run.count(outcome)) or "no test ran"
 
 
-def verdict(proof: Proof) -> str:
-    return f"{_VERDICTS[proof.verdict]}{': ' + proof.reason.rstrip('.') if proof.reason else ''}."
+def verdict(proof: Proof, *, with_reason: bool = True) -> str:
+    return f"{_VERDICTS[proof.verdict]}{': ' + proof.reason.rstrip('.') if proof.reason and with_reason else ''}."
 
 
 def environment(proof: Proof) -> str:
@@ -47,6 +76,21 @@ def runs_of(proof: Proof) -> list[tuple[str, Run]]:
 
 def substitutions(proof: Proof) -> list[str]:
     return list(dict.fromkeys(text for _, run in runs_of(proof) for text in run.substitutions))
+
+
+def flags(result: Result) -> list[str]:
+    """The warnings, each in a word or two."""
+    later = {one.kind for one in result.follow_ups}
+    holds = {
+        "needs review": result.needs_review,
+        "forced": result.forced,
+        "partial": bool(code_among(result.left_out)),
+        "faulty copies": not all(copy.fixed for copy in result.faulty_copies),
+        "failed check": any(check.exit_code for check in result.checks),
+        "reverted upstream": "reverts" in later,
+        "repaired later upstream": "repairs" in later,
+    }
+    return [word for word, applies in holds.items() if applies]
 
 
 def warnings(result: Result) -> list[str]:

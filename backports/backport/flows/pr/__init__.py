@@ -1,0 +1,1 @@
+"""From fixes to a pull request. `prepare` tests and only reads the forge. `publish` writes there and tests nothing."""
