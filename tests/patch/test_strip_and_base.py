@@ -95,6 +95,7 @@ def test_no_folder_is_guessed_for_a_new_file(save, fork, under, new, level):
     assert sources(fork) == OLD
     assert apply(fork, patch, f"-p{level}").code == 0
     assert sources(fork) == {**OLD, **new}
+    assert apply(fork, patch).result["status"] == "present"
 
 
 def test_a_new_package_is_created(save, fork):

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from backport.errors import InputError
 from backport.model import limits
+from backport.model.adapter import NO_ADAPTER
 from backport.model.change import FileChange
 from backport.model.fix import Fix
 from backport.model.selection import Selection, code_among
 from backport.model.tree import File, Overlay, Tree
+from backport.read.adapters import Ambiguous
 from backport.read.fixes import content_digest, fix_from_changes
 from backport.read.patchsets import patch_bytes
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from backport.flows.workspace import Workspace
     from backport.patch.patchfile import Described
     from backport.patch.patchfile.sections import Section
+    from backport.patch.strip import Level
 
 
 @dataclass
@@ -39,42 +42,64 @@ def fix_from_patch_file(workspace: Workspace, path: Path | None) -> Fix:
 
     The digest is that of the patch as it is written, so that its record is found whatever `-p` and `--base` say.
     """
-    from backport.adapt.paths import fork_path
     from backport.flows.bases import open_base, with_sections
-    from backport.patch.strip import Level, find_level
+    from backport.patch.strip import Level
 
     data = patch_bytes(path) if path else sys.stdin.buffer.read(limits.MAX_PATCH_BYTES + 1)
     name, memory = str(path or "standard input"), workspace.patch_files
     patch = read_for_tree(data, name, workspace.strip, workspace.tree)
     digest = _digest(data, name, patch, workspace.strip)
-    adapter = workspace.adapter_for(fix_from_changes([commit.change for commit in patch], name))
-
-    def locate(path: str) -> str:
-        return fork_path(path, adapter, workspace.tree)
-
-    tree = Overlay(workspace.tree, {at: new for at, new in memory.created.items() if not workspace.tree.read(at)})
     sections = [section for commit in patch for section in commit.sections]
-    level = find_level(sections, tree, locate, name) if workspace.strip is None else Level()
+    locate = _locator(workspace, patch)
+    tree = Overlay(workspace.tree, {at: new for at, new in memory.created.items() if not workspace.tree.read(at)})
+    level = _level(workspace, sections, tree, locate, name, digest) if workspace.strip is None else Level()
 
     def is_wanted(path: str) -> bool:
         selection, inner = Selection(workspace.options.include, workspace.options.exclude), level.path(path)
         return selection.takes(inner) and (bool(code_among([inner])) or not workspace.is_wheel)
 
-    left_out = [one.file.path for one in sections if not level.reaches(one.file)]
-    left_out += [one.file.path for one in sections if one.missing_content and not is_wanted(one.file.path)]
-    patch = [with_sections(one, [s for s in one.sections if s.file.path not in left_out]) for one in patch]
-    refuse_stubs(patch)
+    left_out = {one.file.path for one in sections if not level.reaches(one.file)}
+    left_out |= {one.file.path for one in sections if one.missing_content and not is_wanted(one.file.path)}
+    patch = [
+        with_sections(commit, [one for one in commit.sections if one.file.path not in left_out]) for commit in patch
+    ]
+    _refuse_stubs(patch)
     if workspace.base:
         memory.base = memory.base or open_base(workspace, workspace.base)
         base_level = memory.base.level_of(patch, name) if workspace.strip is None else Level()
         patch = memory.base.fit(patch, name, base_level, lambda path: not is_wanted(path) or not code_among([path]))
     changes = []
     for commit in patch:
-        files = [level.file(_with_content(one, tree, lambda path: locate(level.path(path)))) for one in commit.sections]
+        files = [level.file(_with_content(one, tree, locate(level.path(one.file.path)))) for one in commit.sections]
         memory.created |= {locate(file.path): File(file.new or b"") for file in files if file.old_path != file.path}
         changes.append(replace(commit.change, files=tuple(files)))
-    fix = fix_from_changes(changes, _label(workspace, path, digest), left_out=sorted(set(left_out)))
+    fix = fix_from_changes(changes, _label(workspace, path, digest), left_out=sorted(left_out))
     return replace(fix, digest=digest)
+
+
+def _locator(workspace: Workspace, patch: Sequence[Described]) -> Callable[[str], str]:
+    """A function from the patch's paths to the target's, by its adapter."""
+    from backport.adapt.paths import fork_path
+
+    adapter = NO_ADAPTER
+    with suppress(Ambiguous):  # Among several engines, only the paths without their prefix will say which is meant.
+        adapter = workspace.adapter_for(fix_from_changes([commit.change for commit in patch], "patch"))
+    return lambda path: fork_path(path, adapter, workspace.tree)
+
+
+def _level(
+    workspace: Workspace, sections: Sequence[Section], tree: Tree, locate: Callable[[str], str], name: str, digest: str
+) -> Level:
+    """The strip level that fits. Where that is in doubt and the patch was applied with `-p`, its record tells."""
+    from backport.patch.strip import find_level, level_that_wrote
+
+    try:
+        return find_level(sections, tree, locate, name)
+    except InputError:
+        records = (record.facts for record in workspace.carried.standing if record.facts.fix.digest == digest)
+        if level := level_that_wrote(sections, {file.path for one in records for file in one.result.files}, locate):
+            return level
+        raise
 
 
 def read_for_tree(data: bytes, name: str, strip: int | None, tree: Tree) -> list[Described]:
@@ -93,7 +118,7 @@ def read_for_tree(data: bytes, name: str, strip: int | None, tree: Tree) -> list
         raise
 
 
-def refuse_stubs(patch: Sequence[Described]) -> None:
+def _refuse_stubs(patch: Sequence[Described]) -> None:
     """Raises for a change that the patch names and does not hold. A deletion needs only the id of its file."""
     from backport.patch.fitting import is_deletion_by_id
 
@@ -102,10 +127,11 @@ def refuse_stubs(patch: Sequence[Described]) -> None:
             raise section.missing_content
 
 
-def _with_content(section: Section, tree: Tree, locate: Callable[[str], str]) -> FileChange:
+def _with_content(section: Section, tree: Tree, path: str) -> FileChange:
+    """The section's change. A deletion that left out its content takes that from the tree's file at `path`."""
     from backport.patch.fitting import deletion_of
 
-    return deletion_of(section, tree.read(locate(section.file.path))) if section.missing_content else section.file
+    return deletion_of(section, tree.read(path)) if section.missing_content else section.file
 
 
 def _digest(data: bytes, name: str, patch: Sequence[Described], strip: int | None) -> str:

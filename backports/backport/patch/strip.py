@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from backport.errors import InputError
@@ -75,6 +75,18 @@ def find_level(sections: Sequence[Section], tree: Tree, locate: Callable[[str], 
     if not code:
         _refuse_to_guess_a_folder(sections, tree, locate, name)
     return as_read
+
+
+def level_that_wrote(
+    sections: Sequence[Section], written: Collection[str], locate: Callable[[str], str]
+) -> Level | None:
+    """The one other level at which the patch names these paths, which an earlier application of it wrote."""
+    levels = [
+        level
+        for level in _other_levels(sections)
+        if any(locate(level.path(one.file.path)) in written for one in sections if level.reaches(one.file))
+    ]
+    return levels[0] if len(levels) == 1 else None
 
 
 def _other_levels(sections: Sequence[Section]) -> list[Level]:

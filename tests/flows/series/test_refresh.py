@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -394,3 +395,42 @@ def test_bad_input_writes_nothing(arguments, message):
     release(CLASH)
     done = refresh(*arguments)
     assert done.code == 2 and message in done.json["error"]["message"] and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "level"),
+    [
+        ("diff -ruN old work", 1),
+        ("cd work && cp -r ../old/engine engine.orig && diff -ruN engine.orig engine", 0),
+        (f"cd work && cp ../old/{LIMITS} {LIMITS}.orig && diff -u {LIMITS}.orig {LIMITS}", 0),
+    ],
+)
+def test_plain_diffs_keep_their_strip_level(command, level):
+    write_files(Path("work"), changed(CLAMP))
+    Path("ours.patch").write_bytes(subprocess.run(command, shell=True, capture_output=True, check=False).stdout)
+    release(SHIFT)
+    assert refresh().code == 0
+    assert applied("out/ours.patch", options=[f"-p{level}"]) == changed(CLAMPED)
+
+
+def test_odd_names_line_endings_and_modes_are_carried():
+    odd = {"engine/größe neu.txt": "one\r\ntwo\r\n", "engine/last.txt": "end"}
+    edited = {"engine/größe neu.txt": "one\r\nthree\r\n", "engine/last.txt": "the end"}
+    work = commits(odd)
+    (work.path / NAMES).chmod(0o755)
+    work.commit(edited)
+    Path("ours.patch").write_bytes(git_output(work, "diff", "HEAD^"))
+    write_files(Path("old"), odd)
+    release(odd, SHIFT)
+    assert set(outcomes(refresh()).values()) == {"kept"}
+    assert applied("out/ours.patch") == changed(SHIFT, edited)
+    assert Path("check", NAMES).stat().st_mode & 0o100
+
+
+def test_a_checkout_is_refreshed_against_its_own_tag_and_stays_clean():
+    save(CLAMP)
+    new = Repo("new", OLD)
+    new.git("tag", "v1")
+    new.commit(SHIFT)
+    assert refresh("--base", "v1").code == 0
+    assert applied("out/ours.patch") == changed(CLAMPED) and not new.git("status", "--porcelain", "--ignored")
