@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from backport.decide.proofs import confirm_fix, prove_fix
+from backport.model.change import Change, FileChange
 from backport.model.tree import File
 from backport.prove.options import ProveOptions
+from backport.read.fixes import fix_from_changes
 from support.toy import ADAPTER, dedented, folder_tree, make_fix, outcomes, skip_without_gpu
 
 pytestmark = pytest.mark.gpu
@@ -73,3 +75,22 @@ def test_a_fault_and_a_crash_spoil_no_other_case(tmp_path):
     assert proof.verdict == "error"
     assert outcomes(proof.green) == {"test_short": "error", "test_between": "error", "test_full": "passed"}
     assert "illegal memory access" in proof.reason
+
+
+@pytest.mark.parametrize(("size", "sanitize"), [(4, False), (3, True)], ids=["by its result", "by the sanitizer"])
+def test_upstreams_test_runs_on_the_gpu(tmp_path, size, sanitize):
+    skip_without_gpu()
+    if sanitize and not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer on PATH")
+    test = f"""import torch
+from toy.copy import copy
+
+def test_short():
+    target = torch.full(({size},), 9, device="cuda")
+    copy(torch.arange(3, device="cuda"), target)
+    assert target.tolist() == [0, 1, 2, 9][:{size}]
+""".encode()
+    tree = folder_tree(tmp_path / "tree", {"toy/__init__.py": "", **KERNEL})
+    fix = fix_from_changes([Change((FileChange(None, "tests/test_copy.py", b"", test),))], "copy")
+    proof = prove_fix(fix, ADAPTER, tree, FIX, ProveOptions(device="cuda", sanitize=sanitize))
+    assert (proof.verdict, proof.device) == ("proven", "cuda"), proof.reason

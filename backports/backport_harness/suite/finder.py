@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib.abc import Loader, MetaPathFinder
@@ -33,10 +34,11 @@ class ScratchFirst(MetaPathFinder):
         """Note what was imported from the scratch copy, and refuse a run that took one of the packages elsewhere."""
         for name, module in list(sys.modules.items()):
             location = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-            if not isinstance(location, str) or not location.endswith(".py") or not Path(location).is_file():
+            if not isinstance(location, str) or not location.endswith(".py"):
                 continue
-            file = Path(location).resolve()
-            if file.is_relative_to(scratch):
-                LEDGER.loaded[file.relative_to(scratch).as_posix()] = hashlib.sha256(file.read_bytes()).hexdigest()
-            elif name in self.homes:
+            # Thousands of installed modules are loaded, so the disk is asked only about the tree's.
+            file = os.path.normpath(location)
+            if file.startswith(f"{scratch}/") and Path(file).is_file():
+                LEDGER.loaded[file.removeprefix(f"{scratch}/")] = hashlib.sha256(Path(file).read_bytes()).hexdigest()
+            elif name in self.homes and not Path(file).resolve().is_relative_to(scratch):
                 raise HarnessFault(f"the tests imported an installed copy of {name}, and not the target's")

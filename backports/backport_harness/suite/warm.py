@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import inspect
 import json
 import os
 import runpy
@@ -76,6 +77,9 @@ def _preload(modules: Sequence[str], own: Collection[str]) -> None:
         with contextlib.suppress(Exception, SystemExit, _OwnCode):
             importlib.import_module(name)
     sys.meta_path.remove(guard)
+    # torch asks this when an operator is registered, and the first answer looks up every module's file.
+    with contextlib.suppress(Exception):
+        inspect.getmodule(_preload.__code__)
     # Engines collect garbage after each test, which would walk through all of these objects.
     gc.freeze()
     gc.enable()
