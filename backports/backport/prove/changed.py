@@ -68,7 +68,8 @@ def _stretches(old: list[tuple[int, bytes]], new: list[tuple[int, bytes]]) -> It
 def _counterparts(theirs: list[tuple[int, bytes]], ours: list[tuple[int, bytes]]) -> dict[int, list[int]]:
     """For each of their lines, our equal line, or all the lines that we have in its place."""
     edits = diff([text.strip() for _, text in theirs], [text.strip() for _, text in ours])
-    places, start, shift = {}, 0, 0
+    places: dict[int, list[int]] = {}
+    start = shift = 0
     for edit in (*edits, Edit(len(theirs), len(theirs), len(ours), len(ours))):
         places |= {theirs[index][0]: [ours[index + shift][0]] for index in range(start, edit.start)}
         instead = [number for number, _ in ours[edit.new_start : edit.new_end]]

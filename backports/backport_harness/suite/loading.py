@@ -32,7 +32,7 @@ class QuickLoader(SourceFileLoader):
         kept = self.cache / hashlib.sha256(importlib.util.MAGIC_NUMBER + data).hexdigest()
         with contextlib.suppress(OSError, EOFError, ValueError):
             code: CodeType = marshal.loads(kept.read_bytes())
-            _imp._fix_co_filename(code, path)
+            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
             return code
         code = super().source_to_code(data, path, *arguments, **keywords)
         with contextlib.suppress(OSError):
