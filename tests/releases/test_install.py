@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -42,7 +42,9 @@ def git_url(project, _):
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_copy_applies_and_proves_only_with_the_extra(project, tmp_path, source):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    subprocess.run([tmp_path / "venv/bin/pip", "install", "--quiet", source(project, tmp_path)], check=True)
+    subprocess.run(
+        [tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", source(project, tmp_path)], check=True
+    )
     tool, tree = tmp_path / "venv/bin/backport", tmp_path / "tree"
     with lasting_downloads():
         subprocess.run([tool, "fetch", "pypi:vllm==0.29.0", tree], cwd=tmp_path, check=True)
@@ -63,7 +65,7 @@ def test_an_installed_copy_applies_and_proves_only_with_the_extra(project, tmp_p
 
     # Lends the extra's packages, which take gigabytes. Python reads no .pth file there, so the checkout stays unseen.
     site = next(tmp_path.glob("venv/lib/*/site-packages"))
-    (site / "extra.pth").write_text(sysconfig.get_path("purelib"))
+    (site / "extra.pth").write_text(str(Path(find_spec("torch").origin).parents[1]))
     code, result = run("apply", "qsa-clamp", "--require-proof")
     assert (code, result["status"], result["proof"]) == (0, "applied", "proven")
     assert not [name for name in ("backports", "kernels", "patches") if (site / name).exists()]
