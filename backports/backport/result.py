@@ -89,6 +89,22 @@ class ChangedLines(Struct, kw_only=True):
     definition: str | None = None
 
 
+class OwnTest(Struct, kw_only=True):
+    """A test from `--test` or `--test-writer`. `sources` has each file's text by its path, and `writer` the command."""
+
+    tests: list[str]
+    sources: dict[str, str]
+    writer: str | None = None
+
+
+class Observation(Struct, kw_only=True):
+    """Something seen of a fix that has no proof. It is no proof either. `holds` is None where it could not be seen."""
+
+    kind: Literal["same-as-upstream", "imports", "existing-tests"]
+    holds: bool | None
+    message: str
+
+
 class Proof(Struct, kw_only=True):
     """`red` is the run without the fix and `green` the run with it, whatever their outcomes were.
 
@@ -110,6 +126,8 @@ class Proof(Struct, kw_only=True):
     hint: str | None = None
     packages: dict[str, str] = {}
     environment_notes: list[str] = []
+    own_test: OwnTest | None = None
+    observations: list[Observation] = []
 
 
 class CheckResult(Struct, kw_only=True):

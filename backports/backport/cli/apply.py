@@ -27,6 +27,8 @@ class CarryOptions:
     require_proof: bool
     strict: bool
     with_test: bool
+    tests: tuple[str, ...]
+    test_writer: str | None
     also_copies: bool
     allow_reverted: bool
     with_prerequisites: bool
@@ -43,6 +45,8 @@ class CarryOptions:
             require_proof=self.require_proof,
             strict=self.strict,
             with_test=self.with_test,
+            tests=self.tests,
+            test_writer=self.test_writer,
             also_copies=self.also_copies,
             allow_reverted=self.allow_reverted,
             prerequisites=self.max_prerequisites if self.with_prerequisites else 0,
@@ -57,6 +61,8 @@ carry_options = options.bundled(
     options.no_verify_option,
     click.option("--require-proof", is_flag=True, help="Refuse a fix that is not proven."),
     click.option("--strict", is_flag=True, help="Refuse a resolved conflict that is not proven."),
+    options.test_option,
+    options.test_writer_option,
     click.option("--with-test", is_flag=True, help="Also leave the regression test in the fork."),
     click.option("--also-copies", is_flag=True, help="Also fix the fork's own copies of a repaired function."),
     click.option("--allow-reverted", is_flag=True, help="Take a fix although upstream has reverted it."),

@@ -31,6 +31,7 @@ SECTIONS = {
         "scan": "Triage the upstream fixes that a fork lacks.",
         "decline": "Note why the fork will not take an upstream commit.",
         "record": "Turn an upstream commit, range or pull request into a patch set.",
+        "new": "Make a patch set of your own change, with a test to fill in.",
         "quilt": "Import or export a quilt series with DEP-3 headers.",
         "fetch": "Get a release's sources as a plain folder.",
     },
@@ -38,6 +39,7 @@ SECTIONS = {
         "pr": "Prove fixes on a branch of their own, and open its pull request.",
     },
     "Test forks": {
+        "prove": "Prove a fix that the fork has already.",
         "verify": "Check that each fix is present and its regression passes.",
         "conform": "Run a fork's kernels against the references.",
         "parity": "Compare a model's output across a fix.",

@@ -60,6 +60,12 @@ strip_option = click.option(
 base_option = click.option(
     "--base", metavar="OLD", help="What the patch was made from: a folder, a revision or pypi:NAME==VERSION."
 )
+test_option = click.option(
+    "--test", "tests", metavar="PATH[::ID]", multiple=True, help="Your own test of the fix. Its record keeps it."
+)
+test_writer_option = click.option(
+    "--test-writer", metavar="COMMAND", help="Have this program write a test for a fix that has no proof."
+)
 
 WHERE_THINGS_ARE = (common.patches_option, common.adapter_option, common.records_option)
 SELECTION = (include_option, exclude_option)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import click
 
 from backport.cli import options
@@ -12,7 +14,7 @@ from backport.cli.common import (
     progress,
     records_option,
 )
-from backport.cli.options import ForkOptions
+from backport.cli.options import ForkOptions, RunOptions
 from backport.errors import Exit
 
 
@@ -26,6 +28,9 @@ from backport.errors import Exit
 @click.option("--format", "form", type=click.Choice(["table", "markdown", "json"]), default="table", help="The output.")
 @click.option("-j", "--workers", type=click.IntRange(1), metavar="N", help="Commits at a time. Default: one per core.")
 @click.option("--no-cache", is_flag=True, help="Decide every commit anew.")
+@click.option("--prove", is_flag=True, help="Also run the tests of each fix that would land.")
+@click.option("--shard", metavar="I/N", help="Take only this part of the commits, for one of several CI jobs.")
+@options.run_options()
 @json_option
 def command(
     fork: ForkOptions,
@@ -37,17 +42,28 @@ def command(
     form: str,
     workers: int | None,
     no_cache: bool,
+    prove: bool,
+    shard: str | None,
+    running: RunOptions,
     as_json: bool,
 ) -> int:
-    """Triage the upstream fixes that a fork lacks. It writes nothing into the fork and runs no test.
+    """Triage the upstream fixes that a fork lacks. It writes nothing into the fork.
 
     A fix is a commit whose subject says fix, bugfix or revert, unless --subject says otherwise. Each is planned alone.
     """
+    from backport.flows.matrix.shards import Shard
     from backport.flows.scan.run import ScanOptions, scan
     from backport.render import scan as tables
 
-    wanted = ScanOptions(since, until, subject, path, workers, not no_cache)
-    scanned = scan(fork.open(), wanted, progress)
+    wanted = ScanOptions(
+        since, until, subject, path, workers, not no_cache, None if shard is None else Shard.parse(shard)
+    )
+    workspace, proving = fork.open(), running.for_proofs()
+    scanned = scan(workspace, wanted, progress)
+    if prove:
+        from backport.flows.scan.proofs import with_proofs
+
+        scanned = replace(scanned, entries=with_proofs(workspace, scanned.entries, proving, use_cache=not no_cache))
     if as_json or form == "json":
         fields = dict(vars(scanned))
         print_json(results=fields.pop("entries"), **fields)

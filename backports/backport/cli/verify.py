@@ -17,10 +17,17 @@ from backport.cli.options import ForkOptions, RunOptions
 @options.fork_options(*options.WHERE_THINGS_ARE, options.from_option, *options.SELECTION, *options.PATCH_FILES)
 @options.run_options(options.sanitize_option)
 @click.option("--allow-untested", is_flag=True, help="Let a fix pass that is present and has no test.")
+@options.test_option
 @options.sign_option
 @json_option
 def command(
-    fixes: tuple[str, ...], fork: ForkOptions, running: RunOptions, allow_untested: bool, key: str | None, as_json: bool
+    fixes: tuple[str, ...],
+    fork: ForkOptions,
+    running: RunOptions,
+    allow_untested: bool,
+    tests: tuple[str, ...],
+    key: str | None,
+    as_json: bool,
 ) -> int:
     """Check that each fix is present and its regression passes. It writes nothing into the fork.
 
@@ -33,7 +40,7 @@ def command(
     from backport.flows.verify import verify
     from backport.render.results import print_results
 
-    wanted = ApplyOptions(commit=False, key=key, command=options.command_line())
+    wanted = ApplyOptions(commit=False, tests=tests, key=key, command=options.command_line())
     results = verify(fork.open(), fixes, wanted, running.for_proofs())
     missing = ", ".join(result.fix for result in results if result.status in ("applies", "outdated"))
     if as_json:

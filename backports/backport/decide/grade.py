@@ -5,23 +5,50 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from backport.decide import proof_notes
 from backport.decide.coverage import changed_runs, describe_not_run, may_have_run_the_change
 from backport.decide.findings import Finding, Kind, fails_again, find_all, lacked_only_without_fix
 from backport.decide.proof_notes import cases, quote
 from backport.model.attempt import Attempt, Observed, ProofEvidence
-from backport.result import Proof, Verdict
+from backport.result import Observation, Proof, Verdict
 
 Grade = tuple[Verdict, str]
 """A grade and the reason for it."""
 
 _NO_CHANGED_LINE = "the cases that fail without the fix run none of the changed lines"
+_UNCLEAR = "a test of the fix fails with it, perhaps by no fault of the fork"
 _CANNOT_RUN = "the fix's own tests cannot run here"
 
 
 def unverified(reason: str) -> Proof:
     """The grade of a fix for which no test was run."""
     return Proof(verdict="unverified", reason=reason)
+
+
+def stands_against_the_fix(proof: Proof) -> bool:
+    """Whether a test has failed in a way that no further test can make up for."""
+    return proof.verdict in ("not-red", "still-red", "error") or proof.reason.startswith(_UNCLEAR)
+
+
+def with_further_test(first: Proof, further: Proof) -> Proof:
+    """The grade of a fix whose own tests did not stand against it, once a further test has run too."""
+    if further.verdict == "unverified" and first.verdict != "unverified" and not stands_against_the_fix(further):
+        kept, other = structs.replace(first, own_test=further.own_test), further
+    else:
+        kept, other = further, first
+    is_worth_saying = other.verdict == "unverified" and (other.green or other.hint)
+    return structs.replace(kept, not_tested=[*kept.not_tested, *([other.reason] if is_worth_saying else [])])
+
+
+def with_observations(proof: Proof, seen: Sequence[Observation], broken: Sequence[Observed]) -> Proof:
+    """They never make a proof. A test of the fork's that the fix has `broken` counts against it."""
+    proof = structs.replace(proof, observations=list(seen))
+    if not broken:
+        return proof
+    reason = f"a test of the fork's passes without the fix and fails with it; {_first(broken)}"
+    return structs.replace(proof, verdict="still-red", reason=reason)
 
 
 def grade(evidence: ProofEvidence) -> Proof:
@@ -76,7 +103,7 @@ def _grade_undeclared(evidence: ProofEvidence, findings: Sequence[Finding]) -> G
     if unclear := found[Kind.UNCLEAR]:
         return (
             "unverified",
-            f"a test of the fix fails with it, perhaps by no fault of the fork; {proof_notes.explain(unclear[0])}",
+            f"{_UNCLEAR}; {proof_notes.explain(unclear[0])}",
         )
     if shown := found[Kind.SHOWS_BUG]:
         return "proven", f"{_failing(shown, green)} without the fix; with it, {_passing(green)}"

@@ -93,6 +93,17 @@ def _apply_exit_code(result: Result) -> int:
     return Exit.STOPPED if result.status in ("conflict", "needs-prerequisite", "broken") else Exit.OK
 
 
+def prove_exit_code(results: Iterable[Result]) -> int:
+    codes = {_prove_exit_code(result) for result in results}
+    return next((code for code in (Exit.STOPPED, Exit.UNPROVEN, Exit.FAULT) if code in codes), Exit.OK)
+
+
+def _prove_exit_code(result: Result) -> int:
+    if result.status != "present":
+        return Exit.OK if result.status == "not-affected" else Exit.STOPPED
+    return {"proven": Exit.OK, "error": Exit.FAULT}.get(result.proof, Exit.UNPROVEN)
+
+
 def verify_exit_code(results: Iterable[Result], *, allow_untested: bool = False) -> int:
     """A fix that is red or missing comes before a test that could not run."""
     codes = {_verify_exit_code(result, allow_untested) for result in results}

@@ -32,7 +32,9 @@ def apply(workspace: Workspace, names: Sequence[str], options: ApplyOptions, pro
         if not names and not workspace.config.series:
             hint = "Name one (`backport status` lists those for this fork), or write a `series` in backport.yaml."
             raise InputError("no fix was named", hint=hint)
-        return ApplyRun(workspace, options, proving).apply(workspace.fixes(names))
+        fixes = workspace.fixes(names)
+        trial.check_own_test(options, fixes)
+        return ApplyRun(workspace, options, proving).apply(fixes)
 
 
 @dataclass
@@ -167,7 +169,8 @@ class ApplyRun:
         if label in self.needed_by:
             return assessment.untested(f"it is carried only as a prerequisite of {self.needed_by[label]}")
         if options.verify:
-            assessment = trial.run_regression(workspace, assessment, self.proving, commits=options.commit)
+            assessment = trial.run_tests(workspace, assessment, options, self.proving)
+            assessment = trial.observe_if_unverified(workspace, assessment, options, self.proving)
         else:
             assessment = assessment.untested("--no-verify was given")
         if assessment.evidence.proof and (unseen := sorted(workspace.target.tree.unsearched)):
@@ -181,9 +184,12 @@ class ApplyRun:
 
     def _with_test_files(self, assessment: Assessment) -> Assessment:
         from backport.prove.leave import test_files
+        from backport.prove.own_tests import files_of
 
         plan = assessment.plan
         files = test_files(plan.fix, plan.adapter, plan.after)
+        if assessment.evidence.proof and (own := assessment.evidence.proof.own_test):
+            files = {**{path: file for path, file in files_of(own).items() if not plan.after.read(path)}, **files}
         files = {path: file for path, file in files.items() if file != plan.after.read(path)}
         if files and not self.options.dry_run:
             preflight(self.workspace.target, files, self.options.commit)

@@ -15,6 +15,8 @@ class ApplyOptions(Struct, frozen=True, kw_only=True):
     strict: bool = False
     prerequisites: int = 0
     with_test: bool = False
+    tests: tuple[str, ...] = ()
+    test_writer: str | None = None
     also_copies: bool = False
     markers: bool = False
     resolver: str | None = None

@@ -156,9 +156,14 @@ def _absolute(name: str | None) -> str | None:
     return str(Path(name).absolute()) if name and os.path.lexists(name) else name
 
 
+def _absolute_test(name: str) -> str:
+    path, separator, case = name.partition("::")
+    return f"{_absolute(path)}{separator}{case}"
+
+
 def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions) -> Settings:
     return Settings(
-        options=structs.replace(options, key=_absolute(options.key)),
+        options=structs.replace(options, key=_absolute(options.key), tests=tuple(map(_absolute_test, options.tests))),
         adapter=_absolute(workspace.adapter_name) if "/" in (workspace.adapter_name or "") else workspace.adapter_name,
         patches=[str(folder.absolute()) for folder in workspace.patches],
         records=str(workspace.records_folder.absolute()) if workspace.records_folder else None,

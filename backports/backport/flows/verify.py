@@ -26,7 +26,8 @@ def verify(workspace: Workspace, names: Sequence[str], options: ApplyOptions, pr
     if not fixes:
         hint = "Name one, write a `series` in backport.yaml, or check -C and --adapter."
         raise InputError("there is no fix to verify on this tree", where=str(workspace.target.folder), hint=hint)
-    verified = [_verify_one(workspace, fix, proving) for fix in fixes]
+    trial.check_own_test(options, fixes)
+    verified = [_verify_one(workspace, fix, options, proving) for fix in fixes]
     if workspace.records_folder is None:
         return [result_of(assessment, with_diff=False) for assessment in verified]
 
@@ -38,8 +39,8 @@ def verify(workspace: Workspace, names: Sequence[str], options: ApplyOptions, pr
     return landing.write_outside()
 
 
-def _verify_one(workspace: Workspace, fix: Fix, proving: ProveOptions) -> Assessment:
+def _verify_one(workspace: Workspace, fix: Fix, options: ApplyOptions, proving: ProveOptions) -> Assessment:
     assessment = planning.assess_with_history(workspace, fix, workspace.tree)
     if not assessment.decision.is_present:
         return assessment.untested("the fix is not in the fork")
-    return trial.run_regression(workspace, copies.with_faulty_copies(workspace, assessment), proving, commits=False)
+    return trial.run_tests(workspace, copies.with_faulty_copies(workspace, assessment), options, proving)

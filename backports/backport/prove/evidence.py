@@ -40,7 +40,7 @@ def gather_evidence(
     named = {test.partition("::")[0] for test in regression.tests} if regression.kind != "harness" else set()
     tests = {path: file for path, file in written.items() if file and (is_in_test_suite(path) or path in named)}
     tests |= added_files(fix)
-    subjects = [path for path in _code_among(paths) if path not in tests and path not in named]
+    subjects = [path for path in code_files(paths) if path not in tests and path not in named]
 
     # Both sides get the same tests, even where it is the fix that brings them.
     before = None if files is None else Overlay(tree, tests)
@@ -63,10 +63,13 @@ def gather_evidence(
         # A command may run a Python file as a script, which leaves no trace.
         changed = tuple(replace(line, kind="data") for line in evidence.changed)
         evidence = replace(evidence, changed=changed, python_files=(), only_python=False)
+    evidence = replace(evidence, not_tested=regression.not_tested, built=bool(regression.build or options.build))
+    return with_environment(evidence, stage, options)
+
+
+def with_environment(evidence: ProofEvidence, stage: Stage, options: ProveOptions) -> ProofEvidence:
     return replace(
         evidence,
-        not_tested=regression.not_tested,
-        built=bool(regression.build or options.build),
         packages=stage.environment.versions if stage.environment and stage.environment.name else {},
         environment_notes=tuple(describe_environment(stage)),
         advice=advice_on_packages(stage, options),
@@ -90,7 +93,8 @@ def run_sides(
     return replace(evidence, red=red, green=green, red_again=red_again, changed=changed)
 
 
-def _code_among(paths: Iterable[str]) -> list[str]:
+def code_files(paths: Iterable[str]) -> list[str]:
+    """Those that are neither tests nor documents."""
     code = (path for path in dict.fromkeys(paths) if not is_in_test_suite(path) and not is_document(path))
     return [path for path in code if not path.endswith(".txt") or path.endswith("CMakeLists.txt")]
 
@@ -132,7 +136,7 @@ def _repeat_upstream(
     stage.options.progress(f"{fix.label}: running the failing tests on upstream's own tree")
     theirs = {ours.partition("::")[0]: test.partition("::")[0] for ours, test in carried.tests.items()}
     selected = {theirs[path]: names for path, names in carried.selected.items()}
-    subjects = _code_among(file.path for change in fix.changes for file in change.files)
+    subjects = code_files(file.path for change in fix.changes for file in change.files)
     suite = Suite(_running(fix, carried.tests.values()), subjects, FixNames(), selected)
     with open_copy_runner(stage, replace(adapter, root=adapter.upstream_root), suite, tree) as runner:
         attempt = runner.run(tree, only=[_renamed(name, theirs) for name in failing])

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 LONGEST_TEXT = 4000
 # These hold paths in the fork, and digests. Audit needs them exact.
-_EXACT = frozenset({"path", "before", "after", "left_out", "loaded", "digest", "output_sha256", "commits"})
+_EXACT = frozenset({"path", "before", "after", "left_out", "loaded", "digest", "output_sha256", "commits", "sources"})
 # These hold upstream's own words, in which a path is not one of this machine.
 _PROSE = frozenset({"title", "description", "subject"})
 _TRAILER = re.compile(r"^([\w-]+-(by|id|on|with)|cc|Backport-[\w-]+): .*|^\(cherry picked from .*|^-{3,}$", re.I | re.M)

@@ -202,5 +202,7 @@ def _print_proof(proof: Proof) -> None:
         )
         _field("substituted", run.substitutions, most=3)
     _field("no proof", [proof.reason if proof.verdict == "unverified" else None])
+    _field("written by", [proof.own_test.writer if proof.own_test else None])
+    _field("only seen", [observation.message for observation in proof.observations])
     _field("not tested", proof.not_tested, most=20)
     _field("hint", [proof.hint])

@@ -48,13 +48,15 @@ def _status(entry: Entry) -> str:
 
 def _cells(entry: Entry) -> tuple[str, ...]:
     method = f"{entry.method}, needs review" if entry.needs_review and entry.method else entry.method or ""
-    test = "yes" if entry.has_test else "no"
+    test = entry.proof if entry.proof_reason else "yes" if entry.has_test else "no"
     return entry.fix, _status(entry), method, str(len(entry.files)), test, one_line(entry.title)
 
 
 def _notes(entry: Entry) -> list[str]:
     titles = {commit: title for problem in entry.problems for commit, title in problem.subjects.items()}
     notes = [f"declined: {entry.declined}"] if entry.declined is not None else []
+    if entry.proof_reason and entry.proof == "unverified":
+        notes.append(f"no proof: {entry.proof_reason[:200]}")
     if entry.status == "not-affected":
         notes.append(entry.reason)
     elif entry.problems and (entry.status == "broken" or not entry.prerequisites):

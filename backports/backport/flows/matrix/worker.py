@@ -64,7 +64,8 @@ def ask(order: Order, scratch: Path, time_limit: float) -> Answer:
 
 def _decide(order: Order) -> Result | None:
     from backport.decide.results import result_of
-    from backport.flows.trial import run_regression
+    from backport.flows.options import ApplyOptions
+    from backport.flows.trial import run_tests
     from backport.flows.workspace import open_workspace
     from backport.prove.devices import require_device
 
@@ -76,12 +77,11 @@ def _decide(order: Order) -> Result | None:
         return None
     options = ProveOptions(None if order.env else order.python, order.device, timeout=order.timeout, env=order.env)
     require_device(options)
-    assessment = run_regression(workspace, workspace.assess(fix), options, commits=False)
+    assessment = run_tests(workspace, workspace.assess(fix), ApplyOptions(commit=False), options)
     if not records:
         return result_of(assessment)
 
     from backport.flows.landing import Landing
-    from backport.flows.options import ApplyOptions
     from backport.model.tree import MemoryTree
     from backport.provenance.store import load_records
 

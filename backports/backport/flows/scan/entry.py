@@ -33,6 +33,7 @@ class Entry(Struct, kw_only=True):
     fork_changed: list[str] = []
     declined: str | None = None
     partial: bool = False
+    proof_reason: str = ""
 
     @property
     def is_open(self) -> bool:

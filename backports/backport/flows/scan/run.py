@@ -19,6 +19,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backport.errors import EnvironmentFault
+from backport.flows.matrix.shards import Shard
 from backport.flows.scan.entry import Entry, Scanned
 from backport.flows.scan.reads import Content
 from backport.flows.scan.span import Span, chosen, find_span, touching
@@ -50,6 +51,7 @@ class ScanOptions:
     paths: Sequence[str] = ()
     workers: int | None = None
     use_cache: bool = True
+    shard: Shard | None = None
 
 
 def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], None]) -> Scanned:
@@ -57,6 +59,8 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
     span = find_span(workspace, reader, options.since, options.until)
     commits = touching(chosen(span.commits, options.subjects), Selection(tuple(options.paths)), reader)
     commits = touching(commits, Selection(workspace.options.include, workspace.options.exclude), reader)
+    if shard := options.shard:  # By the commit's id, so that the jobs agree even if upstream moves while they start.
+        commits = [commit for commit in commits if int(commit.id, 16) % shard.count == shard.number - 1]
     content = Content(workspace.tree)
     store = cache_folder("scan") / _setting(workspace, span)
     kept = _load(store, reader) if options.use_cache else _Kept()
