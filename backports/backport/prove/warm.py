@@ -28,7 +28,7 @@ class WarmInterpreter:
         self._env = env
         self._running = contextlib.ExitStack()
         self._conversation: Conversation | None = None
-        self._memo = cache_folder("imports") / digest_of(stage.python, sorted(project))
+        self._memo = cache_folder("imports") / digest_of(sorted(project))
         self._wanted = self._memo.read_text().split() if self._memo.is_file() else []
         self._preloads_left = 2
 
