@@ -99,7 +99,7 @@ class FailureReader:
         added = self.names.added
         if any(re.search(rf"\b{name}\(", so_far) for name in self.names.reshaped):
             return True
-        if "AssertionError" not in case.types:
+        if {"AssertionError", "Failed"}.isdisjoint(case.types):
             # The fork's own code may ask for a name that only the fix defines. That is a bug, not the test's doing.
             named = added & words_of(case.message.partition("\n")[0].rpartition(" (")[0] or case.message)
             return bool(named & words_of(so_far) if _is_raised_in_fork(case) else named)
