@@ -15,7 +15,7 @@ from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.followups import Mentions, find_follow_ups
 from backport.history.ledger import Ledger
 from backport.history.reader import Reader
-from backport.history.words import names_in
+from backport.history.words import is_import, names_in
 from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
 from backport.model.evidence import DescentEvidence
@@ -26,9 +26,9 @@ from backport.read.trees import GitTree
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import diff
 
-_MOST_MOVES = 3
+_MOST_MOVES = 2
 _MOST_PLACES = 100
-_DISTINCTIVE = 12
+_DISTINCTIVE = 10
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,6 @@ def follow_fix(
     ledger = Ledger(reader, [commit.id for commit in later])
     edits = [edit for edit in reader.edits(commits) if is_product(edit.path) and edit.path not in left_out]
     places = [place for edit in edits if (place := _Place(edit, edit.blocks)).added or place.removed]
-    ledger.load(place.edit.path for place in places)
     if not places or any(one.kind == "reverts" for one in find_follow_ups(own, edits, Mentions(later), ledger)):
         return None
     try:
@@ -90,14 +89,20 @@ class _Descent:
 
     def check(self, places: list[_Place]) -> DescentEvidence | None:
         survives = False
-        for number, place in enumerate(places):  # It grows as moves are found.
-            later = list(self.ledger.after(place.edit.path, place.edit.commit.id)) if place.edit.new_path else []
-            path = later[-1].new_path if later else place.edit.new_path
-            before, now = self._before(place.edit), self._text(self.upstream, path)
-            if number > _MOST_PLACES or not self._fork_has(place, path, before, now):
+        while places:
+            if len(places) > _MOST_PLACES:
                 return None
-            places += self._moves_of(place, later)
-            survives = survives or not _is_taken_back(place, before, now)
+            self.ledger.load(place.edit.path for place in places)
+            moved: list[_Place] = []
+            for place in places:
+                later = list(self.ledger.after(place.edit.path, place.edit.commit.id)) if place.edit.new_path else []
+                path = later[-1].new_path if later else place.edit.new_path
+                before, now = self._before(place.edit), self._text(self.upstream, path)
+                if not self._fork_has(place, path, before, now):
+                    return None
+                moved += self._moves_of(place, later)
+                survives = survives or not _is_taken_back(place, before, now)
+            places = moved
         if self.ledger.reader.ran_out:
             return None
         oldest_first = sorted(self.reworkers, key=lambda commit: -self.ledger.age[commit.id])
@@ -129,12 +134,12 @@ class _Descent:
 
     def _moves_of(self, place: _Place, later: Sequence[Edit]) -> Iterator[_Place]:
         """Notes the commits that changed these lines, and yields the places to which they may have moved them."""
-        lines = {squeeze(line) for line in place.added if place.edit.balance[squeeze(line)] > 0}
-        removed = {squeeze(line) for line in place.removed if len(squeeze(line)) >= _DISTINCTIVE}
+        lines = {line for line in _telling(place.added) if place.edit.balance[line] > 0}
+        removed = _telling(place.removed)
         names = _names_added(place.blocks)
         for edit in later:
             touching = [block for block in edit.blocks if _rewrites(block, edit, lines, removed)]
-            if touching or edit.old_path != edit.new_path:
+            if not place.moves and (touching or edit.old_path != edit.new_path):
                 self.reworkers[edit.commit] = None
             taken = names_in(b"\n".join(line for block in touching for line in block.removed))
             lost = (names & taken) - _names_added(touching)
@@ -142,7 +147,7 @@ class _Descent:
                 yield from self._destinations(edit.commit, touching, lost, place.moves + 1)
             for block in touching:
                 lines.difference_update(map(squeeze, block.removed))
-                lines.update(squeeze(line) for line in block.added if is_code(line) and names & names_in(line))
+                lines |= _telling([line for line in block.added if names & names_in(line)])
 
     def _destinations(self, commit: Commit, sources: Sequence[Block], lost: set[bytes], moves: int) -> Iterator[_Place]:
         """The commit's other blocks that use at least half of the names which it took away from the fix's lines."""
@@ -153,8 +158,16 @@ class _Descent:
                 yield _Place(edit, blocks, moves)
 
 
+def _telling(lines: Sequence[bytes]) -> set[bytes]:
+    """The squeezed lines by which a place can be followed. Imports and short lines come and go all over a file."""
+    code = (squeeze(line) for line in lines if is_code(line) and not is_import(line))
+    return {line for line in code if len(line) >= _DISTINCTIVE}
+
+
 def _names_added(blocks: Sequence[Block]) -> set[bytes]:
-    return names_in(b"\n".join(line for block in blocks for line in block.added if is_code(line)))
+    return names_in(
+        b"\n".join(line for block in blocks for line in block.added if is_code(line) and not is_import(line))
+    )
 
 
 def _same(one: Block, other: Block) -> bool:

@@ -16,12 +16,11 @@ from backport.adapt.paths import fork_path
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
-from backport.history.words import names_in
+from backport.history.words import is_import, names_in
 from backport.merge.moves import suffixes_like
 from backport.model.roles import is_product
 from backport.plan.model import Plan
 
-_IMPORT = re.compile(rb"\s*(import\s|from\s+\S+\s+import\s|#\s*include)")
 _DEFINITION = re.compile(rb"(\s*)(?:async\s+)?((?:def|class|struct)\s+(\w+))|()((\w+)\s*(?::[^=]+)?=\s)")
 _GRAFT = re.compile(rb"^\s*(?!self\b)\w+(?:\.\w+)+\s*=\s*(\w+)\s*$", re.MULTILINE)
 _CONDITION = re.compile(rb"\b(?:if|ifdef|ifndef|elif|and)\b|&&")
@@ -159,7 +158,7 @@ def _suffixes(site: _Site) -> tuple[str, ...]:
 
 
 def _statements(lines: Sequence[bytes]) -> list[bytes]:
-    return [line for line in lines if is_code(line) and not _IMPORT.match(line)]
+    return [line for line in lines if is_code(line) and not is_import(line)]
 
 
 def _is_helper(lines: Sequence[bytes], added: bytes) -> bool:

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import re
 
+_IMPORT = re.compile(rb"\s*(import\s|from\s+\S+\s+import\s|#\s*include)")
 _NAME = re.compile(rb"[A-Za-z_]\w*")
 _EVERYWHERE = frozenset(b"if elif else not and or in is for while return self None True False const auto".split())
 
 
 def names_in(code: bytes) -> set[bytes]:
     return set(_NAME.findall(code)) - _EVERYWHERE
+
+
+def is_import(line: bytes) -> bool:
+    return _IMPORT.match(line) is not None

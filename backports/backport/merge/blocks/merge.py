@@ -31,8 +31,8 @@ def merge_blocks(
 ) -> TextMerge:
     """With `is_excerpt`, the texts are a patch's hunk and the lines of the fork that were chosen for it."""
     merge = _BlockMerge(language, base, upstream, fork, is_excerpt)
-    texts = ([line.text for line in version.lines] for version in (merge.base, merge.upstream, merge.fork))
-    layout = Layout(path, *texts, definition_at=merge.base_outline.name_at)
+    old, new, own = ([line.text for line in version.lines] for version in (merge.base, merge.upstream, merge.fork))
+    layout = Layout(path, old, new, own, definition_at=merge.base_outline.name_at)
     stretches = merge.stretches()
     merged = layout.merged(stretches)
     if merged.data is None or merged.data in (fork, upstream):
