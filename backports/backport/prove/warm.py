@@ -60,6 +60,7 @@ class WarmInterpreter:
             "env": {**self._stage.variables(env), "PWD": str(folder)},
             "step_limit": self._stage.options.time_limit,
             "test_limit": test_limit,
+            "allow_for_load": not self._stage.options.timeout,
         }
         conversation = self._started()
         answer = conversation.ask(json.dumps(order))

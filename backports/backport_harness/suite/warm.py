@@ -57,7 +57,7 @@ def serve(supervisor_file: str) -> None:
         if "preload" in order:
             _preload(order["preload"], order["own"])
         elif child := os.fork():
-            code = _wait(child, Path(order["report"]), order["step_limit"], order["test_limit"])
+            code = _wait(child, order)
             # A server that one run leaves behind must not answer the next.
             supervisor["end_all"](child)
         else:
@@ -105,10 +105,11 @@ def _run(order: dict[str, Any]) -> NoReturn:
         os._exit(0)
 
 
-def _wait(child: int, report: Path, step_limit: float, test_limit: float) -> int | None:
+def _wait(child: int, order: dict[str, Any]) -> int | None:
     """The exit code as a shell gives it, or None if one test or another step ran past its limit."""
-    read, deadline = 0, time.monotonic() + step_limit
-    while time.monotonic() < deadline:
+    report, read = Path(order["report"]), 0
+    seconds_left, checked = order["step_limit"], time.monotonic()
+    while seconds_left > 0:
         ended, status = os.waitpid(child, os.WNOHANG)
         if ended:
             code = os.waitstatus_to_exitcode(status)
@@ -118,6 +119,13 @@ def _wait(child: int, report: Path, step_limit: float, test_limit: float) -> int
                 stream.seek(read)
                 in_test = stream.readlines()[-1].startswith(b'{"event": "begun"')
                 read = stream.tell()
-            deadline = time.monotonic() + (test_limit if in_test else step_limit)
+            seconds_left = order["test_limit" if in_test else "step_limit"]
         time.sleep(_POLL_SECONDS)
+        earlier, checked = checked, time.monotonic()
+        seconds_left -= (checked - earlier) / (_slowdown() if order["allow_for_load"] else 1)
     return None
+
+
+def _slowdown() -> float:
+    """How many times longer a test takes now than on an idle machine."""
+    return max(1, os.getloadavg()[0] / (os.cpu_count() or 1))
