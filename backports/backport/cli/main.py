@@ -37,6 +37,7 @@ SECTIONS = {
     },
     "Open pull requests": {
         "pr": "Prove fixes on a branch of their own, and open its pull request.",
+        "bot": "Open the most pressing proven fixes, and keep a dashboard.",
     },
     "Test forks": {
         "prove": "Prove a fix that the fork has already.",
@@ -51,6 +52,7 @@ SECTIONS = {
         "report": "Write a PR description, an HTML page, a BOM or a VEX document.",
     },
     "Set up": {
+        "init": "Write backport.yaml and a scheduled workflow for this fork.",
         "env": "Build, list or remove the environments in which a fork's tests run.",
         "completion": "Print the completion script for bash, zsh or fish.",
     },

@@ -17,6 +17,8 @@ from backport.cli.common import (
 from backport.cli.options import ForkOptions, RunOptions
 from backport.errors import Exit
 
+_STATUSES = ("applies", "needs-prerequisite", "conflict", "broken", "present", "not-affected", "declined", "reverted")
+
 
 @click.command("scan")
 @options.fork_options(options.from_option, *options.SELECTION, adapter_option, records_option)
@@ -24,7 +26,11 @@ from backport.errors import Exit
 @click.option("--to", "until", metavar="REV", help="End with this commit. Default: upstream's HEAD.")
 @click.option("--subject", metavar="TEXT", multiple=True, help="Take the commits whose subject has this text.")
 @click.option("--path", metavar="GLOB", multiple=True, help="Take the commits that touch these of upstream's paths.")
-@click.option("--all", "everything", is_flag=True, help="Also list what is present, not-affected or declined.")
+@click.option("--all", "everything", is_flag=True, help="Also list what needs no decision, such as what is present.")
+@click.option("--status", "statuses", type=click.Choice(_STATUSES), multiple=True, help="List only these.")
+@click.option(
+    "--top", type=click.IntRange(1), metavar="N", help="List only the N most pressing, with what goes with them."
+)
 @click.option("--format", "form", type=click.Choice(["table", "markdown", "json"]), default="table", help="The output.")
 @click.option("-j", "--workers", type=click.IntRange(1), metavar="N", help="Commits at a time. Default: one per core.")
 @click.option("--no-cache", is_flag=True, help="Decide every commit anew.")
@@ -39,6 +45,8 @@ def command(
     subject: tuple[str, ...],
     path: tuple[str, ...],
     everything: bool,
+    statuses: tuple[str, ...],
+    top: int | None,
     form: str,
     workers: int | None,
     no_cache: bool,
@@ -64,10 +72,14 @@ def command(
         from backport.flows.scan.proofs import with_proofs
 
         scanned = replace(scanned, entries=with_proofs(workspace, scanned.entries, proving, use_cache=not no_cache))
+    view = tables.View(everything, statuses, top)
     if as_json or form == "json":
-        fields = dict(vars(scanned))
-        print_json(results=fields.pop("entries"), **fields)
+        fields = {name: value for name, value in vars(scanned).items() if name != "entries"}
+        listed = {entry.upstream for _, entry in view.rows(scanned.entries)}
+        print_json(
+            results=[one for one in scanned.entries if one.upstream in listed or not (statuses or top)], **fields
+        )
     else:
         draw = tables.as_markdown if form == "markdown" else tables.terminal
-        click.echo(draw(scanned, everything))
+        click.echo(draw(scanned, view))
     return Exit.OK

@@ -9,7 +9,7 @@ from backport.forge.connect import connect, connection_as_git
 from backport.forge.landed import change_of
 from backport.forge.locate import Location, UnknownForge, locate
 from backport.forge.remote import Remote
-from backport.forge.tokens import find_token
+from backport.forge.tokens import find_token, has_any_token
 from backport.model.references import Reference, Repository, parse_reference, parse_repository
 from backport.read.revisions import Revision
 from backport.read.upstream import remote_urls, upstream_remote
@@ -22,7 +22,7 @@ _TIMEOUT_SECONDS = 10
 def revision_from_forge(upstream: Git, name: str, fork: Git | None) -> Revision | None:
     """None if the name is no pull request of upstream's, or if no forge answers. Git alone must then tell.
 
-    The forge is asked only where git would have to ask it too, or where it is the fork's own.
+    The forge is asked only where git would have to ask it too, or where it is the fork's own and the user has a token.
     """
     reference, remote = parse_reference(name), upstream_remote(upstream)
     if not reference or not reference.number or reference.commit or not remote:
@@ -33,7 +33,7 @@ def revision_from_forge(upstream: Git, name: str, fork: Git | None) -> Revision 
         return None
     forks = parse_repository(remote_urls(fork).get("origin")) if fork else None
     is_in_clone = any(upstream.find_commit(f"{place}/{reference.number}/head") for place in reference.refs)
-    if is_in_clone and not (forks and forks.host == repository.host):
+    if is_in_clone and not (forks and forks.host == repository.host and has_any_token()):
         return None
     connection = replace(connection_as_git(upstream, repository), timeout=_TIMEOUT_SECONDS, retries=1)
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from backport.errors import InputError
@@ -117,19 +117,14 @@ def _answers_as(kind: Kind, server: Repository, client: Client) -> bool:
     """Each forge shows itself also where it refuses a caller who is not signed in."""
     url = f"{_home(server)}/{_API_PATHS[kind]}/{'meta' if kind == 'github' else 'version'}"
     response = client.send("GET", url, {"Accept": "application/json"})
-    return any(_signs_of(kind, response.status_code, list(response.headers), response.text))
-
-
-def _signs_of(kind: Kind, status: int, headers: list[str], text: str) -> Iterator[bool]:
-    is_json = text.lstrip().startswith("{")
+    status, headers = response.status_code, response.headers
+    json = response.text if response.text.lstrip().startswith("{") else ""
     if kind == "github":
-        yield any(name.startswith("x-github-") for name in headers)
-        yield is_json and '"verifiable_password_authentication"' in text
-    elif kind == "gitlab":
-        yield is_json and status != 404 and "x-gitlab-meta" in headers
-        yield is_json and ("401 Unauthorized" in text or (status == 200 and '"revision"' in text))
-    else:
-        yield is_json and ((status == 200 and '"version"' in text) or "signed in user" in text)
+        return any(name.startswith("x-github-") for name in headers) or '"verifiable_password_authentication"' in json
+    if kind == "gitlab":
+        is_its_api = bool(json) and status != 404 and "x-gitlab-meta" in headers
+        return is_its_api or "401 Unauthorized" in json or (status == 200 and '"revision"' in json)
+    return (status == 200 and '"version"' in json) or "signed in user" in json
 
 
 def _home(server: Repository) -> str:

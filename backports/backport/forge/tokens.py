@@ -50,6 +50,10 @@ def find_token(location: Location, *, is_forks_server: bool, is_stated_server: b
     return _from_gh(location) if location.kind == "github" and is_forks_server else None
 
 
+def has_any_token() -> bool:
+    return any(os.environ.get(name) for names in (*_VARIABLES.values(), _ENTERPRISE_VARIABLES) for name in names)
+
+
 def missing_token(location: Location) -> InputError:
     names = [name for name in _variables(location) if name != _JOB_TOKEN]
     message = f"writing to {NAMES[location.kind]} needs a token, and there is none for this server"

@@ -1,60 +1,103 @@
-"""A scan as a table for the terminal, or in Markdown."""
+"""A scan as a table for the terminal, or in Markdown, the most pressing fixes first."""
 
 from __future__ import annotations
 
+import shutil
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import click
 
 from backport.flows.scan.entry import Entry, Scanned
+from backport.flows.scan.rank import grouped
 from backport.render.escape import markdown, markdown_code, one_line
+from backport.render.markdown import clipped
 
-_HEADS = ("Commit", "Status", "Method", "Files", "Test", "Subject")
 _COLOURS = {"applies": "yellow", "present": "green", "not-affected": "green", "declined": "blue"}
 _MOST_NAMED = 3
+_NARROWEST = 60
 
 
-def terminal(scanned: Scanned, everything: bool) -> str:
-    entries = _shown(scanned, everything)
-    rows = [_HEADS, *map(_cells, entries)]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(_HEADS) - 1)]
-    padded = [[*(cell.ljust(width) for cell, width in zip(row, widths, strict=False)), row[-1]] for row in rows]
-    lines = [click.style("  ".join(padded[0]), bold=True)] if entries else []
-    for entry, row in zip(entries, padded[1:], strict=True):
-        row[1] = click.style(row[1], fg=_COLOURS.get(_status(entry), "red"))
-        lines += ["  ".join(row), *(click.style(" " * (widths[0] + 2) + note, dim=True) for note in _notes(entry))]
-    return "\n".join([*lines, "", *_summary(scanned, everything)]).lstrip("\n")
+@dataclass(frozen=True)
+class View:
+    """Which fixes are listed. Without `statuses` or `everything`, those that need a decision. `top` counts groups."""
+
+    everything: bool = False
+    statuses: Sequence[str] = ()
+    top: int | None = None
+
+    def takes(self, entry: Entry) -> bool:
+        return status_word(entry) in self.statuses if self.statuses else self.everything or entry.is_open
+
+    def rows(self, entries: Sequence[Entry]) -> list[tuple[str, Entry]]:
+        """Each fix under its rank, or under `before` or `after` where it goes with another."""
+        return [
+            row
+            for group in grouped(list(filter(self.takes, entries)))[: self.top]
+            for row in (
+                *(("before", entry) for entry in group.before),
+                (str(group.fix.rank), group.fix),
+                *(("after", entry) for entry in group.after),
+            )
+        ]
 
 
-def as_markdown(scanned: Scanned, everything: bool) -> str:
-    lines = [*(markdown(line) + "\n" for line in _summary(scanned, everything))]
-    if entries := _shown(scanned, everything):
-        lines += [f"| {' | '.join(_HEADS)} | Notes |", "| --- " * (len(_HEADS) + 1) + "|"]
-    for entry in entries:
-        commit, *others = _cells(entry)
-        cells = [markdown_code(commit), *map(markdown, others), "<br>".join(map(markdown, _notes(entry)))]
-        lines.append(f"| {' | '.join(cells)} |")
+def terminal(scanned: Scanned, view: View) -> str:
+    columns = max(shutil.get_terminal_size((120, 24)).columns, _NARROWEST)
+    summary = [part for line in _summary(scanned, view) for part in textwrap.wrap(line, columns)]
+    return "\n".join([*_table(view.rows(scanned.entries), columns), "", *summary]).lstrip("\n")
+
+
+def _table(rows: Sequence[tuple[str, Entry]], columns: int) -> Iterator[str]:
+    if not rows:
+        return
+    head = ("Rank", "Commit", "Status", "Subject")
+    cells = [(place, entry.fix, status_word(entry), one_line(entry.title)) for place, entry in rows]
+    widths = [max(len(row[column]) for row in (head, *cells)) for column in range(3)]
+
+    def padded(row: Sequence[str]) -> list[str]:
+        return [*map(str.ljust, row, widths), clipped(row[3], columns - sum(widths) - 6)]
+
+    yield click.style("  ".join(padded(head)), bold=True)
+    for (_, entry), row in zip(rows, map(padded, cells), strict=True):
+        row[2] = click.style(row[2], fg=_COLOURS.get(status_word(entry), "red"))
+        yield "  ".join(row)
+        how = [_method(entry)] if entry.method and entry.method != "exact" else []
+        how += [f"{entry.proof}: {one_line(entry.proof_reason)}"] if entry.proof != "unverified" else []
+        for note in (*how, *_notes(entry)):
+            yield click.style(clipped(" " * (widths[0] + 2) + note, columns), dim=True)
+
+
+def as_markdown(scanned: Scanned, view: View) -> str:
+    head = ("Rank", "Commit", "Status", "Method", "Files", "Test", "Subject", "Notes")
+    lines = [*(markdown(line) + "\n" for line in _summary(scanned, view))]
+    if rows := view.rows(scanned.entries):
+        lines += [f"| {' | '.join(head)} |", "| --- " * len(head) + "|"]
+    for place, entry in rows:
+        test = entry.proof if entry.proof_reason else "yes" if entry.has_test else "no"
+        facts = (status_word(entry), _method(entry), str(len(entry.files)), test)
+        notes = "<br>".join(map(markdown, _notes(entry)))
+        lines.append(f"| {' | '.join([place, markdown_code(entry.fix), *facts, markdown(entry.title), notes])} |")
     return "\n".join(lines)
 
 
-def _shown(scanned: Scanned, everything: bool) -> list[Entry]:
-    return [entry for entry in scanned.entries if everything or entry.is_open]
+def status_word(entry: Entry) -> str:
+    if entry.declined is not None and entry.status != "present":
+        return "declined"
+    return "reverted" if entry.reverted else entry.status
 
 
-def _status(entry: Entry) -> str:
-    return "declined" if entry.declined is not None and entry.status != "present" else entry.status
-
-
-def _cells(entry: Entry) -> tuple[str, ...]:
-    method = f"{entry.method}, needs review" if entry.needs_review and entry.method else entry.method or ""
-    test = entry.proof if entry.proof_reason else "yes" if entry.has_test else "no"
-    return entry.fix, _status(entry), method, str(len(entry.files)), test, one_line(entry.title)
+def _method(entry: Entry) -> str:
+    return f"{entry.method}, needs review" if entry.needs_review and entry.method else entry.method or ""
 
 
 def _notes(entry: Entry) -> list[str]:
     titles = {commit: title for problem in entry.problems for commit, title in problem.subjects.items()}
     notes = [f"declined: {entry.declined}"] if entry.declined is not None else []
+    if entry.ranked_for and entry.is_open:
+        notes.append(f"ranked for: {', '.join(entry.ranked_for)}")
     if entry.proof_reason and entry.proof == "unverified":
         notes.append(f"no proof: {entry.proof_reason[:200]}")
     if entry.status == "not-affected":
@@ -73,12 +116,17 @@ def _some(notes: Sequence[str]) -> list[str]:
     return [*notes[:_MOST_NAMED], f"and {more} more"] if more > 1 else list(notes)
 
 
-def _summary(scanned: Scanned, everything: bool) -> list[str]:
-    counts = ", ".join(f"{count} {status}" for status, count in Counter(map(_status, scanned.entries)).most_common())
+def _summary(scanned: Scanned, view: View) -> list[str]:
+    counts = ", ".join(
+        f"{count} {status}" for status, count in Counter(map(status_word, scanned.entries)).most_common()
+    )
     total = len(scanned.entries)
     lines = [f"{total} upstream {'fix' if total == 1 else 'fixes'} up to {scanned.tip[:12]}{counts and ': '}{counts}."]
     if scanned.fork_point:
         lines.append(f"The fork left upstream at {scanned.fork_point[:12]}, judging by {scanned.found_by}.")
-    if hidden := total - len(_shown(scanned, everything)):
-        lines.append(f"--all also lists the {hidden} that need no decision.")
+    taken = sum(map(view.takes, scanned.entries))
+    if beyond := taken - len(view.rows(scanned.entries)):
+        lines.append(f"--top leaves out {beyond} more.")
+    if total > taken and not view.statuses:
+        lines.append(f"--all also lists the {total - taken} that need no decision.")
     return [*lines, *scanned.warnings]

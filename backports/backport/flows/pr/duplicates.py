@@ -118,7 +118,7 @@ def _how_it_has(fix: Fix, head: _Head, decision: Decision | None, *, is_unread: 
         return "it was opened for this fix"
     if decision and decision.is_present:
         return "its code has the fix"
-    if not names_fix(head.words, fix):
+    if marker or not names_fix(head.words, fix):  # Our own descriptions also name prerequisites and later repairs.
         return None
     if decision and not decision.lacks_fix:
         return "it names the fix, and rewrites the same lines"

@@ -90,3 +90,8 @@ def latest_for(own: Sequence[OwnPull], keys: Iterable[Key]) -> OwnPull | None:
     wanted = set(keys)
     carrying = [one for one in own if not wanted.isdisjoint(one.marker.fixes)]
     return next((one for one in carrying if one.pull.state == "open"), next(iter(carrying), None))
+
+
+def open_by_bot(own: Sequence[OwnPull]) -> int:
+    """How many count against the bot's limit."""
+    return sum(one.pull.state == "open" and one.marker.by == "bot" for one in own)

@@ -72,7 +72,7 @@ class Preparer:
                 declined.pull
             )
         replaces = self.hosted.remote.fetch_branch(branch)
-        if replaces and not seal.is_sealed(self.hosted.git, replaces) and not self._base_has(replaces):
+        if replaces and not seal.may_be_replaced(self.hosted.git, replaces, self.start):
             hint = f"To start anew, delete the branch: git push {self.hosted.remote.name} --delete {branch}"
             reason = "a person has pushed to its branch"
             return nothing("left-alone", reason, is_complete=existing is not None, hint=hint).about(existing)
@@ -85,14 +85,24 @@ class Preparer:
             return nothing("duplicate", reason, is_complete=not others, hint=hint).about(duplicates[0].pull)
 
         results, head = self._apply(fixes, options, proving)
-        if head is None and not (wishes.draft_if_stopped and _needs_a_person(results) and self._is_empty(replaces)):
+        can_be_draft = _needs_a_person(results) and (not existing or self._is_empty(replaces))
+        if head is None and not (wishes.draft_if_stopped and can_be_draft):
             is_done = all(map(is_settled, results))
             reason = f"{self.base} needs no change" if is_done else "nothing was pushed"
-            can_be_drafted = _needs_a_person(results) and not wishes.draft_if_stopped and not replaces
-            hint = "--draft opens it with the cause, for a person to finish." if can_be_drafted else None
+            hint = "--draft opens it with the cause, for a person to finish." if can_be_draft else None
             outcome = nothing("not-needed" if is_done else "stopped", reason, is_complete=is_done, hint=hint)
             return structs.replace(outcome.about(existing), results=results)
         return self._proposal(fixes, results, head, replaces, search, wishes)
+
+    def is_stale(self, own: OwnPull) -> bool:
+        """Whether the description is of another commit, or the base branch has since changed a file of the fix."""
+        git, head = self.hosted.git, self.hosted.remote.fetch_branch(own.pull.branch)
+        start = git.attempt("merge-base", self.start, head).out.decode().strip() if head else ""
+        if not head or head != own.marker.head or not start:
+            return True
+        changed = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", start)
+        ours, theirs = (set(git.run(*changed, tip).split(b"\0")[:-1]) for tip in (head, self.start))
+        return not ours.isdisjoint(theirs)
 
     def _proposal(
         self,
@@ -126,9 +136,6 @@ class Preparer:
             if latest and latest.pull.state == "closed" and not self.workspace.assess(fix).decision.is_settled:
                 return latest
         return None
-
-    def _base_has(self, commit: str) -> bool:
-        return not self.hosted.git.attempt("merge-base", "--is-ancestor", commit, self.start).code
 
     def _is_empty(self, tip: str | None) -> bool:
         """Whether the branch holds no earlier result that an empty draft would wipe out."""

@@ -35,7 +35,12 @@ def sealed(git: Git, commit: str) -> str:
     return in_utf8.text("commit-tree", *sign, "-p", fields["parent"], fields["tree"], stdin=message, env=people)
 
 
-def is_sealed(git: Git, commit: str) -> bool:
+def may_be_replaced(git: Git, tip: str, base: str) -> bool:
+    """Whether a branch can be overwritten with no loss: it is as we pushed it, or the base branch has all of it."""
+    return _is_sealed(git, tip) or not git.attempt("merge-base", "--is-ancestor", tip, base).code
+
+
+def _is_sealed(git: Git, commit: str) -> bool:
     headers, message = _read(git, commit)
     before, trailer, digest = message.rpartition(_TRAILER)
     return trailer + digest == _trailer(headers, before)

@@ -14,6 +14,7 @@ class Entry(Struct, kw_only=True):
 
     `prerequisites` has the likeliest cause of each problem. `fork_changed` names the files, or the definitions as
     `path:name`, that both the fix and the fork have changed. `declined` is the maintainer's reason not to take it.
+    `rank` starts at 1 for the most pressing fix. `reverted` says that the fork lacks a fix that upstream took back.
     """
 
     fix: str
@@ -34,10 +35,13 @@ class Entry(Struct, kw_only=True):
     declined: str | None = None
     partial: bool = False
     proof_reason: str = ""
+    rank: int = 0
+    ranked_for: list[str] = []
+    reverted: bool = False
 
     @property
     def is_open(self) -> bool:
-        return self.declined is None and self.status not in ("present", "not-affected")
+        return self.declined is None and not self.reverted and self.status not in ("present", "not-affected")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from backport.errors import EnvironmentFault
 from backport.flows.matrix.shards import Shard
 from backport.flows.scan.entry import Entry, Scanned
+from backport.flows.scan.rank import ranked
 from backport.flows.scan.reads import Content
 from backport.flows.scan.span import Span, chosen, find_span, touching
 from backport.flows.scan.triage import Triage, Triaged
@@ -84,6 +85,7 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
         finally:
             _save(store, known, reader)
     entries = [_with_decision(known[keys[commit.id]].entry, workspace) for commit in commits]
+    entries = ranked(entries, {commit.id: commit.message for commit in commits}, workspace.config.focus)
     adapter = AdapterChoice(name=workspace.adapter.name, reason=workspace.adapter.reason)
     return Scanned(entries, adapter, span.fork_point, span.found_by, span.tip, reader.gaps)
 
@@ -183,4 +185,7 @@ def _reported(answers: Iterator[Triaged], total: int, progress: Callable[[str], 
 
 def _with_decision(entry: Entry, workspace: Workspace) -> Entry:
     declined = (item.because for item in workspace.config.declined if entry.upstream.startswith(item.commit))
-    return replace(entry, declined=next(declined, None))
+    # One that still applies after a revert has been landed again.
+    is_stopped = entry.status not in ("applies", "outdated", "present", "not-affected")
+    reverted = is_stopped and any(later.kind == "reverts" for later in entry.follow_ups)
+    return replace(entry, declined=next(declined, None), reverted=reverted)

@@ -1,0 +1,1 @@
+"""Sets a fork up: backport.yaml, and a scheduled workflow from the templates in this folder."""
