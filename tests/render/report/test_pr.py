@@ -5,7 +5,7 @@ from backport.flows.report.entries import Entry
 from backport.formats.patchset import Origin
 from backport.render.report.pr import LONGEST_BODY
 from backport.render.report.pr import describe as describe_entries
-from backport.result import CheckResult, FaultyCopy, FileDigests, HunkResult, Proof
+from backport.result import CheckResult, FaultyCopy, FileDigests, HunkResult, Observation, OwnTest, Proof
 from support.cli import backport
 from support.git import Repo, snapshot, write_files
 from support.records import (
@@ -191,3 +191,14 @@ def test_a_resolved_conflict_says_why(fork):
     text = describe_entries([entry_of(a_record(fork, result=a_result(a_fix(), method="resolved", hunks=hunks)))])
 
     assert "| 1 | resolved | the fork calls this by another name |" in text and "| exact |" not in text
+
+
+def test_a_test_that_is_not_upstreams_and_an_environment_that_differs_are_named(fork):
+    proof = a_proof(
+        own_test=OwnTest(tests=["test_a.py"], sources={}, writer="write-test"),
+        environment_notes=["torch 2.11 is asked for"],
+        observations=[Observation(kind="imports", holds=True, message="the changed modules import")],
+    )
+    text = describe_entries([entry_of(a_record(fork, result=a_result(a_fix(), evidence=proof)))])
+
+    assert all(words in text for words in ("written by `write-test`", "torch 2.11", "no proof:\n\n- the changed"))

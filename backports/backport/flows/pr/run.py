@@ -26,6 +26,7 @@ def open_pull_requests(
     hosted, workspace = publisher.hosted, publisher.workspace
     trial.check_device(proving)
     fixes = workspace.fixes(names)
+    trial.check_own_test(options, fixes)
     pulls = hosted.forge.pull_requests(only_open=False)
     preparers = [Preparer(hosted, workspace, base, pulls) for base in dict.fromkeys(bases or [hosted.default_branch])]
     for preparer in preparers:

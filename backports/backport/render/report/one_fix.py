@@ -143,6 +143,8 @@ def environment(entry: Entry) -> Iterator[str]:
     proof = entry.record.facts.result.evidence
     if proof.green and (where := wording.environment(proof)):
         yield f"The tests ran on {markdown(where)}."
+    notes = bullets(*map(markdown, proof.environment_notes[:MOST_ROWS]))
+    yield folded("Where that differs from what the fork asks for", notes)
 
 
 def outcome(entry: Entry) -> Iterator[str]:
@@ -150,6 +152,11 @@ def outcome(entry: Entry) -> Iterator[str]:
     proof = result.evidence
     yield f"**{proof.verdict}**. {markdown(wording.verdict(proof, with_reason=proof.verdict != 'proven'))}"
     yield _counts(proof)
+    if own := proof.own_test:
+        author = f"was written by {markdown_code(own.writer)}" if own.writer else "was supplied with `--test`"
+        yield f"The test is not upstream's: it {author}, and the record holds its source."
+    if observed := bullets(*(markdown(one.message) for one in proof.observations)):
+        yield f"Seen of it, which is no proof:\n\n{observed}"
     if entry.parity and (parity := entry.parity.facts.parity):
         yield f"**Parity: {parity.verdict.replace('-', ' ')}**: {markdown(parity.reason)}."
         yield from _parity(parity)

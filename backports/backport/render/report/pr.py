@@ -59,7 +59,14 @@ def _batch(entries: Sequence[Entry], *, with_details: bool) -> Iterator[str]:
             yield f"### {_title(entry)}"
             yield from warnings
         if with_details:
-            parts = (one_fix.bug, one_fix.origin, one_fix.adaptations, one_fix.outcome, one_fix.limits)
+            parts = (
+                one_fix.bug,
+                one_fix.origin,
+                one_fix.adaptations,
+                one_fix.outcome,
+                one_fix.environment,
+                one_fix.limits,
+            )
             blocks = [one_fix.headline(entry), *(block for part in parts for block in part(entry))]
             yield folded("The bug, what was adapted, and what was not tested", paragraphs(blocks).strip())
 

@@ -13,7 +13,18 @@ from backport.render.escape import markdown_block
 
 # The options that bear on what is carried or on how it is tested.
 _FLAGS = ("--env", "--sanitize", "--force", "--also-copies", "--allow-reverted")
-_WITH_VALUE = ("--device", "--python", "--include", "--exclude", "--adapter", "--patches", "--resolver", "-p")
+_WITH_VALUE = (
+    "--device",
+    "--python",
+    "--include",
+    "--exclude",
+    "--adapter",
+    "--patches",
+    "--resolver",
+    "-p",
+    "--test",
+    "--test-writer",
+)
 
 
 def how_to_repeat(entries: Sequence[Entry]) -> str:
