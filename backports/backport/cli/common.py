@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,13 +21,33 @@ from backport.render.escape import visible
 JSON_FORMAT = 1
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
+
+class _FolderOrPackage(click.Path):
+    """A folder, or `pkg:NAME`, which is looked up once `--python` is known."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path(value) if str(value).startswith("pkg:") else super().convert(value, param, ctx)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 target_option = click.option(
-    "-C", "target", type=FOLDER, default=".", metavar="TARGET", help="The fork. Default: the current folder."
+    "-C",
+    "target",
+    type=_FolderOrPackage(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    metavar="TARGET",
+    help="The fork: a folder, or pkg:NAME for an installed package. Default: the current folder.",
+)
+config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use this file in place of the fork's backport.yaml.",
 )
 patches_option = click.option("--patches", type=FOLDER, multiple=True, help="A further folder of patch sets.")
 adapter_option = click.option("--adapter", metavar="NAME", help="Use this adapter, by name or folder.")
-python_option = click.option("--python", metavar="PATH", help="The interpreter that runs the fork's code.")
+python_option = click.option(
+    "--python", metavar="PATH", help="The interpreter that has pkg:NAME, and runs the fork's code."
+)
 device_option = click.option(
     "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True, help="Where kernels run."
 )

@@ -25,11 +25,11 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 def complete_fix(context: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
     """Patch sets by name, and files once no name fits."""
     from backport.errors import BackportError
-    from backport.flows.workspace import open_workspace
 
     try:
         given = context.params
-        library = open_workspace(Path(given.get("target") or "."), patches=given.get("patches") or ()).library
+        fork = ForkOptions(Path(given.get("target") or "."), given.get("patches") or (), config=given.get("config"))
+        library = dataclasses.replace(fork, python=given.get("python")).open().library
         names = [fix.label for fix in library.all()] if "@" in start else library.names()
     except (BackportError, OSError):
         names = []
@@ -89,6 +89,8 @@ class ForkOptions:
     branch: str | None = None
     strip: int | None = None
     base: str | None = None
+    config: Path | None = None
+    python: str | None = None
 
     def open(self) -> Workspace:
         from backport.flows.workspace import open_workspace
@@ -108,6 +110,8 @@ class ForkOptions:
             policy=Policy(force=self.force),
             strip=self.strip,
             base=self.base,
+            config=self.config,
+            python=self.python,
         )
 
 
@@ -162,6 +166,8 @@ def bundled(parameter: str, kind: type, *options: Decorator) -> Decorator:
         @functools.wraps(command)
         def with_bundle(**given: object) -> object:
             fields = {name: given.pop(name) for name in names if name in given}
+            if "python" in names:  # The one option that two bundles share.
+                fields["python"] = click.get_current_context().params["python"]
             return command(**given, **{parameter: kind(**fields)})
 
         decorated: Callable[..., Any] = with_bundle
@@ -173,14 +179,13 @@ def bundled(parameter: str, kind: type, *options: Decorator) -> Decorator:
 
 
 def fork_options(*further: Decorator) -> Decorator:
-    """`-C` and these further options, as the parameter `fork`."""
-    return bundled("fork", ForkOptions, common.target_option, *further)
+    """`-C`, `--python`, `--config` and these further options, as the parameter `fork`."""
+    return bundled("fork", ForkOptions, common.target_option, common.python_option, common.config_option, *further)
 
 
 def run_options(*further: Decorator) -> Decorator:
-    """The interpreter, the device, the time limit and these further options, as the parameter `running`."""
-    shared = (env_option, common.python_option, common.device_option, timeout_option)
-    return bundled("running", RunOptions, *shared, *further)
+    """The device, the time limit, the `--python` of `fork_options` and these options, as the parameter `running`."""
+    return bundled("running", RunOptions, env_option, common.device_option, timeout_option, *further)
 
 
 write_options = bundled(

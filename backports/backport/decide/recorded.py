@@ -29,7 +29,10 @@ def look_for(record: Record, carried: CarriedFixes, tree: Tree) -> RecordEvidenc
         "unchanged", (), edited, result.hunks, carried.left_out(record), result.needs_review, result.faulty_copies
     )
     if retirement:  # Upstream's own code has taken the place of whatever was resolved or left out.
-        seen = RecordEvidence("unchanged", edited=edited, is_retired=True)
+        # Where no commit of upstream shows that, a release's compiled code is as unknown as it was.
+        left_out = () if retirement.facts.result.absorbed_by else retirement.facts.result.left_out
+        seen = RecordEvidence("unchanged", edited=edited, left_out=left_out, is_retired=True)
+    seen = replace(seen, reinstall=carried.reinstall_since(record))
     if digests and not edited:
         return seen
     try:

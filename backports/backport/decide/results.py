@@ -70,6 +70,8 @@ def _digest(file: File | None) -> str | None:
 def audit_word(assessment: Assessment) -> Presence:
     """The same decision, in the words of `audit`. A retired fix is upstream's to rework, and not the fork's to undo."""
     decision, record = assessment.decision, assessment.evidence.record
+    if record and record.is_uninstalled:
+        return "uninstalled"
     if record and record.is_retired and (decision.is_settled or not record.shows_loss):
         return "retired"
     if decision.is_settled:

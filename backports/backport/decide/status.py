@@ -15,6 +15,7 @@ from backport.model.evidence import (
     MergeEvidence,
     Policy,
     RecordEvidence,
+    Reinstall,
 )
 from backport.model.roles import is_product
 from backport.model.selection import code_among
@@ -70,9 +71,14 @@ class Decision:
 
 def decide(evidence: FixEvidence, policy: Policy) -> Decision:
     """The code decides first. Then the record, upstream's history and the tests each have their say."""
+    record = evidence.record
+    if record and record.reinstall and record.is_uninstalled:
+        return _without_package(record.reinstall)
     decision = _from_merge(evidence.merge, policy)
-    if evidence.record:
-        decision = _with_record(decision, evidence.merge, evidence.record)
+    if record:
+        decision = _with_record(decision, evidence.merge, record)
+    if record and record.reinstall:
+        decision = _with_reinstall(decision, record.reinstall)
     if evidence.descent and not decision.is_settled:
         decision = _with_descent(decision, evidence.descent)
     elif evidence.history:
@@ -116,7 +122,8 @@ def _from_merge(merge: MergeEvidence, policy: Policy) -> Decision:
 def _with_record(decision: Decision, merge: MergeEvidence, record: RecordEvidence) -> Decision:
     """A record shows a fix in the fork's own words. It never outweighs a fault that the merge can see and repair."""
     sighting = describe_sighting(record)
-    if decision.is_present and record.sighting == "undone" and not merge.newer_version:
+    is_superseded = merge.newer_version or (record.reinstall and record.reinstall.is_whole)
+    if decision.is_present and record.sighting == "undone" and not is_superseded:
         message = f"upstream's lines are in the fork, but of what was written here for this fix, {sighting}"
         hint = "Restore those lines, or end the record with `backport revert` and apply the fix again."
         return Decision("conflict", problems=[Problem(kind="undone", message=message, hint=hint)], lacks_fix=True)
@@ -139,6 +146,28 @@ def _with_record(decision: Decision, merge: MergeEvidence, record: RecordEvidenc
     return replace(
         decision, reason=f"it was carried, and {sighting}", lacks_fix=decision.lacks_fix or record.shows_loss
     )
+
+
+def _without_package(reinstall: Reinstall) -> Decision:
+    """There is no code to judge, so the fix is neither there nor in conflict with anything."""
+    reason = f"it was carried, and then {describe_reinstall(reinstall)}"
+    hint = "Install the package again, or end the record with `backport revert`."
+    problem = Problem(kind="uninstalled", message="the package that the fix changes is not installed", hint=hint)
+    return Decision("needs-prerequisite", reason, [problem])
+
+
+def _with_reinstall(decision: Decision, reinstall: Reinstall) -> Decision:
+    """The code has decided. This only says what happened to it."""
+    if decision.is_present:
+        return replace(decision, reason=f"{describe_reinstall(reinstall)}, and the code has the fix")
+    if decision.is_settled:
+        return decision
+    return replace(decision, reason=f"it was carried, and then {describe_reinstall(reinstall)}")
+
+
+def describe_reinstall(reinstall: Reinstall) -> str:
+    before, after = " and ".join(reinstall.before), " and ".join(reinstall.after)
+    return f"{after} replaced {before}" if after else f"{before} was uninstalled"
 
 
 def describe_sighting(record: RecordEvidence) -> str:

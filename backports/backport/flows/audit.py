@@ -41,7 +41,7 @@ def audit(
     ledger = check_records(record_files(workspace.tree, workspace.records_folder), keys, require_signed)
     findings = [*ledger.findings, *missing_records(ledger, workspace.target)]
     # A fix stays on the list while a trusted record says so, whatever the others say.
-    trusted = CarriedFixes(ledger.trusted, workspace.target.git)
+    trusted = CarriedFixes(ledger.trusted, workspace.target.git, workspace.target.site)
     applications = in_order({*trusted.standing, *trusted.retired, *carried(ledger.intact)})
 
     notes: list[str] = []

@@ -10,10 +10,26 @@ import yaml
 from msgspec.structs import replace
 
 from backport.errors import InputError
+from backport.flows.workspace import Workspace
 from backport.formats.config import CONFIG_NAME, Config, Declined
+from backport.model.steps import Step
+from backport.model.tree import SYMLINK, File
 from backport.system import yamlfile
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
+
+
+def config_step(workspace: Workspace, edit: Callable[[bytes], bytes]) -> Step:
+    """The step that edits the configuration in use, which `--config` may have named outside the fork."""
+    target, named = workspace.target, workspace.config_file and workspace.config_file.resolve()
+    if named and (target.onto or not named.is_relative_to(target.folder)):
+        return Step({}, {}, outside={named: edit(named.read_bytes())})
+    path = named.relative_to(target.folder).as_posix() if named else CONFIG_NAME
+    old = workspace.tree.read(path)
+    if old and old.mode == SYMLINK:
+        raise InputError("is a symbolic link", where=path, hint="Name the file that it points to with --config.")
+    new = File(edit(old.data), old.mode) if old else File(edit(b"format: 1\n"))
+    return Step({path: new}, {path: old})
 
 
 def with_declined(data: bytes, entry: Declined) -> bytes:

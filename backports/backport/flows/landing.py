@@ -22,6 +22,7 @@ from backport.provenance.signing import load_signer
 from backport.provenance.store import RECORDS, Record
 from backport.result import FileDigests, Result
 from backport.system.disk import put
+from backport.write.installed import listing_steps
 from backport.write.transaction import write
 
 
@@ -39,6 +40,7 @@ class Landing:
         self._chain = Chain(workspace.records() if earlier is None else earlier)
         self._results: dict[int, Result] = {}
         self._records: list[Record] = []
+        self._changed: list[Files] = []
 
     def add_applied(
         self, assessment: Assessment, *, on_disk: Files | None = None, extra: Mapping[Path, bytes] | None = None
@@ -89,6 +91,7 @@ class Landing:
         self._chain.add(record)
         files, outside = dict(plan.files), dict(extra or {})
         self._records.append(record)
+        self._changed.append(plan.files)
         if workspace.records_folder:
             outside[workspace.records_folder.absolute() / record.name] = record.data
         elif not self._commits_records_apart:
@@ -112,25 +115,26 @@ class Landing:
             subject = (
                 f"Add the record of {labels[0]}" if len(labels) == 1 else f"Add the records of {len(labels)} fixes"
             )
-            steps.insert(max(self._results) + 1, self._records_step(subject, {}))
+            steps.insert(max(self._results) + 1, self._records_step(subject, Step({}, {})))
+        if site := self.workspace.target.site:
+            steps += listing_steps(site, self._changed)
         commits = write(self.workspace.target, steps)
         self.workspace.forget_records()
         return [structs.replace(result, commit=commits[index]) for index, result in self._results.items()]
 
-    def write_as_one(self, message: str, also: Files) -> list[Result]:
+    def write_as_one(self, message: str, also: Step) -> list[Result]:
         """For records that go with no code: one commit holds them all, and the files of `also`."""
         [commit] = write(self.workspace.target, [self._records_step(message, also)])
         self.workspace.forget_records()
         return [structs.replace(result, commit=commit) for result in self._results.values()]
 
-    def _records_step(self, message: str, also: Files) -> Step:
+    def _records_step(self, message: str, also: Step) -> Step:
         workspace = self.workspace
-        expected = {path: workspace.tree.read(path) for path in also}
         inside = {} if workspace.records_folder else {f"{RECORDS}/{one.name}": File(one.data) for one in self._records}
         outside = {path: data for step in self.steps if workspace.records_folder for path, data in step.outside.items()}
-        commits = self.options.commit and (inside or also)
+        commits = self.options.commit and (inside or also.files)
         request = records_commit(message, self._records, signoff=self.options.signoff) if commits else None
-        return Step({**inside, **also}, expected, request, outside)
+        return Step({**inside, **also.files}, also.expected, request, {**outside, **also.outside})
 
     def write_outside(self) -> list[Result]:
         """Stores records in the folder for them. The target is not involved, and may be read-only."""

@@ -78,6 +78,7 @@ class Settings(Struct, kw_only=True):
     sanitize: bool
     timeout: float | None
     env: bool = False
+    config: str | None = None
 
 
 class Pending(Struct, kw_only=True):
@@ -162,6 +163,7 @@ def _absolute_test(name: str) -> str:
 
 
 def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions) -> Settings:
+    proving = workspace.with_package_python(proving)
     return Settings(
         options=structs.replace(options, key=_absolute(options.key), tests=tuple(map(_absolute_test, options.tests))),
         adapter=_absolute(workspace.adapter_name) if "/" in (workspace.adapter_name or "") else workspace.adapter_name,
@@ -176,6 +178,7 @@ def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions
         sanitize=proving.sanitize,
         timeout=proving.timeout,
         env=proving.env,
+        config=str(workspace.config_file) if workspace.config_file else None,
     )
 
 

@@ -55,13 +55,12 @@ def with_absorption(workspace: Workspace, assessment: Assessment) -> Assessment:
     if not is_present or record is None or record not in workspace.carried.standing:
         return assessment
     from backport.flows.series.synced import brought_in_by
+    from backport.flows.series.upgrades import new_release_has_fix
 
     commit = brought_in_by(workspace, assessment, record)
-    return (
-        assessment.with_evidence(replace(assessment.evidence, absorbed_by=commit, is_synced=True))
-        if commit
-        else assessment
-    )
+    if commit:
+        return assessment.with_evidence(replace(assessment.evidence, absorbed_by=commit, is_synced=True))
+    return assessment.with_evidence(replace(assessment.evidence, is_synced=new_release_has_fix(workspace, assessment)))
 
 
 def without_unwritten_fixes(workspace: Workspace, assessment: Assessment) -> Assessment:

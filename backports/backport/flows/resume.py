@@ -154,6 +154,8 @@ def _run_as_before(
         saved.source,
         options=PlanOptions(saved.include, saved.exclude),
         policy=Policy(force=saved.force or wanted.force),
+        config_file=Path(saved.config) if saved.config else None,
+        package=workspace.package,
     )
     options = structs.replace(saved.options, verify=saved.options.verify and not wanted.no_verify)
     proving = ProveOptions(saved.python, saved.device, saved.sanitize, saved.timeout, progress, env=saved.env)

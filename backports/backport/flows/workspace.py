@@ -24,7 +24,7 @@ from backport.model.tree import STATE_FOLDER, Tree
 from backport.plan.model import PlanOptions
 from backport.read import patchsets
 from backport.read.adapters import OWN_ADAPTERS, Ambiguous, choose_adapter
-from backport.read.config import load_config
+from backport.read.config import load_config, load_named_config
 from backport.read.folders import shipped
 from backport.read.target import Target, open_target
 from backport.system.git import Git
@@ -34,15 +34,18 @@ if TYPE_CHECKING:
     from backport.prove.options import ProveOptions
     from backport.provenance.carried import CarriedFixes
     from backport.provenance.store import Record
+    from backport.read.packages import Package
 
 OWN_PATCHES = f"{STATE_FOLDER}/patches"
+_REPOSITORY_MARKS = ("tests", "test", "docs", "csrc", "setup.cfg", "CMakeLists.txt", "Makefile")
 
 
 @dataclass
 class Workspace:
     """`source` is upstream as the user named it, and `repository` the name to credit it by.
 
-    `strip` is the `-p` of patch files, and `base` names the tree that they were made from.
+    `strip` is the `-p` of patch files, and `base` names the tree that they were made from. `config_file` is the
+    absolute path that `--config` gave, and `package` what `-C pkg:NAME` found.
     """
 
     target: Target
@@ -57,6 +60,8 @@ class Workspace:
     strip: int | None = None
     base: str | None = None
     trusts_configured_upstream: bool = True
+    config_file: Path | None = None
+    package: Package | None = None
     _syncs: dict[str, Syncs] = field(default_factory=dict, init=False)
     patch_files: PatchFileMemory = field(default_factory=PatchFileMemory)
 
@@ -66,7 +71,12 @@ class Workspace:
 
     @cached_property
     def config(self) -> Config:
-        return load_config(self.tree)
+        return load_named_config(self.config_file) if self.config_file else load_config(self.tree)
+
+    @property
+    def config_folder(self) -> Path:
+        """Where the paths in the configuration start."""
+        return self.config_file.parent if self.config_file else self.target.folder
 
     @cached_property
     def _adapters(self) -> Adapter | Ambiguous:
@@ -81,7 +91,8 @@ class Workspace:
             folders = [*self.adapters, *self._folders("adapters"), self.target.folder / OWN_ADAPTERS]
             return choose_adapter(tree, self.adapter_name or self.config.adapter, folders)
         except Ambiguous as error:
-            return error
+            named = [one for one in error.adapters if self.package and self.package.module in one.packages]
+            return named[0] if len(named) == 1 else error
 
     @property
     def adapter(self) -> Adapter:
@@ -107,7 +118,7 @@ class Workspace:
         folders = [self.target.folder / Path(name).expanduser() for name in getattr(self.config, key)]
         for folder in folders:
             if not folder.is_dir() and self.target.onto is None:
-                where = str(self.target.folder / CONFIG_NAME)
+                where = str(self.config_file or self.target.folder / CONFIG_NAME)
                 raise InputError(
                     f"{key}: there is no folder {folder}", where=where, hint="Create it, or mend the path."
                 )
@@ -125,7 +136,7 @@ class Workspace:
         source = self.source or self.config.upstream
         if not source:
             raise InputError("upstream is not known", hint=f"Pass --from REPO, or set `upstream:` in {CONFIG_NAME}.")
-        start = Path() if self.source else self.target.folder
+        start = Path() if self.source else self.config_folder
         if not is_url(source) and not (start / Path(source).expanduser()).is_dir() and self.target.git:
             source, start = remote_urls(self.target.git).get(source, source), self.target.folder
         return open_upstream(source if is_url(source) else str(start / Path(source).expanduser()))
@@ -135,7 +146,7 @@ class Workspace:
         from backport.provenance.carried import CarriedFixes
         from backport.provenance.store import load_records
 
-        return CarriedFixes(load_records(self.tree, self.records_folder), self.target.git)
+        return CarriedFixes(load_records(self.tree, self.records_folder), self.target.git, self.target.site)
 
     def records(self) -> list[Record]:
         """Oldest first."""
@@ -150,13 +161,13 @@ class Workspace:
         if names:
             return [self.fix(name, Path()) for name in dict.fromkeys(names)]
         if self.config.series:
-            return [self.fix(name, self.target.folder) for name in self.config.series]
+            return [self.fix(name, self.config_folder) for name in self.config.series]
         found = self._adapters
         engines = {name for a in (found.adapters if isinstance(found, Ambiguous) else [found]) for name in a.lineage}
         fixes = [fix for fix in self.library.latest() if fix.spec.engine in {None, *engines}]
         names = self.library.names()
         others = (record for record in self.carried.standing if record.fix.partition("@")[0] not in names)
-        return fixes + [self.carried.as_fix(record) for record in others]
+        return fixes + [self.carried.as_fix(record) for record in others if not self.carried.is_uninstalled(record)]
 
     def fix(self, name: str, start: Path) -> Fix:
         """A patch set, a patch file, an upstream commit, or the label of something that the fork carries."""
@@ -211,11 +222,16 @@ class Workspace:
 
     @cached_property
     def is_wheel(self) -> bool:
+        """Whether the target holds packages without their repository, as an installer or a copy leaves them."""
         folder = self.target.folder
+        if self.package or (self.target.site and self.target.site.prefix):
+            return True
         if self.target.git or any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):
             return False
         recognised = isinstance(self._adapters, Ambiguous) or (self.adapter.lineage and not self.adapter.root)
-        return bool(recognised) or folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
+        if recognised or folder.name.endswith("-packages") or any(folder.glob("*.dist-info")):
+            return True
+        return any(folder.glob("*/__init__.py")) and not any((folder / name).exists() for name in _REPOSITORY_MARKS)
 
     def plan_options(self, fix: Fix) -> PlanOptions:
         versions = self.library.versions(fix.spec.name) if fix.source == "patch-set" else []
@@ -232,7 +248,13 @@ class Workspace:
 
     def with_settings(self, proving: ProveOptions) -> ProveOptions:
         """The options, with what backport.yaml says of the environment and the build."""
+        proving = self.with_package_python(proving)
         return replace(proving, env=proving.env or (self.config.env and not proving.python), build=self.config.build)
+
+    def with_package_python(self, proving: ProveOptions) -> ProveOptions:
+        """An installed package runs in its own interpreter, unless an environment is to be built for it."""
+        is_chosen = proving.python or proving.env or self.config.env
+        return proving if is_chosen or not self.package else replace(proving, python=self.package.python)
 
     def assess(self, fix: Fix, tree: Tree | None = None) -> Assessment:
         """The fix on the fork, or on a tree with earlier fixes in it, by the code and the fork's records."""
@@ -262,7 +284,28 @@ def open_workspace(
     policy: Policy | None = None,
     strip: int | None = None,
     base: str | None = None,
+    config: Path | None = None,
+    python: str | None = None,
 ) -> Workspace:
-    target = open_target(folder, onto=onto, branch=branch)
+    """`folder` may be `pkg:NAME`, which is looked for in the interpreter `python`."""
+    package = None
+    if str(folder).startswith("pkg:") and not folder.is_dir():
+        from backport.read.packages import find_package
+
+        package = find_package(str(folder).removeprefix("pkg:"), python)
+    target = open_target(package.folder if package else folder, onto=onto, branch=branch)
     options, policy = options or PlanOptions(), policy or Policy()
-    return Workspace(target, adapter, patches, records, source, repository, options, policy, strip=strip, base=base)
+    return Workspace(
+        target,
+        adapter,
+        patches,
+        records,
+        source,
+        repository,
+        options,
+        policy,
+        strip=strip,
+        base=base,
+        config_file=config and config.absolute(),
+        package=package,
+    )

@@ -59,6 +59,14 @@ class RecordedFork(Open, frozen=True, kw_only=True):
     commit: str | None = None
 
 
+class RecordedDistribution(Open, frozen=True, kw_only=True):
+    """An installed release, by its normalised name, and those of the event's `files` that belonged to it."""
+
+    name: str
+    version: str
+    files: tuple[str, ...]
+
+
 class Actor(Open, frozen=True, kw_only=True):
     """Who ran the command, by their own account. `key` is the signing key's public half, in OpenSSH form."""
 
@@ -135,3 +143,4 @@ class Facts(Open, frozen=True, kw_only=True):
     patch: str = ""
     patch_base64: bytes = b""
     parity: Parity | None = None
+    installed: tuple[RecordedDistribution, ...] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,6 +42,24 @@ Sighting = Literal["unchanged", "intact", "amended", "gone", "undone", "altered"
 
 
 @dataclass(frozen=True)
+class Reinstall:
+    """An installer has replaced or removed the releases that a fix was written into, such as `engine 1.0`.
+
+    `after` are the releases that took their place, and `paths` the fix's files that they had. `is_whole` says that
+    the fix was written into no other distribution.
+    """
+
+    before: Sequence[str]
+    after: Sequence[str]
+    paths: Collection[str]
+    is_whole: bool = True
+
+    @property
+    def is_uninstall(self) -> bool:
+        return self.is_whole and not self.after
+
+
+@dataclass(frozen=True)
 class RecordEvidence:
     """What the fix's record shows. `places` are the files, definitions or later fixes that the sighting is about.
 
@@ -56,10 +74,15 @@ class RecordEvidence:
     needs_review: bool = False
     faulty_copies: Sequence[FaultyCopy] = ()
     is_retired: bool = False
+    reinstall: Reinstall | None = None
 
     @property
     def shows_fix(self) -> bool:
         return self.sighting in ("unchanged", "intact", "amended")
+
+    @property
+    def is_uninstalled(self) -> bool:
+        return self.reinstall is not None and self.reinstall.is_uninstall
 
     @property
     def shows_loss(self) -> bool:
@@ -105,7 +128,7 @@ class FixEvidence:
     `remark` is what the flow has to say of the fix's part in its run, and `obstacles` are further reasons why an
     attempt to get past a conflict failed. `rests_on_unwritten` says that the tree in which the fix was found has
     earlier fixes of the same run, which the fork does not. `is_synced` says that the fork carries the fix, and has
-    since taken in upstream's code from after it.
+    since taken in upstream's code from after it, or a release that has it.
     """
 
     merge: MergeEvidence

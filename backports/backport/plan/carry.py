@@ -17,15 +17,19 @@ from backport.model.outcome import Carried, Conflict
 from backport.model.paths import check_path
 from backport.model.reverse import reverse
 from backport.model.roles import is_product
-from backport.model.selection import Selection, is_left_out_of_wheels, select
+from backport.model.selection import Selection, code_among, is_compiled_source, select
 from backport.model.tree import File, Files, Overlay, Tree
 from backport.plan.model import PlanOptions
+from backport.plan.wheels import belongs_in_wheel
 from backport.result import HunkResult
 
 
 def carry(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> Carried:
     adapter = NO_ADAPTER if fix.in_fork_terms else adapter
     changes, left_out = _select(fix, tree, adapter, options)
+    if options.wheel and (compiled := _compiled_sources_if_alone(changes, left_out)):
+        message = f"the fix is in compiled code ({', '.join(compiled)}), so the package has to be built again with it"
+        return Carried(conflicts=[Conflict("", message, kind="nothing-to-carry")], left_out=left_out)
     if not changes:
         message = "every file that the fix changes was left out" if left_out else "the fix changes no file"
         return Carried(conflicts=[Conflict("", message, kind="nothing-to-carry")], left_out=left_out)
@@ -101,13 +105,19 @@ def _select(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> tup
     def takes(file: FileChange) -> bool:
         if not any(selection.takes(path) for path in (file.old_path, file.new_path) if path):
             return False
-        if not options.wheel or selection.names(file.path):
+        if not options.wheel:
             return True
-        installed = tree.read(fork_path(file.old_path or file.path, adapter, tree)) is not None
-        return not is_left_out_of_wheels(file.path, installed)
+        path = fork_path(file.old_path or file.path, adapter, tree)
+        return belongs_in_wheel(file.path, path, tree, is_named=selection.names(file.path))
 
     changes, left_out = select(map(_with_safe_paths, fix.changes), takes)
     return changes, sorted({*fix.spec.left_out, *left_out})
+
+
+def _compiled_sources_if_alone(changes: Sequence[Change], left_out: Sequence[str]) -> list[str]:
+    """The compiled sources that were left out, if no other code remains to be carried."""
+    remaining = code_among(file.path for change in changes for file in change.files if not file.path.endswith(".pyi"))
+    return [] if remaining else list(filter(is_compiled_source, code_among(left_out)))
 
 
 def _count_present(changes: Sequence[Change], tree: Tree, adapter: Adapter) -> int:

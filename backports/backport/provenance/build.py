@@ -29,6 +29,7 @@ from backport.formats.record import (
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.provenance.chain import Chain
+from backport.provenance.installs import distributions_of
 from backport.provenance.origin import commits_of, origin_of, public_url
 from backport.provenance.scrub import Scrubber
 from backport.provenance.signing import Signer
@@ -76,6 +77,7 @@ def build_record(
     except UnicodeDecodeError:
         text, binary = "", patch
 
+    written = [_valid(file.path) for file in result.files]
     facts = Facts(
         format=RECORD_FORMAT,
         event=event,
@@ -96,6 +98,7 @@ def build_record(
         patch=text,
         patch_base64=binary,
         parity=_clean(parity, scrubber) if parity else None,
+        installed=distributions_of(written, target.site),
     )
     data = json.dumps(pack(facts, signer), indent=2, sort_keys=True).encode() + b"\n"
     return Record(record_name(facts, data), data, facts)

@@ -12,19 +12,27 @@ from msgspec import structs
 from backport.errors import EnvironmentFault, InputError
 from backport.formats.patchset import Origin
 from backport.model.change import Change, FileChange
+from backport.model.evidence import Reinstall
 from backport.model.fix import Fix
+from backport.model.selection import select
+from backport.provenance.installs import reinstall_since
 from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
+from backport.read.installed import Site
 from backport.read.offline import offline
 from backport.system.git import Git
 
 
 class CarriedFixes:
-    """`records` are oldest first. `git` is the fork's repository, which may still hold the files that they describe."""
+    """`records` are oldest first. `git` is the fork's repository, which may still hold the files that they describe.
 
-    def __init__(self, records: list[Record], git: Git | None = None) -> None:
+    `site` has the distributions that are installed in the fork now.
+    """
+
+    def __init__(self, records: list[Record], git: Git | None = None, site: Site | None = None) -> None:
         self.records = records
         self._git = git and offline(git)
+        self._site = site
         self._by_name = {record.name: record for record in records}
         self._changes: dict[str, Change] = {}
 
@@ -73,7 +81,7 @@ class CarriedFixes:
         steps = [record]
         while steps[0].event == "upgraded":
             earlier = [self._by_name[name] for name in steps[0].facts.supersedes if name in self._by_name]
-            if not earlier:
+            if not earlier or _is_for_another_release(earlier[-1], record):
                 break
             steps.insert(0, earlier[-1])
         return steps
@@ -89,6 +97,20 @@ class CarriedFixes:
 
     def changes_of(self, record: Record) -> list[Change]:
         return [self.change_of(step) for step in self.steps_of(record) if step.patch]
+
+    def reinstall_since(self, record: Record) -> Reinstall | None:
+        """What an installer has done to the package since this application, or since its retirement."""
+        return reinstall_since(self.retirements.get(record.name, record).facts.installed, self._site)
+
+    def is_uninstalled(self, record: Record) -> bool:
+        reinstall = self.reinstall_since(record)
+        return reinstall is not None and reinstall.is_uninstall
+
+    def changes_in_place(self, record: Record) -> list[Change]:
+        """What was written for a fix, without the files that an installer has replaced since."""
+        reinstall = self.reinstall_since(record)
+        changes = self.changes_of(record)
+        return select(changes, lambda file: file.path not in reinstall.paths)[0] if reinstall else changes
 
     def change_of(self, record: Record) -> Change:
         """What one record says was written, in the fork's own paths and names."""
@@ -124,3 +146,8 @@ class CarriedFixes:
         if facts.source == "patch-set":  # Its regression is in its folder, whatever tests it brought along.
             spec = structs.replace(spec, regression=None)
         return replace(fix, spec=spec, source=facts.source, digest=facts.digest, in_fork_terms=True)
+
+
+def _is_for_another_release(earlier: Record, later: Record) -> bool:
+    versions = {one.name: one.version for one in later.facts.installed}
+    return any(versions.get(one.name, one.version) != one.version for one in earlier.facts.installed)

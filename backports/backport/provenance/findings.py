@@ -10,7 +10,7 @@ from backport.formats.record import Event, RecordedOrigin
 from backport.result import FaultyCopy, Method, Verdict
 
 Signature = Literal["verified", "unchecked", "untrusted", "invalid", "unsigned"]
-Presence = Literal["present", "not-affected", "removed", "unclear", "retired"]
+Presence = Literal["present", "not-affected", "removed", "unclear", "retired", "uninstalled"]
 FindingKind = Literal[
     "edited-record",
     "unreadable-record",

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
+from msgspec import structs
+
 from backport.formats.config import CONFIG_NAME, Config
 from backport.model.tree import SYMLINK, Tree
 from backport.system import yamlfile
@@ -15,3 +19,13 @@ def load_config(tree: Tree) -> Config:
         return yamlfile.parse(file.data, Config, CONFIG_NAME)
     path = tree.folder / CONFIG_NAME
     return yamlfile.load(path, Config) if file.mode == SYMLINK else yamlfile.parse(file.data, Config, str(path))
+
+
+def load_named_config(path: Path) -> Config:
+    """The file that `--config` names. Its folders are made absolute, as they do not start at the fork."""
+    config = yamlfile.load(path, Config)
+
+    def absolute(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(str(path.parent / Path(name).expanduser()) for name in names)
+
+    return structs.replace(config, patches=absolute(config.patches), adapters=absolute(config.adapters))

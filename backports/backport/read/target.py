@@ -5,9 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from backport.errors import InputError
+from backport.read.installed import Site
 from backport.read.trees import PRIVATE_FOLDER, CheckoutTree, FolderTree, GitTree, StoredTree
 from backport.system.git import Git
 
@@ -39,11 +41,17 @@ class Target:
         """A private folder for what waits between two commands on this target. It may not exist yet."""
         return self.private / hashlib.sha256(os.fsencode(self.prefix)).hexdigest()[:12] if self.prefix else self.private
 
+    @cached_property
+    def site(self) -> Site | None:
+        """What installers have put into a plain folder. The files of a repository are git's to keep track of."""
+        return None if self.git else Site.around(self.folder)
+
     def refresh(self) -> None:
         """Drop what was read, after a write or a wait for another run."""
         if self.onto:
             return
         self.tree.forget()
+        self.__dict__.pop("site", None)
         self.head = self.git.find_commit("HEAD") if self.git else None
 
 

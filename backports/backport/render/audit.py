@@ -6,13 +6,20 @@ from collections import Counter
 
 import click
 
-from backport.model.selection import code_among
+from backport.model.selection import worth_naming
 from backport.provenance.findings import Audit, CarriedFix
 from backport.provenance.origin import credit
 from backport.render.escape import one_line
 from backport.render.report.wording import count
 
-_COLOURS = {"present": "green", "not-affected": "green", "retired": "blue", "removed": "red", "unclear": "yellow"}
+_COLOURS = {
+    "present": "green",
+    "not-affected": "green",
+    "retired": "blue",
+    "removed": "red",
+    "unclear": "yellow",
+    "uninstalled": "blue",
+}
 _SIGNATURES = {
     "verified": "signature verified",
     "unchecked": "signed, signer not checked",
@@ -52,7 +59,7 @@ def _print_fix(fix: CarriedFix) -> None:
         "origin": credit(fix.origin),
         "code": fix.reason,
         "applied": ", ".join(filter(None, (fix.method, fix.proof, *flags))),
-        "left out": ", ".join(code_among(fix.left_out)),
+        "left out": ", ".join(worth_naming(fix.left_out)),
         "copies": "; ".join(f"{copy.definition} in {copy.path} still has the old lines" for copy in fix.faulty_copies),
         "reworked": "; ".join(f"{commit[:12]} {title}" for commit, title in fix.reworked_by.items()),
         "retired": fix.retired_by,

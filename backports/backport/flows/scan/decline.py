@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 
 from backport.errors import InputError
-from backport.flows.config_edits import with_declined
+from backport.flows.config_edits import config_step, with_declined
 from backport.flows.workspace import Workspace
 from backport.formats.config import CONFIG_NAME, Declined
-from backport.model.steps import Step
-from backport.model.tree import SYMLINK, File
 from backport.write.lock import locked
 from backport.write.transaction import write
 
@@ -24,11 +22,7 @@ def decline(workspace: Workspace, name: str, because: str) -> Declined:
         for other in workspace.config.declined:
             if entry.commit.startswith(other.commit) or other.commit.startswith(entry.commit):
                 raise InputError(f"{name} is declined already: {other.because}", hint=f"Edit it in {CONFIG_NAME}.")
-        old = workspace.tree.read(CONFIG_NAME)
-        if old and old.mode == SYMLINK:
-            raise InputError("is a symbolic link", where=CONFIG_NAME, hint="Add the entry by hand.")
-        new = File(with_declined(old.data, entry), old.mode) if old else File(with_declined(b"format: 1\n", entry))
-        write(workspace.target, [Step({CONFIG_NAME: new}, {CONFIG_NAME: old})])
+        write(workspace.target, [config_step(workspace, lambda data: with_declined(data, entry))])
     return entry
 
 

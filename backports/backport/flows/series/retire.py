@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
 from backport.errors import InputError
 from backport.flows import pending, planning
-from backport.flows.config_edits import without_series_entries
+from backport.flows.config_edits import config_step, without_series_entries
 from backport.flows.landing import Landing
 from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
-from backport.formats.config import CONFIG_NAME
-from backport.model.tree import File, Files
+from backport.model.steps import Step
 from backport.provenance.store import Record
 from backport.result import Result
 from backport.write.transaction import preflight
@@ -44,7 +43,7 @@ def retire(
         if options.dry_run or not done:
             return Retirement([result_of(one) for one in done.values()], kept)
         config = _config_without(workspace, list(done))
-        preflight(workspace.target, config, options.commit)
+        preflight(workspace.target, config.files, options.commit)
         landing = Landing(workspace, options)
         for record, assessment in done.items():
             landing.add_retired(assessment, record)
@@ -79,16 +78,12 @@ def _with_why_kept(assessment: Assessment) -> Assessment:
     return assessment.with_remark("nothing shows that upstream's code brought it in")
 
 
-def _config_without(workspace: Workspace, records: Sequence[Record]) -> Files:
-    """backport.yaml, if its series names one of these fixes."""
+def _config_without(workspace: Workspace, records: Sequence[Record]) -> Step:
+    """The step that takes these fixes out of the series. It is empty if the series names none of them."""
     identities = {record.identity for record in records}
-    named = {name: workspace.record_named(name, workspace.target.folder) for name in workspace.config.series}
+    named = {name: workspace.record_named(name, workspace.config_folder) for name in workspace.config.series}
     entries = {name for name, record in named.items() if record and record.identity in identities}
-    file = workspace.tree.read(CONFIG_NAME)
-    if not entries or file is None:
-        return {}
-    edited: File = replace(file, data=without_series_entries(file.data, entries))
-    return {CONFIG_NAME: edited}
+    return config_step(workspace, lambda data: without_series_entries(data, entries)) if entries else Step({}, {})
 
 
 def _message(records: Sequence[Record]) -> str:

@@ -24,9 +24,15 @@ _MOST_COMMITS = 50
 
 def syncs_of(workspace: Workspace, adapter: Adapter) -> Syncs:
     """A file that is as one of our records left it shows no sync, even where upstream has the same."""
-    written = {(file.path, file.after) for record in workspace.records() for file in record.facts.result.files}
+    records = [record for record in workspace.records() if not _was_replaced(workspace, record)]
+    written = {(file.path, file.after) for record in records for file in record.facts.result.files}
     ours = {path for path, digest in written if (file := workspace.tree.read(path)) and file.sha256 == digest}
     return Syncs(Reader(workspace.upstream), workspace.target, Contents(workspace.tree, adapter, ignored=ours))
+
+
+def _was_replaced(workspace: Workspace, record: Record) -> bool:
+    reinstall = workspace.carried.reinstall_since(record)
+    return reinstall is not None and reinstall.is_whole
 
 
 def upstream_commits(fix: Fix, record: Record | None, reader: Reader) -> list[str]:

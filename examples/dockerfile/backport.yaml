@@ -1,0 +1,3 @@
+series:
+  - patches/clamp-window.patch
+  - patches/page-size.patch
