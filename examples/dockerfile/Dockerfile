@@ -1,3 +1,4 @@
+# pip wheel --no-deps PATH_OF_THE_BACKPORT_CHECKOUT
 # docker build --build-arg BASE_IMAGE=YOUR_ENGINE_IMAGE --build-arg PACKAGE=vllm .
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE}
@@ -5,8 +6,9 @@ ARG PACKAGE=engine
 ARG FIXES=/opt/fixes
 
 # The tool gets an environment of its own, so that it changes none of the engine's dependencies.
+COPY backport_toolkit-*.whl $FIXES/
 RUN python3 -m venv "$FIXES/tool" \
- && "$FIXES/tool/bin/pip" install --quiet --no-cache-dir backport-toolkit
+ && "$FIXES/tool/bin/pip" install --quiet --no-cache-dir "$FIXES"/backport_toolkit-*.whl
 
 COPY backport.yaml $FIXES/backport.yaml
 COPY patches $FIXES/patches

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
-from string import Template
 
 import backport
 from support.walkthrough import DOCS, blocks, run_page
@@ -39,7 +38,7 @@ def build_image(context, env):
             name, _, default = rest.partition("=")
             env = {name: default} | env
         elif instruction == "COPY":
-            subprocess.run(["cp", "-r", *Template(rest).substitute(env).split()], cwd=context, check=True)
+            subprocess.run(["sh", "-c", f'mkdir -p "$FIXES" && cp -r {rest}'], cwd=context, env=env, check=True)
         elif instruction == "RUN":
             subprocess.run(["sh", "-c", rest], cwd=context, env=env, check=True)
         else:
@@ -63,7 +62,6 @@ def test_the_dockerfile_and_the_walkthrough_run(tmp_path):
         "FIXES": str(tmp_path / "fixes"),
         "PYTHONPATH": "",
         "PIP_NO_INDEX": "1",
-        "PIP_FIND_LINKS": str(context),
     }
     subprocess.run(["pip", "install", "--quiet", first], env=env, check=True)
 
