@@ -130,6 +130,7 @@ def test_a_plain_diffs_binary_notice_can_be_excluded_too(fork, tmp_path):
     write_files(tmp_path / "b", {**OLD, **FIX, "docs/a.png": b"\0\2"})
     made = subprocess.run(["diff", "-ruN", "a", "b"], cwd=tmp_path, capture_output=True)
     patch = write_files(tmp_path, {"fix.patch": made.stdout}) / "fix.patch"
+    write_files(fork, {"docs/a.png": b"\0\1"})  # A package without its docs would leave the file out unasked.
     assert "without its data: docs/a.png" in apply(fork, patch).json["error"]["message"]
     assert apply(fork, patch, "--exclude", "docs/*").result["left_out"] == ["docs/a.png"]
 

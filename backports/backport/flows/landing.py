@@ -122,9 +122,9 @@ class Landing:
         self.workspace.forget_records()
         return [structs.replace(result, commit=commits[index]) for index, result in self._results.items()]
 
-    def write_as_one(self, message: str, also: Step) -> list[Result]:
+    def write_as_one(self, message: str, also: Step | None = None) -> list[Result]:
         """For records that go with no code: one commit holds them all, and the files of `also`."""
-        [commit] = write(self.workspace.target, [self._records_step(message, also)])
+        [commit] = write(self.workspace.target, [self._records_step(message, also or Step({}, {}))])
         self.workspace.forget_records()
         return [structs.replace(result, commit=commit) for result in self._results.values()]
 

@@ -46,7 +46,7 @@ def prove(workspace: Workspace, names: Sequence[str], options: ApplyOptions, pro
         for number in proven:
             landing.add_verified(assessed[number])
         labels = ", ".join(results[number].fix for number in proven)
-        written = dict(zip(proven, landing.write_as_one(f"Record the proof of {labels}", {}), strict=True))
+        written = dict(zip(proven, landing.write_as_one(f"Record the proof of {labels}"), strict=True))
         return [written.get(number, result) for number, result in enumerate(results)]
 
 
