@@ -90,3 +90,25 @@ def test_what_a_pull_request_landed(mock, shop, way):
     tip, base = change_of(forge, remote, pull.number)
 
     assert repo.git("diff", "--name-only", base or f"{tip}^", tip).split() == list("bc" if "stacked" in way else "abc")
+
+
+@pytest.mark.parametrize("mock", [MockGitLab], indirect=True)
+def test_a_doubled_run_then_a_merge_then_a_sync_that_makes_the_fix_retirable(mock, shop, tmp_path):
+    shop.upstream.git("reset", "-q", "--hard", "HEAD~")
+    shop.upstream.commit({PRICES: FIXED}, "Fix the total")
+    for name, options in (("first", []), ("second", ["--signoff"])):
+        assert backport("bot", "--open", "all", "--prepare", tmp_path / name, *options, *shop.where).code == 0
+
+    runs = [backport("bot", "--publish", tmp_path / name, "-C", shop.fork, "--json") for name in ("first", "second")]
+
+    assert [run.json["pull_requests"][0]["action"] for run in runs] == ["opened", "left-alone"]
+    [pull], [dashboard] = mock.pulls, mock.issues
+    shop.fork.git("merge", "-q", pull.head)
+    pull.state = "merged"
+    shop.fork.git("pull", "-q", "--no-rebase", "--no-edit", shop.upstream, "main")
+    shop.fork.git("push", "-q", "origin", "main")
+
+    assert backport("bot", *shop.where).code == 0
+    assert "## Retirable (1)" in dashboard.body and "## Open" not in dashboard.body
+    assert backport("retire", *shop.where).code == 0
+    assert "**Retired:**" in backport("report", "pr", "-C", shop.fork).out
