@@ -16,11 +16,13 @@ IDENTITY = {
     "GIT_COMMITTER_EMAIL": "maintainer@example.com",
 }
 
+_OF_THE_MACHINE = ("GIT_", "GITHUB_", "GH_", "GITLAB_", "GITEA_", "FORGEJO_", "CI_")
+
 
 @pytest.fixture(autouse=True, scope="session")
 def sealed(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("GIT_", "GITHUB_")) and "SSL" not in name]:
+        for name in [name for name in os.environ if name.startswith(_OF_THE_MACHINE) and "SSL" not in name]:
             patch.delenv(name)
         for name, value in IDENTITY.items():
             patch.setenv(name, value)

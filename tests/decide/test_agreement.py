@@ -74,7 +74,7 @@ def test_the_commands_agree_and_never_miss_the_fault(tmp_path, seed):
     fork = upstream.clone(tmp_path / "fork")
     fix = upstream.commit({path: f"{HEAD}{fixed}{TAIL}\n\n{OTHER}"}, "Fix the limit")
     where = ("-C", fork, "--json")
-    assert backport("apply", fix, "--from", upstream, *where).result["status"] == "applied"
+    assert backport("apply", fix, "--from", upstream, "--no-verify", *where).result["status"] == "applied"
 
     is_disguised = seed // len(FIXES) < 8
     text = disguises(faulty, fixed)[seed // len(FIXES)] if is_disguised else HEAD + fixed + TAIL

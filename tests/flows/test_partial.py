@@ -27,7 +27,9 @@ class Case:
         self.fix = self.upstream.commit(FIX, "Fix CVE-2099-0001")
 
     def apply(self, *options):
-        return backport("apply", self.fix, "--from", self.upstream, "-C", self.fork, "--json", *options).result
+        return backport(
+            "apply", self.fix, "--from", self.upstream, "-C", self.fork, "--json", "--no-verify", *options
+        ).result
 
     def ask(self, *words):
         return backport(*words, "-C", self.fork, "--json")
@@ -94,6 +96,8 @@ def test_a_faulty_copy_is_named_and_then_fixed(case, path):
     assert (result["status"], result["needs_review"], result["faulty_copies"][0]["fixed"]) == ("applied", True, True)
     assert "items[1:]" not in case.fork.read(path)
     assert case.ask("audit").code == 0
+    case.fork.commit({PRICES: case.fork.read(PRICES).replace("in items:", "in items[1:]:", 1)})
+    assert case.ask("audit").result["status"] == "removed"
 
 
 NEEDS_RATE = (

@@ -118,3 +118,18 @@ def test_a_lost_report_does_not_change_the_exit_code(upstream, fork, redirection
         command = f"{shlex.join([sys.executable, '-m', 'backport', *words])} {redirection}"
         assert subprocess.run(command, shell=True, cwd=fork.path).returncode == 0
         assert fork.git("show", f"HEAD:{TAX}") + "\n" == text
+
+
+def test_an_unrelated_edit_does_not_hide_a_conflict_that_was_dropped(upstream, fork):
+    own_tax = OLD_TAX.replace("amount * 2", "sum([amount, amount])")
+    fork.commit({TAX: own_tax})
+    stop_at_markers(upstream, fork, upstream.commit({PRICES: FIXED, TAX: NEW_TAX}))
+    write_files(fork.path, {PRICES: RESOLVED.replace("TAX = 0.2", "TAX = 0.25\n\n\n"), TAX: own_tax})
+    assert backport("continue", "-C", fork, "--no-verify", "--json").result["left_out"] == [TAX]
+
+
+def test_a_later_commit_is_not_taken_for_the_resolution(upstream, fork):
+    stop_at_markers(upstream, fork, upstream.commit({PRICES: FIXED}))
+    fork.git("reset", "-q", "--hard")
+    fork.commit({PRICES: REWRITTEN.replace("TAX = 0.2", "TAX = 0.25")})
+    assert backport("continue", "-C", fork).code == 2

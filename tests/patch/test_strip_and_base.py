@@ -195,3 +195,13 @@ def test_a_patch_that_does_not_fit_its_base_is_refused(save, fork, tmp_path, old
 
 def test_an_unknown_base_is_refused(save, fork):
     assert "neither a folder nor a revision" in apply(fork, save(FIX), "--base", "v9").json["error"]["message"]
+
+
+@pytest.mark.parametrize("second", ["def give(pool):\n", "if True:\n"])
+def test_a_deletion_without_context_does_not_take_a_twin_line(save, fork, second):
+    first = "def take(pool):\n    pool.used += 1\n    pool.release_the_lock()\n\n\n"
+    fixed = f"{first}{second}    pool.used -= 1\n"
+    patch = save({LIMITS: fixed}, "-U0", old={LIMITS: fixed + "    pool.release_the_lock()\n"})
+    write_files(fork, {LIMITS: fixed + "\n\nDEFAULT = None\n"})
+    assert apply(fork, patch).result["status"] != "applied"
+    assert sources(fork)[LIMITS] == fixed + "\n\nDEFAULT = None\n"

@@ -73,7 +73,7 @@ carry_options = options.bundled(
         default=5,
         show_default=True,
         metavar="N",
-        help="At most so many.",
+        help="The most commits that --with-prerequisites may carry.",
     ),
     click.option("--markers", is_flag=True, help="On a conflict, write markers and wait for `continue`."),
     click.option("--resolver", metavar="COMMAND", help="Hand each conflicted file to this program."),

@@ -37,7 +37,7 @@ def assess_recorded(
     else:
         plan = plan_fix(fix, tree, adapter, options)
     if fix.spec.edits and seen.sighting == "undone" and plan.found.has_fix:
-        # Structural edits look for the fault in every shape that they know, so what a diff sees is one of their fixes.
+        # The edits know every shape of the fault and find none. So this code is another fixed form, and not the bug.
         seen = replace(seen, sighting="altered")
     if fix.spec.edits and seen.sighting == "amended" and plan.files:
         seen = replace(seen, sighting="intact")  # A later fix does not excuse faulty code that those edits can see.

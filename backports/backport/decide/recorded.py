@@ -25,13 +25,15 @@ def look_for(record: Record, carried: CarriedFixes, tree: Tree) -> RecordEvidenc
     digests = {file.path: file.after for step in steps for file in step.facts.result.files}
     edited = sorted(path for path, digest in digests.items() if _digest(tree, path) != digest)
     result = record.facts.result
+    earlier = carried.steps_of(record)[:-1] if record.event == "applied" else []
+    needs_review = result.needs_review or any(step.facts.result.needs_review for step in earlier)
     seen = RecordEvidence(
-        "unchanged", (), edited, result.hunks, carried.left_out(record), result.needs_review, result.faulty_copies
+        "unchanged", (), edited, result.hunks, carried.left_out(record), needs_review, result.faulty_copies
     )
     if retirement:  # Upstream's own code has taken the place of whatever was resolved or left out.
         # Where no commit of upstream shows that, a release's compiled code is as unknown as it was.
         left_out = () if retirement.facts.result.absorbed_by else retirement.facts.result.left_out
-        seen = RecordEvidence("unchanged", edited=edited, left_out=left_out, is_retired=True)
+        seen = replace(seen, hunks=(), left_out=left_out, needs_review=False, is_retired=True)
     seen = replace(seen, reinstall=carried.reinstall_since(record))
     if digests and not edited:
         return seen
@@ -48,10 +50,10 @@ def look_for(record: Record, carried: CarriedFixes, tree: Tree) -> RecordEvidenc
         return replace(seen, sighting="amended", places=later)
     if merged.files and _removes_lines(merged, tree):
         return replace(seen, sighting="undone", places=sorted(merged.files))
-    if merged.files and not (retirement and retirement.facts.result.reworked_by):  # Upstream may have moved them.
+    if merged.files:
         return replace(seen, sighting="gone", places=sorted(merged.files))
     places = {" in ".join(filter(None, (conflict.definition, conflict.path))) for conflict in merged.conflicts}
-    return replace(seen, sighting="altered", places=sorted(filter(None, places)) or sorted(merged.files))
+    return replace(seen, sighting="altered", places=sorted(filter(None, places)))
 
 
 def _digest(tree: Tree, path: str) -> str | None:

@@ -79,11 +79,11 @@ def decide(evidence: FixEvidence, policy: Policy) -> Decision:
         decision = _with_record(decision, evidence.merge, record)
     if record and record.reinstall:
         decision = _with_reinstall(decision, record.reinstall)
-    if evidence.descent and not decision.is_settled:
+    if evidence.descent and not decision.is_settled and not _lost_elsewhere(record, evidence.descent):
         decision = _with_descent(decision, evidence.descent)
     elif evidence.history:
         decision = _with_history(decision, evidence.history)
-    if decision.can_write and evidence.reverted_by and not policy.allow_reverted:
+    if not decision.is_settled and evidence.reverted_by and not policy.allow_reverted:
         decision = _as_reverted_upstream(decision, evidence.reverted_by)
     if decision.can_write or decision.is_present:
         decision = _with_tests(decision, evidence, policy)
@@ -130,11 +130,11 @@ def _with_record(decision: Decision, merge: MergeEvidence, record: RecordEvidenc
     if decision.is_present:
         reason = sighting if record.shows_fix and not merge.newer_version else decision.reason
         return replace(decision, reason=reason, needs_review=record.needs_review)
-    asks_for_more = not set(code_among(record.left_out)) <= set(merge.left_out)
-    is_outweighed = (
+    wants_files_left_out_before = not set(code_among(record.left_out)) <= set(merge.left_out)
+    merge_overrides_record = (
         decision.can_write and record.sighting != "amended" and not (record.is_retired and not record.edited)
     )
-    if record.shows_fix and not is_outweighed and not asks_for_more:
+    if record.shows_fix and not merge_overrides_record and not wants_files_left_out_before:
         left_out = sorted({*record.left_out, *merge.left_out})
         return Decision("present", sighting, left_out=left_out, needs_review=record.needs_review)
     if decision.is_settled:
@@ -180,6 +180,11 @@ def describe_sighting(record: RecordEvidence) -> str:
         "undone": f"its change is undone in {places}",
         "altered": f"its own lines were changed or deleted: {places}",
     }[record.sighting]
+
+
+def _lost_elsewhere(record: RecordEvidence | None, descent: DescentEvidence) -> bool:
+    """Whether something that was written with the fix is gone from a file that upstream's commits do not explain."""
+    return record is not None and record.shows_loss and not set(record.places) <= set(descent.paths)
 
 
 def _with_descent(decision: Decision, descent: DescentEvidence) -> Decision:
@@ -253,7 +258,7 @@ def _was_tested(hunk: HunkResult, proof: Proof) -> bool:
         return True
     in_file = [lines for lines in proof.changed_lines if hunk.path in ("", lines.path)]
     in_definition = [lines for lines in in_file if hunk.definition and lines.definition == hunk.definition]
-    return bool(proof.changed_lines) and all(lines.ran for lines in in_definition or in_file)
+    return bool(in_file) and all(lines.ran for lines in in_definition or in_file)
 
 
 def _refusals_for_proof(decision: Decision, proof: Proof, policy: Policy) -> list[Problem]:

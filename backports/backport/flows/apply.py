@@ -20,7 +20,7 @@ from backport.read.fixes import fix_from_changes
 from backport.result import Problem, Result
 from backport.write.transaction import preflight
 
-_BEYOND_EDITING = ("other-engine", "nothing-to-carry", "left-out", "not-tried", "copy")
+_CONFLICTS_NO_EDIT_RESOLVES = ("other-engine", "nothing-to-carry", "left-out", "not-tried", "copy")
 
 
 def apply(workspace: Workspace, names: Sequence[str], options: ApplyOptions, proving: ProveOptions) -> list[Result]:
@@ -57,15 +57,15 @@ class ApplyRun:
 
     def apply(self, fixes: Sequence[Fix]) -> list[Result]:
         planned, waiting = self._plan_all(list(fixes))
-        marked = planned.pop() if planned and self._will_mark(planned[-1]) else None
+        gets_markers = planned.pop() if planned and self._will_write_markers(planned[-1]) else None
         if not any(map(_stops, planned)):
-            planned = self._test_all(planned, marked)
+            planned = self._test_all(planned, gets_markers)
         if self.options.dry_run or any(map(_stops, planned)):
-            unwritten = [*planned, marked] if marked else planned
+            unwritten = [*planned, gets_markers] if gets_markers else planned
             return [result_of(planning.without_unwritten_fixes(self.workspace, one)) for one in unwritten]
-        if not marked and not any(one.can_write for one in planned):
+        if not gets_markers and not any(one.can_write for one in planned):
             return [result_of(one) for one in planned]
-        return self._write(planned, marked, waiting)
+        return self._write(planned, gets_markers, waiting)
 
     def _plan_all(self, waiting: list[Fix]) -> tuple[list[Assessment], list[Fix]]:
         """Each fix on top of those before it. Also returns the fixes that wait behind one that will get markers."""
@@ -73,18 +73,18 @@ class ApplyRun:
         tree = self.workspace.tree
         while waiting:
             assessment = planning.assess_with_history(self.workspace, waiting.pop(0), tree)
-            by_hand = self.options.markers or self.options.resolver
-            if by_hand and _can_be_edited(assessment) and len(assessment.fix.changes) > 1:
+            resolves_conflicts = self.options.markers or self.options.resolver
+            if resolves_conflicts and _can_be_edited(assessment) and len(assessment.fix.changes) > 1:
                 waiting[:0] = _commit_by_commit(assessment.fix)
                 continue
             *prerequisites, final = self._get_past_a_stop(assessment)
             planned += [*prerequisites, self._formatted(self.with_copies(final))]
             tree = planned[-1].plan.after if planned[-1].can_write else planned[-1].plan.tree
-            if self._will_mark(planned[-1]):
+            if self._will_write_markers(planned[-1]):
                 break
         return planned, waiting
 
-    def _will_mark(self, assessment: Assessment) -> bool:
+    def _will_write_markers(self, assessment: Assessment) -> bool:
         return self.options.markers and not self.options.dry_run and _can_be_edited(assessment)
 
     def _get_past_a_stop(self, assessment: Assessment) -> list[Assessment]:
@@ -94,7 +94,9 @@ class ApplyRun:
         if self.options.prerequisites:
             if found := self._after_prerequisites(assessment):
                 return found
-            message = f"the search found no set of at most {self.options.prerequisites} commits after which it lands"
+            message = (
+                f"the search found no {self.options.prerequisites} or fewer upstream commits that make the fix apply"
+            )
             problem = Problem(kind="search-limit", message=message, hint="--max-prerequisites raises the limit.")
             assessment = assessment.with_obstacle(problem)
         if self.options.resolver and _can_be_edited(assessment):
@@ -137,9 +139,9 @@ class ApplyRun:
 
         return assessment.with_files(format_changed(plan.tree, plan.files, plan.adapter))
 
-    def _test_all(self, planned: list[Assessment], marked: Assessment | None) -> list[Assessment]:
+    def _test_all(self, planned: list[Assessment], gets_markers: Assessment | None) -> list[Assessment]:
         if not self.options.dry_run:
-            self._check_writable(planned, marked)
+            self._check_writable(planned, gets_markers)
         tested = []
         for number, assessment in enumerate(planned):
             tested.append(self.test(assessment))
@@ -151,11 +153,11 @@ class ApplyRun:
                 return tested + [one.untested("an earlier fix was rejected") for one in later]
         return tested
 
-    def _check_writable(self, planned: Sequence[Assessment], marked: Assessment | None) -> None:
+    def _check_writable(self, planned: Sequence[Assessment], gets_markers: Assessment | None) -> None:
         """Raises what would stop the write, before any proof is paid for."""
         paths = {path for one in planned if one.can_write for path in one.plan.files}
-        if marked:
-            paths |= pending.paths_of(marked.plan)
+        if gets_markers:
+            paths |= pending.paths_of(gets_markers.plan)
         if paths:
             preflight(self.workspace.target, paths, self.options.commit)
         if self.options.key:
@@ -195,17 +197,17 @@ class ApplyRun:
             preflight(self.workspace.target, files, self.options.commit)
         return assessment.with_files({**plan.files, **files})
 
-    def _write(self, planned: list[Assessment], marked: Assessment | None, waiting: list[Fix]) -> list[Result]:
+    def _write(self, planned: list[Assessment], gets_markers: Assessment | None, waiting: list[Fix]) -> list[Result]:
         from backport.flows.landing import Landing
 
         landing = Landing(self.workspace, self.options)
         for assessment in (one for one in planned if one.can_write):
             landing.add_applied(assessment)
-        if marked:
-            landing.steps.append(pending.step(self.workspace, marked, waiting, self.options, self.proving))
+        if gets_markers:
+            landing.steps.append(pending.step(self.workspace, gets_markers, waiting, self.options, self.proving))
         written = iter(landing.write())
         results = [next(written) if one.can_write else result_of(one) for one in planned]
-        return [*results, pending.announce(self.workspace, marked, self.options)] if marked else results
+        return [*results, pending.announce(self.workspace, gets_markers, self.options)] if gets_markers else results
 
 
 def _stops(assessment: Assessment) -> bool:
@@ -215,8 +217,10 @@ def _stops(assessment: Assessment) -> bool:
 def _can_be_edited(assessment: Assessment) -> bool:
     """Whether resolving the conflicts, by hand or by a program, would give the whole fix."""
     conflicts = assessment.plan.conflicts
-    is_editable = bool(conflicts) and not any(one.kind in _BEYOND_EDITING for one in conflicts)
-    return is_editable and _stops(assessment) and not assessment.evidence.descent
+    is_editable = bool(conflicts) and not any(one.kind in _CONFLICTS_NO_EDIT_RESOLVES for one in conflicts)
+    return (
+        is_editable and _stops(assessment) and not assessment.evidence.descent and not assessment.decision.is_rejected
+    )
 
 
 def _commit_by_commit(fix: Fix) -> list[Fix]:

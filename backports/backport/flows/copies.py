@@ -15,11 +15,11 @@ from backport.result import FaultyCopy
 
 
 def with_faulty_copies(workspace: Workspace, assessment: Assessment) -> Assessment:
-    """Names the copies that still have the fix's old lines."""
+    """Names the copies that still have the fix's old lines. After a sync, only those that its record knows."""
     plan, evidence = assessment.plan, assessment.evidence
     if not _can_have_copies(assessment) or evidence.faulty_copies:
         return assessment
-    if plan.fix.in_fork_terms:
+    if plan.fix.in_fork_terms or evidence.descent:
         copies = _still_faulty(evidence.record.faulty_copies if evidence.record else (), plan.changes, plan.after)
     else:
         from backport.plan.copies import find_faulty_copies
@@ -30,7 +30,7 @@ def with_faulty_copies(workspace: Workspace, assessment: Assessment) -> Assessme
 
 def with_copies_fixed(workspace: Workspace, assessment: Assessment) -> Assessment:
     """Carries the fix into the copies, also where the fork has it everywhere else."""
-    if not _can_have_copies(assessment):
+    if not _can_have_copies(assessment) or assessment.evidence.descent:
         return assessment
     from backport.plan.copies import fix_faulty_copies
 
@@ -45,9 +45,7 @@ def with_copies_fixed(workspace: Workspace, assessment: Assessment) -> Assessmen
 
 
 def _can_have_copies(assessment: Assessment) -> bool:
-    """Code that has come on from upstream's later commits is no copy of what the fix once repaired."""
-    is_carried = assessment.can_write or assessment.decision.is_present
-    return is_carried and bool(assessment.plan.changes) and not assessment.evidence.descent
+    return bool(assessment.plan.changes) and (assessment.can_write or assessment.decision.is_present)
 
 
 def _upstream_today(workspace: Workspace, assessment: Assessment) -> Tree | None:
@@ -62,7 +60,7 @@ def _upstream_today(workspace: Workspace, assessment: Assessment) -> Tree | None
 
 def _still_faulty(recorded: Sequence[FaultyCopy], changes: Sequence[Change], tree: Tree) -> list[FaultyCopy]:
     """Of the copies that a record names. A record has no tree of upstream's to tell new ones from upstream's own."""
-    named = {(copy.path, copy.definition) for copy in recorded if not copy.fixed}
+    named = {(copy.path, copy.definition) for copy in recorded}
     if not named:
         return []
     from backport.patch.diffs import format_diff

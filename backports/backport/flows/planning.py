@@ -33,7 +33,7 @@ def assess_with_history(workspace: Workspace, fix: Fix, tree: Tree) -> Assessmen
     assessment = assessment.with_evidence(replace(assessment.evidence, follow_ups=follow_ups(fix, reader)))
     if reader.ran_out:
         message = "the search for upstream's later repairs and reverts reached its limit, so some may be missing"
-        return assessment.with_obstacle(Problem(kind="search-limit", message=message))
+        assessment = assessment.with_obstacle(Problem(kind="search-limit", message=message))
     if not any(later.kind == "reverts" for later in assessment.evidence.follow_ups):
         return assessment
     from backport.flows.series.reverted import with_revert

@@ -19,7 +19,6 @@ from backport.model.fix import Fix
 from backport.model.selection import Selection, select
 from backport.model.tree import File
 from backport.patch.diffs import format_diff
-from backport.read.commits import fix_from_git
 from backport.read.fixes import DIFF, content_digest, fix_from_changes
 from backport.read.patchsets import BASES, SPEC, Library, load
 from backport.system import disk, yamlfile
@@ -46,7 +45,7 @@ def record(workspace: Workspace, revision: str, name: str, into: Path | None) ->
                 raise InputError(message, where=revision, hint="Give --base the release that it was made for.")
         fix = fix_from_changes(changes, fix.label, left_out=sorted({*fix.spec.left_out, *left_out}))
     else:
-        fix = fix_from_git(workspace.upstream, revision, selection.takes, workspace.repository)
+        fix = workspace.upstream_fix(revision, selection.takes)
     return save_version(fix, name, into or workspace.target.folder / next(iter(workspace.config.patches), OWN_PATCHES))
 
 

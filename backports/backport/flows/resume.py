@@ -92,7 +92,7 @@ def _finish(run: ApplyRun, pending: Pending, wanted: Resumption) -> Result:
     before = pending.before | _committed(workspace, [path for path in wanted.also if path not in pending.before])
     now = {path: workspace.tree.read(path) for path in before}
     tree = Overlay(workspace.tree, before)
-    workspace.recognise(tree)
+    workspace.choose_adapter_from(tree)
     assessment = with_resolution(
         _as_it_stopped(workspace, pending, fix, tree), Resolution(now, pending.sided, "by hand")
     )
@@ -131,12 +131,14 @@ def _refuse_another_branch(workspace: Workspace, pending: Pending) -> None:
     git, head = workspace.target.git, workspace.target.head
     if git is None or head is None or not (pending.head or pending.settings.options.commit):
         return
-    if pending.head and git.attempt("merge-base", "--is-ancestor", pending.head, head).code == 0:
+    if head == pending.head:
         return
     for path, file in _committed(workspace, list(pending.before)).items():
         if _lines(file) != _lines(pending.before[path]):
-            message = f"{pending.fix.label} stopped on a branch that has another version of this file"
-            raise InputError(message, where=path, hint="Switch back to that branch, or run `backport abort`.")
+            message = f"the last commit has another version of this file than when {pending.fix.label} stopped"
+            soft = f"If you committed your resolution, run `git reset --soft {(pending.head or 'HEAD~1')[:12]}`."
+            hint = f"Switch back to the branch where it stopped, or run `backport abort`. {soft}"
+            raise InputError(message, where=path, hint=hint)
 
 
 def _lines(file: File | None) -> list[bytes] | None:

@@ -115,7 +115,7 @@ def noting_unsaved_work(workspace: Workspace, assessment: Assessment, besides: C
     if proof is None or proof.green is None:
         return assessment
     unsaved = sorted(proof.green.loaded.keys() & set(uncommitted_paths(workspace.target)).difference(besides))
-    note = f"the last commit: the tests ran uncommitted work in {', '.join(unsaved)}"
+    note = f"the committed versions of {', '.join(unsaved)}, because the tests ran your uncommitted edits"
     return with_untested(assessment, note) if unsaved else assessment
 
 

@@ -82,7 +82,7 @@ class Workspace:
     def _adapters(self) -> Adapter | Ambiguous:
         return self._choose(self.tree)
 
-    def recognise(self, tree: Tree) -> None:
+    def choose_adapter_from(self, tree: Tree) -> None:
         """Choose the adapter from this tree, where the work tree has markers that would hide its conventions."""
         self._adapters = self._choose(tree)
 

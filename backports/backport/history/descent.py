@@ -5,6 +5,7 @@ Ancestry survives a revert, so it only says where to look. The code decides, thr
 
 from __future__ import annotations
 
+import posixpath
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from backport.model.tree import Tree
 from backport.plan.carry import carry_changes
 from backport.read.trees import GitTree
 from backport.syntax.lines import split_lines
+from backport.syntax.sequences import Edit as LineEdit
 from backport.syntax.sequences import diff
 
 _MOST_MOVES = 2
@@ -85,6 +87,7 @@ class _Descent:
     upstream: GitTree
     tree: Tree
     adapter: Adapter
+    paths: set[str] = field(default_factory=set)
     reworkers: dict[Commit, None] = field(default_factory=dict)
 
     def check(self, places: list[_Place]) -> DescentEvidence | None:
@@ -98,15 +101,19 @@ class _Descent:
                 later = list(self.ledger.after(place.edit.path, place.edit.commit.id)) if place.edit.new_path else []
                 path = later[-1].new_path if later else place.edit.new_path
                 before, now = self._before(place.edit), self._text(self.upstream, path)
-                if not self._fork_has(place, path, before, now):
+                changed = _changes_at(place, before, now)
+                if not (self._fork_has(path, before, now, changed) if path else self._fork_lacks_file(place)):
                     return None
+                self.paths |= {fork_path(one, self.adapter, self.tree) for one in (place.edit.path, path) if one}
                 moved += self._moves_of(place, later)
-                survives = survives or not _is_taken_back(place, before, now)
+                survives = survives or path is None or not _is_taken_back(place, before, now, changed)
             places = moved
         if self.ledger.reader.ran_out:
             return None
         oldest_first = sorted(self.reworkers, key=lambda commit: -self.ledger.age[commit.id])
-        return DescentEvidence(self.upstream.commit, {one.id: one.title for one in oldest_first}, not survives)
+        return DescentEvidence(
+            self.upstream.commit, {one.id: one.title for one in oldest_first}, not survives, self.paths
+        )
 
     def _before(self, edit: Edit) -> bytes:
         parents = self.ledger.reader.known([f"{edit.commit.id}^"])
@@ -117,20 +124,31 @@ class _Descent:
         file = tree.read(path) if path else None
         return file.data if file else b""
 
-    def _fork_has(self, place: _Place, path: str | None, before: bytes, now: bytes) -> bool:
-        """Whether the fork has upstream's present text at this place. `path` is None if upstream deleted the file."""
-        ours = self.tree.read(fork_path(path or place.edit.path, self.adapter, self.tree))
-        if path is None or (ours and ours.data == now):
-            return path is not None or ours is None
-        old, new = split_lines(before), split_lines(now)
-        without_fix = list(new)
-        for edit in reversed(diff(old, new)):
-            if any(edit.start < block.end and block.start - 1 <= edit.end for block in place.blocks):
-                without_fix[edit.new_start : edit.new_end] = old[edit.start : edit.end]
-        if without_fix == new:
+    def _fork_has(self, path: str, before: bytes, now: bytes, changed: Sequence[LineEdit]) -> bool:
+        """Whether the fork has upstream's present text, where that has `changed` since before the fix."""
+        ours = self.tree.read(fork_path(path, self.adapter, self.tree))
+        if ours is None or ours.data == now or not changed:
             return ours is not None
+        old, without_fix = split_lines(before), split_lines(now)
+        for edit in reversed(changed):
+            without_fix[edit.new_start : edit.new_end] = old[edit.start : edit.end]
         change = Change((FileChange(path, path, b"".join(without_fix), now),), tree=self.upstream)
         return carry_changes([change], self.tree, self.adapter).has_fix
+
+    def _fork_lacks_file(self, place: _Place) -> bool:
+        """For a file that upstream has deleted: whether the fork has it no longer either, under any name."""
+        if self.tree.read(fork_path(place.edit.path, self.adapter, self.tree)):
+            return False
+        around = [line for block in place.blocks for line in (*block.removed, *block.above, *block.below)]
+        landmarks = sorted({line.strip() for line in around if _telling([line])}, key=lambda line: (-len(line), line))[
+            :3
+        ]
+        words = [line.decode(errors="replace") for line in landmarks]
+        for path in filter(is_product, self.tree.search(words, (posixpath.splitext(place.edit.path)[1],))):
+            ours, theirs = self._text(self.tree, path), self._text(self.upstream, path)
+            if any(line in ours and line not in theirs for line in landmarks):
+                return False
+        return self.tree.was_searched_in_full()
 
     def _moves_of(self, place: _Place, later: Sequence[Edit]) -> Iterator[_Place]:
         """Notes the commits that changed these lines, and yields the places to which they may have moved them."""
@@ -181,14 +199,22 @@ def _rewrites(block: Block, edit: Edit, lines: set[bytes], removed: set[bytes]) 
     return any(edit.balance[line] > 0 for line in removed.intersection(map(squeeze, block.added)))
 
 
-def _is_taken_back(place: _Place, before: bytes, now: bytes) -> bool:
-    """Whether upstream's file has all that the edit removed again, and nothing that stands for what it added."""
+def _changes_at(place: _Place, before: bytes, now: bytes) -> list[LineEdit]:
+    """How upstream's file differs today, at this place, from what it was before the edit."""
+    edits = diff(split_lines(before), split_lines(now))
+    return [one for one in edits if any(one.start < at.end and at.start - 1 <= one.end for at in place.blocks)]
+
+
+def _is_taken_back(place: _Place, before: bytes, now: bytes, changed: Sequence[LineEdit]) -> bool:
+    """Whether upstream's file has all that the edit removed again, and nothing there that stands for what it added."""
     old, new = (Counter(map(squeeze, filter(is_code, text.split(b"\n")))) for text in (before, now))
     removed = {line for line in map(squeeze, place.removed) if place.edit.balance[line] < 0}
     if any(new[line] < old[line] for line in removed):
         return False
     wanted = names_in(b"\n".join(line for line in place.added if squeeze(line) not in old))
-    newer = [line for line in now.split(b"\n") if is_code(line) and new[squeeze(line)] > old[squeeze(line)]]
+    lines = split_lines(now)
+    here = (line for edit in changed for line in lines[edit.new_start : edit.new_end])
+    newer = [line for line in here if is_code(line) and new[squeeze(line)] > old[squeeze(line)]]
     if set(map(squeeze, newer)).intersection(map(squeeze, place.added)):
         return False
     return bool(removed) or not wanted or 2 * len(wanted & names_in(b"\n".join(newer))) < len(wanted)

@@ -17,7 +17,7 @@ _MOST_FILES = 200
 _MOST_FOLLOW_UPS = 10
 # A commit that rewrites a fix's lines and does not call itself a fix is taken for a repair only if it is this small.
 _SMALL = 20
-_REFERENCE = re.compile(r"(?:(?<![\w/-])#|/pull/)(\d+)\b|\b([0-9a-f]{7,64})\b")
+_REFERENCE = re.compile(r"(?:(?<![\w/-])[#!]|/(?:pulls?|merge_requests)/)(\d+)\b|\b([0-9a-f]{7,64})\b")
 _REVERT = re.compile(r"\brevert", re.IGNORECASE)
 _TAG = re.compile(r"\s*(fix(es|ed)?|follow[- ]?up( to| of| for| on)?)\b:?\s", re.IGNORECASE)
 _ORDER = {"reverts": 0, "repairs": 1, "mentions": 2}

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from backport.history.lineage import Contents, likeness, shared_commits, stretch, upstream_tip
+from backport.history.lineage import Contents, likeness, shared_commits, sides, stretch, upstream_tip
 from backport.history.reader import Reader
 from backport.read.target import Target
 
 _MOST_MERGES = 200
+_RECENT_COMMITS = 50
 
 
 @dataclass
@@ -43,6 +44,12 @@ class Syncs:
         """The commit of which the fork has the most files, if that is `commit` or comes after it."""
         likest = self.likest_since(commit)
         return likest if likest and is_ancestor(self.reader, commit, likest) else None
+
+    def has_caught_up_with(self, commit: str) -> bool:
+        """Whether the fork has most of upstream's latest changes up to `commit`, which a few picks do not give."""
+        earlier = self.reader.lines("rev-list", "--first-parent", f"--max-count={_RECENT_COMMITS}", commit)[-1:]
+        as_before, as_now = sides(self.reader, self.contents, earlier[0], commit) if earlier else (0, 0)
+        return as_now > as_before
 
     def likest_since(self, commit: str) -> str | None:
         """The oldest of the commits most like the fork on upstream's main line, from just before `commit` on."""

@@ -114,11 +114,13 @@ class DescentEvidence:
     """The fork has what upstream had made of the fix's lines by its commit `base`.
 
     `is_taken_back` says that this is the code from before the fix again, although no commit calls itself a revert.
+    `paths` are the fork's files that this speaks for.
     """
 
     base: str
     reworked_by: Commits
     is_taken_back: bool = False
+    paths: Collection[str] = ()
 
 
 @dataclass(frozen=True)

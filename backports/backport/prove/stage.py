@@ -73,8 +73,9 @@ def moved_modules(adapter: Adapter) -> dict[str, str]:
 
 def missing_extra(modules: Sequence[str]) -> str:
     return (
-        f"Python lacks {', '.join(modules)}: install the verify extra (pip install 'backport-toolkit[verify]'), "
+        f"Python lacks {', '.join(modules)}: install the verify extra (pip install '.[verify]' in the tool's folder), "
         "add --env, or name the fork's own interpreter with --python"
+        + (". Triton exists only for Linux" if "triton" in modules and sys.platform != "linux" else "")
     )
 
 

@@ -9,7 +9,6 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -155,15 +154,15 @@ def _clip(text: str) -> str:
 def _actor(target: Target, signer: Signer | None) -> Actor:
     server, project, run = (os.environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
     run_url = f"{server}/{project}/actions/runs/{run}" if server and project and run else os.environ.get("CI_JOB_URL")
-    name = _git_identity(target.folder) or os.environ.get("GITHUB_ACTOR") or _login()
+    name = _git_identity(target.git or Git(target.folder)) or os.environ.get("GITHUB_ACTOR") or _login()
     return Actor(name=_valid(name), run_url=public_url(run_url), key=signer.public.text if signer else None)
 
 
 @cache
-def _git_identity(folder: Path) -> str | None:
+def _git_identity(git: Git) -> str | None:
     """Only an identity that someone configured: one that git guesses would give away the host's name."""
     try:
-        done = Git(folder).attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+        done = git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
     except EnvironmentFault:  # A plain folder can be patched on a machine without git.
         return None
     return None if done.code else re.sub(r" \d+ [+-]\d+$", "", done.out.decode(errors="replace").strip())

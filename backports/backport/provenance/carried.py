@@ -19,7 +19,6 @@ from backport.provenance.installs import reinstall_since
 from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
 from backport.read.installed import Site
-from backport.read.offline import offline
 from backport.system.git import Git
 
 
@@ -31,7 +30,7 @@ class CarriedFixes:
 
     def __init__(self, records: list[Record], git: Git | None = None, site: Site | None = None) -> None:
         self.records = records
-        self._git = git and offline(git)
+        self._git = git and git.offline()
         self._site = site
         self._by_name = {record.name: record for record in records}
         self._changes: dict[str, Change] = {}
@@ -77,11 +76,14 @@ class CarriedFixes:
         return next((record for record in (*(r for r in same if r.fix == fix.label), *same, *parts)), None)
 
     def steps_of(self, record: Record) -> list[Record]:
-        """The applications that this one upgraded, oldest first, and then itself. Each holds only its own step."""
+        """The applications that this one upgraded or completed, oldest first, and then itself.
+
+        Each holds only its own step.
+        """
         steps = [record]
-        while steps[0].event == "upgraded":
-            earlier = [self._by_name[name] for name in steps[0].facts.supersedes if name in self._by_name]
-            if not earlier or _is_for_another_release(earlier[-1], record):
+        while earlier := [self._by_name[name] for name in steps[0].facts.supersedes if name in self._by_name]:
+            is_replaced = not _builds_on(steps[0]) and _paths(earlier[-1]) <= _paths(steps[0])
+            if is_replaced or _is_for_another_release(earlier[-1], record):
                 break
             steps.insert(0, earlier[-1])
         return steps
@@ -96,7 +98,13 @@ class CarriedFixes:
         return [path for path in record.facts.result.left_out if all(path in p.facts.result.left_out for p in parts)]
 
     def changes_of(self, record: Record) -> list[Change]:
-        return [self.change_of(step) for step in self.steps_of(record) if step.patch]
+        """A fix that was applied again, after a file had lost it, replaces what was first written to that file."""
+        changes: list[Change] = []
+        for step in self.steps_of(record):
+            if not _builds_on(step):
+                changes = _without(changes, _paths(step))
+            changes += [self.change_of(step)] if step.patch else []
+        return changes
 
     def reinstall_since(self, record: Record) -> Reinstall | None:
         """What an installer has done to the package since this application, or since its retirement."""
@@ -151,3 +159,17 @@ class CarriedFixes:
 def _is_for_another_release(earlier: Record, later: Record) -> bool:
     versions = {one.name: one.version for one in later.facts.installed}
     return any(versions.get(one.name, one.version) != one.version for one in earlier.facts.installed)
+
+
+def _builds_on(record: Record) -> bool:
+    """Whether an application adds to the one before it, as an upgrade or `--also-copies` on a present fix does."""
+    hunks = record.facts.result.hunks
+    return record.event == "upgraded" or (bool(hunks) and {hunk.rule for hunk in hunks} <= {"copy", "needed-import"})
+
+
+def _paths(record: Record) -> set[str]:
+    return {file.path for file in record.facts.result.files}
+
+
+def _without(changes: list[Change], paths: set[str]) -> list[Change]:
+    return select(changes, lambda file: file.path not in paths)[0]

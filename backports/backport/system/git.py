@@ -74,6 +74,10 @@ class Git:
     def with_settings(self, *settings: str) -> Git:
         return replace(self, settings=(*self.settings, *settings))
 
+    def offline(self) -> Git:
+        """The same repository, where a partial clone asks no server for what it lacks."""
+        return self.with_settings("protocol.allow=never")
+
     def enter_named(self, *args: str) -> tuple[Git, Completed]:
         """Run the first command in a folder that the user named. Returns the git to go on with, and the outcome.
 

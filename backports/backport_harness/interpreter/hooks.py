@@ -26,7 +26,8 @@ def install() -> None:
         planted.prove_hooks()
     except Exception as error:
         raise HarnessFault(
-            f"the harness's hooks do not hold on Triton {triton.__version__} (3.6 and 3.9 are tested): {error!r}"
+            f"the harness's hooks do not hold on Triton {triton.__version__} (3.6 and 3.9 are tested): {error!r}. "
+            "Run the tests with Triton 3.6 or later, through --env or --python"
         ) from error
     # What the planted kernels needed is no part of the fork's run.
     LEDGER.substitutions, LEDGER.not_tested = substitutions, not_tested

@@ -29,7 +29,8 @@ class Life:
         self.fix = self.upstream.commit({WINDOW: FIXED}, "Fix CVE-2099-0001 in the window")
 
     def run(self, *words, target=None):
-        return backport(*words, "-C", target or self.fork, "--json")
+        quick = ("--no-verify",) if words[0] == "apply" else ()
+        return backport(*words, *quick, "-C", target or self.fork, "--json")
 
     def of_fix(self, command, *options, target=None):
         return self.run(command, self.fix, "--from", self.upstream, *options, target=target)
@@ -178,3 +179,45 @@ def test_verify_lets_only_a_present_fix_without_a_test_through(life):
     assert [life.run("verify", *options).code for options in ((), ("--allow-untested",))] == [4, 0]
     missing = life.upstream.commit({"engine/names.py": "PREFIX = 'request'\n"})
     assert [life.of_fix("verify", missing, *options).code for options in ((), ("--allow-untested",))] == [1, 1]
+
+
+def test_a_check_that_a_refactor_dropped_is_not_found_in_other_lines(life):
+    checked = START[API].replace("    return", "    if size < 0:\n        raise ValueError(size)\n    return")
+    life.fix = life.upstream.commit({API: checked}, "Refuse a negative size")
+    life.upstream.commit({API: START[API], "engine/names.py": "PREFIX = 'r'\nLIMIT = 3\n"}, "Refactor")
+    life.upstream.commit({API: START[API] + "\n\ndef pad(size):\n    raise ValueError(size)\n"}, "Add padding")
+    life.sync()
+    assert life.of_fix("status").result["status"] == "conflict"
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_file_that_upstream_deleted_counts_only_if_the_fork_has_it_nowhere(life, kept):
+    life.upstream.commit({WINDOW: None}, "Drop windows")
+    life.sync()
+    life.fork.commit({"vendor/sliding.py": FAULTY} if kept else {})
+    assert (life.of_fix("status").result["status"] == "present") == (not kept)
+
+
+def test_a_cherry_pick_is_no_sync(life):
+    life.of_fix("apply")
+    life.upstream.commit({API: START[API] + OWN, "engine/names.py": "PREFIX = 'r'\n"}, "Work that the fork lacks")
+    life.upstream.commit({"engine/new.py": "NEW = 1\n"}, "Add a module")
+    life.fork.commit({"engine/new.py": "NEW = 1\n"}, "Add a module")
+    assert life.run("retire", "--from", life.upstream).json["results"] == []
+
+
+def test_a_partial_fix_is_retired_only_once_all_of_it_is_there(life):
+    life.fix = life.upstream.commit({API: START[API].replace("list", "tuple"), "engine/names.py": "PREFIX = 'r'\n"})
+    life.of_fix("apply", "--exclude", API)
+    life.sync()
+    life.fork.commit({API: START[API]})
+    assert life.run("retire").json["results"] == []
+    life.fork.git("revert", "--no-edit", "HEAD")
+    assert life.run("retire").result["absorbed_by"] == life.fix
+
+
+def test_a_revert_stands_over_a_conflict_and_over_a_second_try(life):
+    for _ in range(3):
+        life.upstream.git("revert", "--no-edit", "HEAD")
+    life.fork.commit({WINDOW: window("count + 0")})
+    assert (life.of_fix("apply", "--markers").code, life.fork.git("status", "--porcelain")) == (3, "")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 
 from backport.formats.patchset import Origin, PatchSet
+from backport.model.references import parse_reference
 from backport.patch.patchfile.envelope import DEP3_FIELD
 
 _URL = re.compile(r"https?://[^\s,<>]+")
-_PULL_REQUEST = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+)/(?:pull/([1-9]\d{0,8})|commit/)")
 # GNU patch finds a diff however far it is indented, so one that a message quotes has to be marked.
 _DIFF_LIKE = re.compile(r"[ \tX]*(?:--- |\+\+\+ |\*\*\* |@@ |diff -|Index:|Prereq:)")
 
@@ -21,9 +21,9 @@ def origin_of(fields: dict[str, str]) -> Origin:
     """A vendor's or an unknown party's address is not upstream's."""
     stated = fields.get("origin", "")
     url = None if stated.startswith(("vendor", "other")) else _URL.search(stated)
-    found = _PULL_REQUEST.match(url[0]) if url else None
-    number = int(found[2]) if found and found[2] else None
-    return Origin(repository=found[1] if found else None, pull_request=number, url=url[0] if url else None)
+    page = parse_reference(url[0]) if url else None
+    repository, number = (page.project, page.number) if page else (None, None)
+    return Origin(repository=repository, pull_request=number, url=url[0] if url else None)
 
 
 def format_header(spec: PatchSet, *, is_verbatim: bool) -> bytes:

@@ -93,12 +93,16 @@ def _dropped_paths(plan: Plan, files: Files, resolution: Resolution) -> set[str]
         first = (problem.line or 1) - 1
         length = conflict.fork.count(b"\n") if problem.line else 1 << 32
         places.append((conflict.path, range(first - _NEARBY_LINES, first + length + _NEARBY_LINES)))
-    # An edit away from every conflict may be one's answer, made where the fork keeps that code.
-    if any(
-        is_product(edit[0]) and edit[0] not in undone and not any(_meet(edit, at) for at in places) for edit in edits
-    ):
-        return undone
-    return undone | {place[0] for place in places if place[0] and not any(_meet(edit, place) for edit in edits)}
+    # An edit away from every conflict may answer one: in its file, or anywhere if the fork moved that code.
+    astray = {edit[0] for edit in edits if is_product(edit[0]) and not any(_meet(edit, place) for place in places)}
+    astray -= undone
+    elsewhere = astray - {conflict.path for conflict in plan.conflicts}
+    return undone | {
+        conflict.path
+        for conflict, place in zip(plan.conflicts, places, strict=False)
+        if conflict.path and not any(_meet(edit, place) for edit in edits)
+        if conflict.path not in astray and not (elsewhere and conflict.kind.startswith("missing-"))
+    }
 
 
 def _meet(one: tuple[str, range], other: tuple[str, range]) -> bool:

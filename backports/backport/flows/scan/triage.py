@@ -18,7 +18,7 @@ from backport.flows.scan.overlap import fork_changed
 from backport.flows.scan.reads import Content, Reads, WatchedTree
 from backport.flows.scan.span import Span
 from backport.flows.series.reverted import with_revert
-from backport.flows.series.synced import following, syncs_of
+from backport.flows.series.synced import syncs_of, with_descent_from
 from backport.flows.workspace import Workspace
 from backport.history.edits import Commit
 from backport.history.explain import Past
@@ -91,7 +91,7 @@ class Triage:
             fix = fix_of_commit(self.reader.git, commit.id, takes)
             assessment = workspace.assess(fix, tree)
             if not assessment.decision.is_settled and self.synced_to and self._is_synced(commit):
-                assessment = following(assessment, [commit.id], self.synced_to, self.reader)
+                assessment = with_descent_from(assessment, [commit.id], self.synced_to, self.reader)
             assessment = with_history(assessment, Past(self.ledger, self.span.lacking, commit.id))
             assessment = assessment.with_evidence(dataclasses.replace(assessment.evidence, follow_ups=follow_ups))
             assessment = with_revert(assessment, self.reader, self.span.tip)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from backport.decide.assessment import Assessment
@@ -23,7 +24,7 @@ _REVERT = re.compile(r"\brevert", re.IGNORECASE)
 def with_revert(assessment: Assessment, reader: Reader, tip: str | None) -> Assessment:
     """Adds the follow-up that reverts the fix on upstream's main line, unless the fix landed again after that."""
     reverts = [later for later in assessment.evidence.follow_ups if later.kind == "reverts"]
-    for revert in reversed(reverts) if assessment.can_write else ():
+    for revert in () if assessment.decision.is_settled else reversed(reverts):
         if tip is None or (
             is_ancestor(reader, revert.commit, tip) and not _landed_again(assessment.fix, revert.commit, reader, tip)
         ):
@@ -32,13 +33,17 @@ def with_revert(assessment: Assessment, reader: Reader, tip: str | None) -> Asse
 
 
 def _landed_again(fix: Fix, revert: str, reader: Reader, tip: str) -> bool:
-    """By a commit that reverts the revert or has the fix's title, or because upstream's code has the fix today."""
-    title = _PULL_REQUEST_NUMBERS.sub("", fix.spec.title)
-    for commit in reader.commits("--ancestry-path", revisions=[tip, f"^{revert}"]):
-        reverts_in_subject = len(_REVERT.findall(commit.subject)) - len(_REVERT.findall(title))
-        if f"reverts commit {revert}" in commit.message or (title in commit.subject and reverts_in_subject % 2 == 0):
+    """Upstream's code decides. Where it has moved on too far, a revert of the revert or the fix's title does."""
+    with suppress(BackportError):  # The clone may lack one of the files.
+        today = assess(fix, GitTree(reader.git, tip), NO_ADAPTER, PlanOptions(), Policy(force=True)).decision
+        if today.is_present:
             return True
-    try:
-        return assess(fix, GitTree(reader.git, tip), NO_ADAPTER, PlanOptions(), Policy()).decision.is_present
-    except BackportError:  # The clone lacks one of the files.
-        return False
+        if today.lacks_fix and today.method == "exact":
+            return False
+    title = _PULL_REQUEST_NUMBERS.sub("", fix.spec.title)
+    for commit in reader.commits("--topo-order", "--ancestry-path", revisions=[tip, f"^{revert}"]):
+        if title in commit.subject:  # The latest word on it counts.
+            return (len(_REVERT.findall(commit.subject)) - len(_REVERT.findall(title))) % 2 == 0
+        if f"reverts commit {revert}" in commit.message:
+            return True
+    return False

@@ -13,7 +13,6 @@ from backport.history.reader import Reader
 from backport.history.syncs import Syncs, merged_upstream
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
-from backport.read.offline import offline
 
 if TYPE_CHECKING:
     from backport.flows.workspace import Workspace
@@ -50,10 +49,10 @@ def with_descent(workspace: Workspace, assessment: Assessment, record: Record | 
     found = _in_upstream(workspace, assessment, record) if workspace.has_upstream else None
     if record and not found:
         found = _in_fork(workspace, assessment, record)
-    return following(assessment, *found) if found else assessment
+    return with_descent_from(assessment, *found) if found else assessment
 
 
-def following(assessment: Assessment, commits: list[str], base: str, reader: Reader) -> Assessment:
+def with_descent_from(assessment: Assessment, commits: list[str], base: str, reader: Reader) -> Assessment:
     """With what became of the fix's commits by upstream's commit `base`, if the fork has that."""
     plan = assessment.plan
     descent = follow_fix(commits, base, reader, plan.tree, plan.adapter, plan.found.left_out)
@@ -80,7 +79,7 @@ def _in_fork(workspace: Workspace, assessment: Assessment, record: Record) -> tu
     target = workspace.target
     if target.git is None or target.head is None or target.prefix:
         return None
-    reader = Reader(offline(target.git))
+    reader = Reader(target.git.offline())
     commits = upstream_commits(assessment.fix, record, reader)
     base = commits and merged_upstream(reader, target.head, commits[-1], record.name)
     return (commits, base, reader) if base else None
@@ -88,10 +87,26 @@ def _in_fork(workspace: Workspace, assessment: Assessment, record: Record) -> tu
 
 def brought_in_by(workspace: Workspace, assessment: Assessment, record: Record) -> str | None:
     """Returns upstream's commit for a carried fix, if the fork has since taken in upstream's code from after it."""
+    found = _last_sync(workspace, assessment, record)
+    if found is None:
+        return None
+    commits, base, reader = found
+    if assessment.decision.is_partial:  # What was left out has to have come in too.
+        whole = follow_fix(commits, base, reader, assessment.plan.tree, assessment.plan.adapter, ())
+        return commits[-1] if whole and not whole.is_taken_back else None
+    return commits[-1]
+
+
+def _last_sync(workspace: Workspace, assessment: Assessment, record: Record) -> tuple[list[str], str, Reader] | None:
     if not workspace.has_upstream:
-        found = _in_fork(workspace, assessment, record)
-        return found[0][-1] if found else None
+        return _in_fork(workspace, assessment, record)
     syncs = workspace.syncs(assessment.plan.adapter)
-    own = upstream_commits(assessment.fix, record, syncs.reader)[-1:]
-    commits = dict.fromkeys(filter(None, [*own, assessment.evidence.absorbed_by]))
-    return next((commit for commit in commits if syncs.by_ancestry(commit) or syncs.by_content(commit)), None)
+    absorbed_by = assessment.evidence.absorbed_by
+    for commits in filter(
+        None, [upstream_commits(assessment.fix, record, syncs.reader), absorbed_by and [absorbed_by]]
+    ):
+        if base := syncs.by_ancestry(commits[-1]):
+            return list(commits), base, syncs.reader
+        if (base := syncs.by_content(commits[-1])) and syncs.has_caught_up_with(base):
+            return list(commits), base, syncs.reader
+    return None

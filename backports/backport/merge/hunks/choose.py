@@ -64,6 +64,9 @@ def _search(fork: ForkLines, shape: Shape, scope: Scope, expected: int) -> Choic
 
 def _is_more_than_chance(shape: Shape, scope: Scope, site: HunkSite, expected: int) -> bool:
     """Whether a fit counts. A few short lines do only where the hunk is expected, or in its own function."""
+    if not shape.has_context and not shape.new:
+        # A bare deletion leaves no trace, so the same lines in another place may be a twin in a file that has the fix.
+        return site.start == expected
     worth = sum(map(weight, shape.new if site.is_present else shape.old))
     needed = FULL_WEIGHT if site.is_present and not shape.has_context and not scope.is_function else 1
     return site.start == expected or worth >= needed
