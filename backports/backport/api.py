@@ -47,7 +47,7 @@ def apply(
 
     options = ApplyOptions(dry_run=dry_run, commit=commit, verify=verify, require_proof=require_proof, strict=strict)
     proving = ProveOptions(python=_text(python), device=device, env=env)
-    return apply(_open(target, upstream, adapter, patches), _names(fixes), options, proving)
+    return apply(_open(target, upstream, adapter, patches, python), _names(fixes), options, proving)
 
 
 def verify(
@@ -64,12 +64,14 @@ def verify(
     from backport.flows.verify import verify
 
     proving = ProveOptions(python=_text(python), device=device, env=env)
-    return verify(_open(target, upstream, adapter, patches), _names(fixes), ApplyOptions(), proving)
+    return verify(_open(target, upstream, adapter, patches, python), _names(fixes), ApplyOptions(), proving)
 
 
-def _open(target: Name, upstream: Name | None, adapter: str | None, patches: Iterable[Name]) -> Workspace:
+def _open(
+    target: Name, upstream: Name | None, adapter: str | None, patches: Iterable[Name], python: Name | None = None
+) -> Workspace:
     folders = [Path(patches)] if isinstance(patches, (str, os.PathLike)) else [Path(folder) for folder in patches]
-    return open_workspace(Path(target), adapter=adapter, patches=folders, source=_text(upstream))
+    return open_workspace(Path(target), adapter=adapter, patches=folders, source=_text(upstream), python=_text(python))
 
 
 def _names(fixes: Iterable[Name]) -> list[str]:

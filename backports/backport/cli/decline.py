@@ -28,5 +28,6 @@ def command(commit: str, because: str, fork: ForkOptions, as_json: bool) -> int:
         if as_json:
             print_json(results=[entry])
         else:
-            click.echo(f"{entry.commit[:12]} is declined in backport.yaml. Commit that file to share the decision.")
+            file = fork.config or "backport.yaml"
+            click.echo(f"{entry.commit[:12]} is declined in {file}. Commit that file to share the decision.")
     return Exit.OK

@@ -6,7 +6,15 @@ from pathlib import Path
 
 import click
 
-from backport.cli.common import adapter_option, device_option, json_option, print_json, progress, target_option
+from backport.cli.common import (
+    adapter_option,
+    config_option,
+    device_option,
+    json_option,
+    print_json,
+    progress,
+    target_option,
+)
 from backport.errors import Exit
 from backport.render.escape import visible
 
@@ -18,14 +26,23 @@ def command() -> None:
 
 @command.command("create")
 @target_option
+@config_option
 @adapter_option
 @device_option
-@click.option("--python", metavar="PATH", help="The interpreter to make it from. Default: the tool's own.")
+@click.option("--python", metavar="PATH", help="The interpreter to make it from, and to find pkg:NAME in.")
 @click.option("--exact", is_flag=True, help="Do not reuse an environment that has later versions than the fork pins.")
 @click.option("--cuda-torch", is_flag=True, help="Take torch's CUDA build if the indexes offer no CPU build.")
 @json_option
 def create(
-    *, target: Path, adapter: str | None, device: str, python: str | None, exact: bool, cuda_torch: bool, as_json: bool
+    *,
+    target: Path,
+    config: Path | None,
+    adapter: str | None,
+    device: str,
+    python: str | None,
+    exact: bool,
+    cuda_torch: bool,
+    as_json: bool,
 ) -> int:
     """Build the environment for the fork's tests, unless one that fits is there.
 
@@ -37,7 +54,7 @@ def create(
     from backport.render.environments import describe_created
 
     options = ProveOptions(python=python, device=device, progress=progress)
-    workspace = open_workspace(target, adapter=adapter)
+    workspace = open_workspace(target, adapter=adapter, config=config, python=python)
     created = create_environment(workspace, options, exact=exact, allow_cuda_torch=cuda_torch)
     if as_json:
         print_json(results=[created])

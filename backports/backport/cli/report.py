@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from backport.cli.common import FOLDER, adapter_option, json_option, patches_option, print_json, progress, target_option
+from backport.cli.common import (
+    FOLDER,
+    adapter_option,
+    config_option,
+    json_option,
+    patches_option,
+    print_json,
+    progress,
+    python_option,
+    target_option,
+)
 from backport.errors import Exit, InputError
 
 if TYPE_CHECKING:
@@ -20,6 +30,8 @@ if TYPE_CHECKING:
 @click.argument("kind", metavar="FORMAT", type=click.Choice(["pr", "html", "cyclonedx", "openvex"]))
 @click.argument("names", metavar="[FIX]...", nargs=-1)
 @target_option
+@python_option
+@config_option
 @click.option("--since", metavar="REV", help="Only the fixes whose records this revision lacks, such as a PR's base.")
 @click.option("--records", type=FOLDER, help="Also read the records kept in this folder.")
 @click.option(
@@ -36,6 +48,8 @@ def command(
     kind: str,
     names: tuple[str, ...],
     target: Path,
+    python: str | None,
+    config: Path | None,
     since: str | None,
     records: Path | None,
     matrix: Path | None,
@@ -66,7 +80,9 @@ def command(
 
         document = matrix_page(matrix, records, patches)
     else:
-        workspace = open_workspace(target, adapter=adapter, patches=patches, records=records)
+        workspace = open_workspace(
+            target, adapter=adapter, patches=patches, records=records, config=config, python=python
+        )
         document = _of_fork(kind, workspace, names, since, product)
 
     text = document if isinstance(document, str) else json.dumps(document, indent=2) + "\n"

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from backport.model.selection import code_among
+from backport.model.selection import worth_naming
 from backport.render.escape import visible
 from backport.result import Problem, Proof, Result, Run
 
@@ -45,7 +45,7 @@ def print_summary(results: Sequence[Result], warnings: Sequence[str]) -> None:
         click.echo(f"{visible(result.fix).ljust(width)}  {words}{padding} {visible(result.title)}")
         if result.status != "present" or result.needs_review:
             _field("why", [result.reason])
-        _field("left out", code_among(result.left_out))
+        _field("left out", worth_naming(result.left_out))
         _print_copies(result)
         _print_history(result)
         for problem in result.problems[:_MOST_ROWS]:

@@ -41,7 +41,7 @@ def source(origin: RecordedOrigin) -> str:
 
 
 def is_lost(entry: Entry) -> bool:
-    return bool(entry.audited and entry.audited.status in ("removed", "unclear"))
+    return bool(entry.audited and entry.audited.status in ("removed", "unclear", "uninstalled"))
 
 
 def is_retired(entry: Entry) -> bool:
