@@ -37,7 +37,23 @@ environment:
   leave_out: [build, modelscope, outlines, py-spy, smg-grpc-*]
   distributions: {sglang: ""}
   operators: [sgl_kernel]
-  stand_ins: [cache_dit, modelscope, outlines*, ray, smg_grpc_*]
+  stand_ins:
+    - cache_dit
+    - cuda
+    - cutlass
+    - deep_ep
+    - deep_gemm
+    - flashinfer
+    - modelscope
+    - outlines*
+    - ray
+    - sgl_kernel
+    - smg_grpc_*
+    - tilelang
+    - timm
+    - torchao
+    - torchaudio
+    - torchcodec
   cpu:
     requirements: [python/pyproject_cpu.toml, python/pyproject.toml]
     # A wheel lists what the CUDA build needs. torchaudio and torchcodec from PyPI do not load beside a CPU torch.
@@ -66,6 +82,5 @@ environment:
       - torchaudio
       - torchcodec
     variables: {SGLANG_USE_CPU_ENGINE: "1"}
-    stand_ins: [cuda, cutlass, deep_ep, deep_gemm, flashinfer, sgl_kernel, tilelang, timm, torchao, torchaudio, torchcodec]
   cuda:
     requirements: [python/pyproject.toml]

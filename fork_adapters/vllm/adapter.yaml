@@ -71,7 +71,7 @@ environment:
   leave_out: [ray]
   distributions: {vllm: ""}
   operators: [_C*, _moe_C*, _rocm_C, _vllm_fa*, _flashmla*]
-  stand_ins: [ray, pandas]
+  stand_ins: [cuda, cutlass, flashinfer, pandas, quack, ray, tilelang, torchaudio, torchcodec, xformers]
   # The fixtures of the LoRA tests call it when they end.
   no_ops: [ray.shutdown]
   cpu:
@@ -98,7 +98,6 @@ environment:
     distributions: {vllm: cpu}
     # On that platform it turns Triton off, for want of a driver that the interpreter does not need.
     triton_flags: [vllm.triton_utils.importing.HAS_TRITON]
-    stand_ins: [cuda, cutlass, flashinfer, quack, tilelang, torchaudio, torchcodec, xformers]
   cuda:
     requirements: [requirements/cuda.txt, requirements-cuda.txt, requirements/common.txt]
-    stand_ins: [vllm._C*, vllm._moe_C*, vllm.vllm_flash_attn._*]
+    stand_ins: [vllm._C*, vllm._moe_C*, vllm.vllm_flash_attn, vllm.vllm_flash_attn._*]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import importlib.util
 import sys
+import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from types import FrameType
@@ -35,10 +36,10 @@ def answer_imports(scope: Scope, modules: Collection[str], imported: Callable[[o
         try:
             module = real_import(name, globals, locals, fromlist, level)
         except BaseException as error:
-            if isinstance(error, ModuleNotFoundError) and globals and error.name:
+            if globals and (lacking := _lacking_module(error)):
                 wanted = importlib.util.resolve_name("." * level + name, globals.get("__package__"))
-                if absent.may_answer(error.name, sys._getframe(1)) and f"{wanted}.".startswith(f"{error.name}."):
-                    return absent.answer(error.name, wanted, fromlist)
+                if absent.may_answer(lacking, sys._getframe(1)) and f"{wanted}.".startswith(f"{lacking}."):
+                    return absent.answer(lacking, wanted, fromlist)
             # Without this frame, the traceback ends at the import statement, as it otherwise would.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
@@ -48,6 +49,17 @@ def answer_imports(scope: Scope, modules: Collection[str], imported: Callable[[o
         return module
 
     builtins.__import__ = __import__
+
+
+def _lacking_module(error: BaseException) -> str | None:
+    """The module that was not found, or that itself raised an ImportError, as one does without its compiled part."""
+    if isinstance(error, ModuleNotFoundError):
+        return error.name
+    # Python names the module in each ImportError of its own, such as that for a misspelt name.
+    if not isinstance(error, ImportError) or error.name:
+        return None
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals.get("__name__") if frame.f_code.co_name == "<module>" else None
 
 
 class _Absent:

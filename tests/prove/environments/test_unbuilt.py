@@ -132,6 +132,27 @@ def test_whoever_asks_whether_the_module_is_there_learns_the_truth(run):
     assert outcomes == ["'absent'", "None", "<stand-in for gpu_ops>", absent, absent, "None", "(0.0, 0.0, 0)"]
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "expected"),
+    [
+        ("raise ImportError('needs its compiled part')", "<stand-in for gpu_ops.attend>"),
+        ("from os import misspelt", "ImportError"),
+        ("import other_ops", "ModuleNotFoundError"),
+        ("import unlisted", "ImportError"),
+        ("def check():\n    raise ImportError\ncheck()", "ImportError"),
+        ("raise RuntimeError", "RuntimeError"),
+    ],
+)
+def test_only_a_listed_modules_own_refusal_to_load_gets_a_stand_in(run, wrapper, expected):
+    engine = """
+        def attend():
+            from gpu_ops import attend
+            return attend
+    """
+    libraries = {"gpu_ops.py": wrapper, "unlisted.py": "raise ImportError('needs its compiled part')"}
+    assert run(engine, "outcome(mill.attend)", **libraries) == (expected, [])
+
+
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 keeps the frame")
 def test_a_failed_import_ends_in_the_trees_own_frame(run):
     engine = """
@@ -192,3 +213,26 @@ def test_unbuilt_operators_and_torchvision_beside_the_real_torch(run):
     outcomes, uses = run(engine, "[outcome(use) for use in mill.USES]", **vision)
     assert outcomes == ["None", "StandInUsed", "False", "AttributeError", "AttributeError", "StandInUsed"]
     assert uses == ["torch.ops._C.fused", "torch.ops._C.rms_norm", "torchvision.ops.nms"]
+
+
+def test_a_shape_function_is_dropped_only_for_an_unbuilt_operator(run):
+    engine = """
+        import torch
+        library = torch.library.Library("_C", "FRAGMENT")
+        library.define("built(Tensor x) -> Tensor")
+
+        @torch.library.register_fake("_C::unbuilt")
+        def doubled(x):
+            return x.new_empty(2 * len(x))
+
+        torch.library.register_fake("_C::unbuilt_too.out", doubled)
+        torch.library.register_fake("_C::built", doubled)
+        USES = [
+            lambda: len(torch.ops._C.built(torch.empty(3, device="meta"))),
+            lambda: torch.ops._C.unbuilt(),
+            lambda: torch.library.register_fake("mill::misspelt", doubled),
+        ]
+    """
+    (outcomes, said), uses = run(engine, "[[outcome(use) for use in mill.USES], unbuilt.substitutions()]")
+    assert (outcomes, uses) == (["6", "AttributeError", "RuntimeError"], ["torch.ops._C.unbuilt"])
+    assert [sentence.split()[0] for sentence in said] == ["_C::unbuilt", "_C::unbuilt_too.out"]
