@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from backport.api import apply, status, verify
     from backport.result import Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BackportError", "EnvironmentFault", "InputError", "Result", "apply", "status", "verify"]
 
 

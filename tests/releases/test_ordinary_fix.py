@@ -8,6 +8,7 @@ import pytest
 from support.cli import backport
 from support.git import Repo, write_files
 from support.releases import copy_release, lasting_downloads
+from support.shop import BUGGY, FIXED, PRICES
 
 pytestmark = pytest.mark.releases
 
@@ -45,3 +46,15 @@ def test_a_commit_is_proven_by_its_own_test(tmp_path, name, version, package, mo
     assert f"{module.replace('.', '/')}.py" in evidence["green"]["loaded"]
     assert [(lines["path"], lines["ran"]) for lines in evidence["changed_lines"]] == [(path, True)]
     assert "torch" in evidence["packages"]
+
+
+def test_a_fix_without_a_test_is_rejected_if_it_breaks_one_of_the_forks(shop):
+    shop.upstream.git("reset", "-q", "--hard", "HEAD~1")
+    fix = shop.upstream.commit({PRICES: FIXED}, "Count the first item")
+    relies_on_the_bug = "from shop.prices import total\n\n\ndef test_total():\n    assert total([1, 2]) == 2\n"
+    shop.fork.commit({"tests/test_old.py": relies_on_the_bug})
+
+    done = backport("apply", fix, *shop.where, "--env", "--json")
+
+    assert (done.code, done.result["status"], done.result["proof"]) == (3, "rejected", "still-red")
+    assert (shop.fork.path / PRICES).read_text() == BUGGY

@@ -137,7 +137,7 @@ class GitHubStyle:
 
     def commits_of(self, number: int) -> list[PullCommit]:
         rows = self._api.get_all(f"{self._repo}/pulls/{number}/commits", _Commit, **self._PAGE_SIZE)
-        dates = (row.commit.author and row.commit.author.date for row in rows)
+        dates = (row.commit.author.date if row.commit.author else None for row in rows)
         return [
             PullCommit(row.sha, row.commit.message, date.timestamp() if date else 0)
             for row, date in zip(rows, dates, strict=True)

@@ -45,7 +45,7 @@ def _start_of_rebase(forge: Forge, git: Git, pull: PullRequest, last: str) -> st
     own = forge.commits_of(pull.number)
     unmatched = [_identity(commit) for commit in own]
     listing = git.text("log", "-z", "--first-parent", f"--max-count={len(own)}", "--format=%H %at %B", last)
-    rebased = []
+    rebased: list[str] = []
     for commit, authored, message in (row.split(" ", 2) for row in listing.split("\0")[:-1]):
         identity = _identity(PullCommit(commit, message, float(authored)))
         if identity not in unmatched or (rebased and _landed_by_another(forge, pull, commit)):

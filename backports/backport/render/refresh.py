@@ -29,7 +29,7 @@ def print_refreshed(refreshed: Refreshed) -> None:
 
 
 def _print_patch(patch: PatchReport, *, is_written: bool) -> None:
-    counts = Counter(file.outcome for file in patch.files)
+    counts: Counter[str] = Counter(file.outcome for file in patch.files)
     summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in _COLOURS if outcome in counts)
     click.echo(f"\n{click.style(visible(patch.patch), bold=True)}: {summary}")
     for file in patch.files:

@@ -54,7 +54,8 @@ class DuplicateFinder:
         """`own` is the pull request that is about to be updated. A fix that the base has is no one's duplicate."""
         heads = [head for head in self._heads if not own or head.pull.number != own.number]
         found: list[Duplicate] = []
-        compared, mentioning = set(), set()
+        compared: set[int] = set()
+        mentioning: set[int] = set()
         unread = {head.pull.number for head in heads if head.paths is None}
         for fix in fixes if heads else ():
             paths = self._paths_if_lacking(fix)

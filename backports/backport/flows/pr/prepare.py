@@ -73,7 +73,7 @@ class Preparer:
             )
         replaces = self.hosted.remote.fetch_branch(branch)
         if replaces and not seal.may_be_replaced(self.hosted.git, replaces, self.start):
-            hint = f"To start anew, delete the branch: git push {self.hosted.remote.name} --delete {branch}"
+            hint: str | None = f"To start anew, delete the branch: git push {self.hosted.remote.name} --delete {branch}"
             reason = "a person has pushed to its branch"
             return nothing("left-alone", reason, is_complete=existing is not None, hint=hint).about(existing)
         duplicates, search = self._finder.search(fixes, existing)

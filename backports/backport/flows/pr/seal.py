@@ -23,7 +23,7 @@ def sealed(git: Git, commit: str) -> str:
     headers, message = _read(git, commit)
     message += b"" if _ENDS_IN_TRAILERS.search(message) else b"\n"
     fields = {name.decode(): os.fsdecode(value) for name, value in headers}
-    people = {}
+    people: dict[str, str] = {}
     for role in ("author", "committer"):
         person = _PERSON.fullmatch(fields[role])
         assert person, "git writes both as NAME <ADDRESS> TIME ZONE"

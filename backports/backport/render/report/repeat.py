@@ -16,6 +16,7 @@ _FLAGS = ("--env", "--sanitize", "--force", "--also-copies", "--allow-reverted")
 _WITH_VALUE = (
     "--device",
     "--python",
+    "--config",
     "--include",
     "--exclude",
     "--adapter",

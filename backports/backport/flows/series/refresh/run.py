@@ -52,6 +52,7 @@ def resume(paused: Waiting, progress: Progress, *, force: bool, also: Sequence[s
             policy=Policy(force=force or settings.force),
             strip=settings.strip,
             base=settings.base,
+            config=Path(settings.config) if settings.config else None,
         )
         refreshed = _Run(workspace, settings.request, progress).resume(paused, also)
     if refreshed.copy is None:
@@ -162,6 +163,7 @@ class _Run:
             adapter=workspace.adapter_name,
             patches=[str(folder) for folder in workspace.patches],
             force=workspace.policy.force,
+            config=str(workspace.config_file) if workspace.config_file else None,
         )
         inputs = self._digest_of_inputs()
         paused = Waiting(settings=settings, inputs=inputs, done=self.done, stopped=stopped, marked=marked)

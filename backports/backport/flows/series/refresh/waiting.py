@@ -42,6 +42,7 @@ class Settings(Struct, kw_only=True):
     adapter: str | None
     patches: list[str]
     force: bool
+    config: str | None
 
 
 class Waiting(Struct, kw_only=True):
