@@ -89,3 +89,9 @@ def test_only_what_the_tree_surely_lacks_is_bound():
     }
     missing = missing_imports(memory_tree({**files, TEST: test}), [TEST], {"toy": "src"})
     assert missing == {"toy": ["gone"], "toy.a": ["fresh"], "toy.new": ["x"]}
+
+
+def test_a_stray_access_that_the_gpu_reports_after_the_test_is_behaviour():
+    message = "OutOfBounds: 1 invalid 8-byte write in kernel at a.py:8"
+    case = Reported(id="t", outcome="failed", message=message, types=["OutOfBounds", "AssertionError"])
+    assert FailureReader(memory_tree({TEST: ""}), NAMES, {"toy"}).classify(case).cause == "behaviour"

@@ -77,20 +77,32 @@ def test_a_fault_and_a_crash_spoil_no_other_case(tmp_path):
     assert "illegal memory access" in proof.reason
 
 
+def prove_upstreams_test(tmp_path, test, fix, sanitize=False):
+    skip_without_gpu()
+    source = f"import torch\nfrom toy.copy import copy\n\ndef test_short():{test}".encode()
+    tree = folder_tree(tmp_path / "tree", {"toy/__init__.py": "", **KERNEL})
+    upstream = fix_from_changes([Change((FileChange(None, "tests/test_copy.py", b"", source),))], "copy")
+    return prove_fix(upstream, ADAPTER, tree, fix, ProveOptions(device="cuda", sanitize=sanitize))
+
+
 @pytest.mark.parametrize(("size", "sanitize"), [(4, False), (3, True)], ids=["by its result", "by the sanitizer"])
 def test_upstreams_test_runs_on_the_gpu(tmp_path, size, sanitize):
-    skip_without_gpu()
     if sanitize and not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer on PATH")
-    test = f"""import torch
-from toy.copy import copy
-
-def test_short():
+    test = f"""
     target = torch.full(({size},), 9, device="cuda")
     copy(torch.arange(3, device="cuda"), target)
     assert target.tolist() == [0, 1, 2, 9][:{size}]
-""".encode()
-    tree = folder_tree(tmp_path / "tree", {"toy/__init__.py": "", **KERNEL})
-    fix = fix_from_changes([Change((FileChange(None, "tests/test_copy.py", b"", test),))], "copy")
-    proof = prove_fix(fix, ADAPTER, tree, FIX, ProveOptions(device="cuda", sanitize=sanitize))
+"""
+    proof = prove_upstreams_test(tmp_path, test, FIX, sanitize)
     assert (proof.verdict, proof.device) == ("proven", "cuda"), proof.reason
+
+
+def test_an_illegal_access_is_no_proof_and_points_to_the_sanitizer(tmp_path):
+    test = """
+    copy(torch.arange(4, device="cuda"), torch.arange(4, device="cuda"), 2**42)
+"""
+    fix = {"toy/copy.py": File(KERNEL["toy/copy.py"].replace("target + shift", "target + shift % 4").encode())}
+    proof = prove_upstreams_test(tmp_path, test, fix)
+    assert proof.verdict == "unverified", proof.reason
+    assert "--sanitize" in proof.hint

@@ -71,6 +71,8 @@ def hint(evidence: ProofEvidence) -> str | None:
     needs = {case.needs or "" for case in evidence.green.cases}
     if evidence.green.missing or any(need.startswith("the package ") for need in needs):
         return evidence.advice
+    if evidence.red and any("illegal memory access" in case.message for case in evidence.red.having("error")):
+        return "Add --sanitize, which traces an illegal memory access to its kernel and counts it as the bug."
     return next((text for need, text in _HINTS.items() if need in needs), None)
 
 

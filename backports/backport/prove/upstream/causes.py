@@ -150,6 +150,9 @@ def _is_raised_in_fork(case: Reported) -> bool:
 
 def _calls_fit(case: Reported) -> bool:
     """Whether an error in the test's own code comes from a wrong result, and not from a name or a signature."""
+    if "OutOfBounds" in case.types:
+        # A GPU may report a stray access only after the test has returned, so it needs no traceback.
+        return True
     if case.phase == "collection" or not case.frames or _WRONG_SHAPE.search(case.message):
         return False
     if case.message.startswith("AttributeError: 'NoneType' object"):
