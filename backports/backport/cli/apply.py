@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import click
 
 from backport.cli import options
+from backport.cli.batch import Detail, detail_options, next_command
 from backport.cli.common import (
     after_writing,
     json_option,
@@ -17,6 +18,7 @@ from backport.cli.options import ForkOptions, RunOptions, WriteOptions
 
 if TYPE_CHECKING:
     from backport.flows.options import ApplyOptions
+    from backport.result import Result
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,16 @@ class CarryOptions:
     test_writer: str | None
     also_copies: bool
     allow_reverted: bool
+    with_follow_ups: bool
     with_prerequisites: bool
     max_prerequisites: int
     markers: bool
     resolver: str | None
 
     def added_to(self, writing: WriteOptions) -> ApplyOptions:
-        from msgspec.structs import replace
+        from msgspec import structs
 
-        return replace(
+        return structs.replace(
             writing.for_flows(),
             verify=not self.no_verify,
             require_proof=self.require_proof,
@@ -50,6 +53,7 @@ class CarryOptions:
             also_copies=self.also_copies,
             allow_reverted=self.allow_reverted,
             prerequisites=self.max_prerequisites if self.with_prerequisites else 0,
+            follow_ups=self.with_follow_ups,
             markers=self.markers,
             resolver=self.resolver,
         )
@@ -66,6 +70,7 @@ carry_options = options.bundled(
     click.option("--with-test", is_flag=True, help="Also leave the regression test in the fork."),
     click.option("--also-copies", is_flag=True, help="Also fix the fork's own copies of a repaired function."),
     click.option("--allow-reverted", is_flag=True, help="Take a fix although upstream has reverted it."),
+    click.option("--with-follow-ups", is_flag=True, help="Also carry upstream's later repairs of each fix."),
     click.option("--with-prerequisites", is_flag=True, help="First carry the upstream commits that the fix needs."),
     click.option(
         "--max-prerequisites",
@@ -94,44 +99,61 @@ carry_options = options.bundled(
 )
 @options.write_options
 @carry_options
+@click.option("--keep-going", is_flag=True, help="Land each fix that can land, and pass over the others.")
 @options.run_options(options.sanitize_option)
+@detail_options
 @json_option
 def command(
     fixes: tuple[str, ...],
     fork: ForkOptions,
     writing: WriteOptions,
     carrying: CarryOptions,
+    keep_going: bool,
     running: RunOptions,
+    detail: Detail,
     as_json: bool,
 ) -> int:
-    """Carry fixes into a fork, prove them, and record it. Either all are written or none.
+    """Carry fixes into a fork, prove them, and record it. Without --keep-going, all are written or none.
 
-    FIX is a patch set (NAME or NAME@VERSION), a patch file, - for standard input, or, with --from, a commit, a range
-    or a pull request (pr/123). Without one, the series in backport.yaml is applied.
+    FIX is a patch set (NAME or NAME@VERSION), a patch file, or, with --from, a commit, a range or a pull request
+    (pr/123). With -, standard input has a patch or a list of commit ids. Without FIX, the series in backport.yaml is
+    applied.
     """
+    from msgspec import structs
+
     from backport.decide.results import apply_exit_code
     from backport.flows.apply import apply
+    from backport.render import batch
     from backport.render.results import print_results
 
     if fork.onto and not fork.branch and not writing.dry_run:
         raise click.UsageError("--onto needs --branch NAME, or --dry-run.")
-    workspace, wanted = fork.open(), carrying.added_to(writing)
-    results = apply(workspace, fixes, wanted, running.for_proofs())
-    code = apply_exit_code(results)
+    if detail.verbose and detail.quiet:
+        raise click.UsageError("Give only one of --verbose and --quiet.")
+    workspace, wanted = fork.open(), structs.replace(carrying.added_to(writing), keep_going=keep_going)
+    proving = replace(running.for_proofs(), progress=lambda _: None) if detail.quiet else running.for_proofs()
+    results = apply(workspace, fixes, wanted, proving)
+    code = apply_exit_code(results, keep_going=keep_going)
+
+    closing = "This was a dry run: nothing was written." if writing.dry_run else ""
+    waits_at_markers = bool(code) and carrying.markers
+    if code and not (closing or waits_at_markers or keep_going):
+        closing = _what_to_try(results, fork, wanted, workspace.has_upstream)
     with after_writing():
         if as_json:
             print_json(results=results)
-        elif writing.dry_run:
-            print_results(results, "This was a dry run: nothing was written.")
-        elif code and not carrying.markers:
-            print_results(results, _what_to_try({r.status for r in results}, fork, wanted, workspace.has_upstream))
+        elif detail.verbose or waits_at_markers or (len(results) < 2 and not detail.quiet):
+            print_results(results, closing)
         else:
-            print_results(results)
+            if not detail.quiet:
+                batch.print_lines(results)
+            batch.print_closing(results, lambda result: next_command(result, fixes, fork, workspace), closing)
     return code
 
 
-def _what_to_try(statuses: set[str], fork: ForkOptions, wanted: ApplyOptions, has_upstream: bool) -> str:
-    ways = []
+def _what_to_try(results: list[Result], fork: ForkOptions, wanted: ApplyOptions, has_upstream: bool) -> str:
+    statuses = {result.status for result in results}
+    ways = ["--keep-going for the others"] if "applies" in statuses and not wanted.follow_ups else []
     if statuses & {"conflict", "needs-prerequisite", "broken"} and not wanted.prerequisites:
         ways.append("--with-prerequisites" if has_upstream else "--from REPO to look for the cause")
     if "conflict" in statuses and not fork.onto:

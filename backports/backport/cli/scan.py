@@ -31,7 +31,9 @@ _STATUSES = ("applies", "needs-prerequisite", "conflict", "broken", "present", "
 @click.option(
     "--top", type=click.IntRange(1), metavar="N", help="List only the N most pressing, with what goes with them."
 )
-@click.option("--format", "form", type=click.Choice(["table", "markdown", "json"]), default="table", help="The output.")
+@click.option(
+    "--format", "form", type=click.Choice(["table", "markdown", "json", "ids"]), default="table", help="The output."
+)
 @click.option("-j", "--workers", type=click.IntRange(1), metavar="N", help="Commits at a time. Default: one per core.")
 @click.option("--no-cache", is_flag=True, help="Decide every commit anew.")
 @click.option("--prove", is_flag=True, help="Also run the tests of each fix that would land.")
@@ -73,12 +75,14 @@ def command(
 
         scanned = replace(scanned, entries=with_proofs(workspace, scanned.entries, proving, use_cache=not no_cache))
     view = tables.View(everything, statuses, top)
+    listed = {entry.upstream for _, entry in view.rows(scanned.entries)}
     if as_json or form == "json":
         fields = {name: value for name, value in vars(scanned).items() if name != "entries"}
-        listed = {entry.upstream for _, entry in view.rows(scanned.entries)}
         print_json(
             results=[one for one in scanned.entries if one.upstream in listed or not (statuses or top)], **fields
         )
+    elif form == "ids":
+        click.echo("".join(f"{one.upstream}\n" for one in scanned.entries if one.upstream in listed), nl=False)
     else:
         draw = tables.as_markdown if form == "markdown" else tables.terminal
         click.echo(draw(scanned, view))

@@ -9,7 +9,7 @@ from backport.decide.grade import unverified
 from backport.decide.status import Decision, decide
 from backport.model.evidence import FixEvidence, Policy
 from backport.model.fix import Fix
-from backport.model.tree import Files
+from backport.model.tree import Files, Tree
 from backport.plan.model import Plan
 from backport.result import Problem, Proof
 
@@ -38,6 +38,15 @@ class Assessment:
     @property
     def can_write(self) -> bool:
         return self.decision.can_write
+
+    @property
+    def stops(self) -> bool:
+        """Whether the fork needs the fix and cannot take it."""
+        return not self.can_write and not self.decision.is_settled
+
+    @property
+    def tree_afterwards(self) -> Tree:
+        return self.plan.after if self.can_write else self.plan.tree
 
     def with_evidence(self, evidence: FixEvidence) -> Assessment:
         return replace(self, evidence=evidence)

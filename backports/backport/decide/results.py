@@ -84,9 +84,10 @@ def is_settled(result: Result) -> bool:
     return result.status in ("present", "not-affected")
 
 
-def apply_exit_code(results: Iterable[Result]) -> int:
-    """The highest code among the fixes of a command that writes."""
-    return max((_apply_exit_code(result) for result in results), default=Exit.OK)
+def apply_exit_code(results: Iterable[Result], *, keep_going: bool = False) -> int:
+    """The highest code among the fixes of a command that writes. A run that keeps going says only that some stopped."""
+    highest = max((_apply_exit_code(result) for result in results), default=Exit.OK)
+    return Exit.STOPPED if highest and keep_going else highest
 
 
 def _apply_exit_code(result: Result) -> int:

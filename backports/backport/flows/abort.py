@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from backport.flows import pending as waiting
@@ -15,6 +15,7 @@ from backport.merge.markers import has_markers
 from backport.model.paths import check_path
 from backport.model.steps import Step
 from backport.model.tree import File
+from backport.read.target import Target
 from backport.write.journal import recover
 from backport.write.lock import locked
 from backport.write.transaction import write
@@ -43,23 +44,28 @@ def abort(workspace: Workspace, progress: Callable[[str], None]) -> Aborted:
             waiting.clear_queue(target)
         if pending is None:
             return aborted
-        for path in pending.written:
-            check_path(path)
-        now = {path: target.tree.read(path) for path in pending.written}
-        undone = {path: _without_ours(pending, path, file) for path, file in now.items()}
-        files = {path: file for path, file in undone.items() if file != now[path]}
-        edited = {path: file for path in files if (file := now[path]) and file != pending.written[path]}
-        copies = {}
-        if edited:
-            aborted.kept = tempfile.mkdtemp(prefix="aborted-", dir=target.state)
-            copies = {Path(aborted.kept, path): file.data for path, file in edited.items()}
-        if target.git and pending.settings.options.commit:
-            ours = [path for path in now if pending.written[path] != pending.before[path]]
-            unstage(target, ours, only_unmerged=False)
-        write(target, [Step(files, {path: now[path] for path in files}, outside=copies)])
-        waiting.clear(target)
-        aborted.fix, aborted.restored = pending.fix.label, sorted({*aborted.restored, *files})
-        return aborted
+        undone = undo_markers(target, pending, {})
+        return replace(undone, restored=sorted({*aborted.restored, *undone.restored}), dropped=aborted.dropped)
+
+
+def undo_markers(target: Target, pending: Pending, also: Mapping[Path, bytes]) -> Aborted:
+    """Takes the waiting fix out of the work tree. The files of `also`, outside the fork, are written with that."""
+    for path in pending.written:
+        check_path(path)
+    now = {path: target.tree.read(path) for path in pending.written}
+    undone = {path: _without_ours(pending, path, file) for path, file in now.items()}
+    files = {path: file for path, file in undone.items() if file != now[path]}
+    edited = {path: file for path in files if (file := now[path]) and file != pending.written[path]}
+    undone_fix, copies = Aborted(pending.fix.label, sorted(files)), {}
+    if edited:
+        undone_fix.kept = tempfile.mkdtemp(prefix="aborted-", dir=target.state)
+        copies = {Path(undone_fix.kept, path): file.data for path, file in edited.items()}
+    if target.git and pending.settings.options.commit:
+        ours = [path for path in now if pending.written[path] != pending.before[path]]
+        unstage(target, ours, only_unmerged=False)
+    write(target, [Step(files, {path: now[path] for path in files}, outside={**copies, **also})])
+    waiting.clear(target)
+    return undone_fix
 
 
 def _without_ours(pending: Pending, path: str, now: File | None) -> File | None:

@@ -1,4 +1,4 @@
-"""Applies fixes in order: plan them all, prove them all, and then write all or none."""
+"""Applies fixes in order: plan them all, prove them all, and then write all or none. For `--keep-going`, see batch."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from backport.errors import InputError
 from backport.flows import copies, pending, planning, trial
 from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
+from backport.flows.repairs import with_repairs
 from backport.flows.workspace import Workspace
 from backport.model.evidence import Policy
 from backport.model.fix import Fix
+from backport.model.tree import Tree
 from backport.prove.options import ProveOptions
 from backport.read.fixes import fix_from_changes
 from backport.result import Problem, Result
@@ -26,6 +28,8 @@ _CONFLICTS_NO_EDIT_RESOLVES = ("other-engine", "nothing-to-carry", "left-out", "
 def apply(workspace: Workspace, names: Sequence[str], options: ApplyOptions, proving: ProveOptions) -> list[Result]:
     if workspace.target.onto and options.markers:
         raise InputError("--markers needs a work tree", hint="Check the branch out, and leave out --onto.")
+    if options.keep_going and options.markers:
+        raise InputError("--markers stops at a conflict, and --keep-going does not", hint="Give only one of them.")
     trial.check_device(proving)
     with lock_and_recover(workspace, proving.progress, dry_run=options.dry_run):
         pending.refuse_if_waiting(workspace)
@@ -56,40 +60,53 @@ class ApplyRun:
         )
 
     def apply(self, fixes: Sequence[Fix]) -> list[Result]:
-        planned, waiting = self._plan_all(list(fixes))
-        gets_markers = planned.pop() if planned and self._will_write_markers(planned[-1]) else None
-        if not any(map(_stops, planned)):
-            planned = self._test_all(planned, gets_markers)
-        if self.options.dry_run or any(map(_stops, planned)):
-            unwritten = [*planned, gets_markers] if gets_markers else planned
-            return [result_of(planning.without_unwritten_fixes(self.workspace, one)) for one in unwritten]
-        if not gets_markers and not any(one.can_write for one in planned):
-            return [result_of(one) for one in planned]
-        return self._write(planned, gets_markers, waiting)
+        if self.options.keep_going:
+            from backport.flows.batch import apply_each
 
-    def _plan_all(self, waiting: list[Fix]) -> tuple[list[Assessment], list[Fix]]:
+            return apply_each(self, fixes)
+        planned, waiting = self.plan_all(fixes, self.workspace.tree)
+        gets_markers = planned.pop() if planned and self._will_write_markers(planned[-1]) else None
+        if not any(one.stops for one in planned):
+            planned = self.test_all(planned, gets_markers)
+        if self.options.dry_run or any(one.stops for one in planned):
+            return self.unwritten([*planned, gets_markers] if gets_markers else planned)
+        return self.write(planned, gets_markers, waiting)
+
+    def announce(self, fix: Fix, number: int, total: int) -> None:
+        if total > 1:
+            self.proving.progress(f"[{number}/{total}] {fix.label}")
+
+    def plan_all(self, fixes: Sequence[Fix], tree: Tree) -> tuple[list[Assessment], list[Fix]]:
         """Each fix on top of those before it. Also returns the fixes that wait behind one that will get markers."""
         planned: list[Assessment] = []
-        tree = self.workspace.tree
+        waiting = list(fixes)
         while waiting:
-            assessment = planning.assess_with_history(self.workspace, waiting.pop(0), tree)
+            fix = waiting.pop(0)
+            if fix in fixes:
+                self.announce(fix, fixes.index(fix) + 1, len(fixes))
+            assessment = planning.assess_with_history(self.workspace, fix, tree)
             resolves_conflicts = self.options.markers or self.options.resolver
             if resolves_conflicts and _can_be_edited(assessment) and len(assessment.fix.changes) > 1:
                 waiting[:0] = _commit_by_commit(assessment.fix)
                 continue
             *prerequisites, final = self._get_past_a_stop(assessment)
             planned += [*prerequisites, self._formatted(self.with_copies(final))]
-            tree = planned[-1].plan.after if planned[-1].can_write else planned[-1].plan.tree
-            if self._will_write_markers(planned[-1]):
+            tree, gets_markers = planned[-1].tree_afterwards, self._will_write_markers(planned[-1])
+            if self.options.follow_ups and (gets_markers or not planned[-1].stops):
+                waiting = with_repairs(self.workspace, planned, waiting)
+            if gets_markers:
                 break
         return planned, waiting
+
+    def unwritten(self, planned: Sequence[Assessment]) -> list[Result]:
+        return [result_of(planning.without_unwritten_fixes(self.workspace, one)) for one in planned]
 
     def _will_write_markers(self, assessment: Assessment) -> bool:
         return self.options.markers and not self.options.dry_run and _can_be_edited(assessment)
 
     def _get_past_a_stop(self, assessment: Assessment) -> list[Assessment]:
         """The fix, after any prerequisites, by whichever ways past a stop the user allowed."""
-        if not _stops(assessment) or assessment.decision.is_rejected:
+        if not assessment.stops or assessment.decision.is_rejected:
             return [assessment]
         if self.options.prerequisites:
             if found := self._after_prerequisites(assessment):
@@ -139,7 +156,7 @@ class ApplyRun:
 
         return assessment.with_files(format_changed(plan.tree, plan.files, plan.adapter))
 
-    def _test_all(self, planned: list[Assessment], gets_markers: Assessment | None) -> list[Assessment]:
+    def test_all(self, planned: list[Assessment], gets_markers: Assessment | None = None) -> list[Assessment]:
         if not self.options.dry_run:
             self._check_writable(planned, gets_markers)
         tested = []
@@ -197,7 +214,11 @@ class ApplyRun:
             preflight(self.workspace.target, files, self.options.commit)
         return assessment.with_files({**plan.files, **files})
 
-    def _write(self, planned: list[Assessment], gets_markers: Assessment | None, waiting: list[Fix]) -> list[Result]:
+    def write(
+        self, planned: Sequence[Assessment], gets_markers: Assessment | None = None, waiting: Sequence[Fix] = ()
+    ) -> list[Result]:
+        if not gets_markers and not any(one.can_write for one in planned):
+            return [result_of(one) for one in planned]
         from backport.flows.landing import Landing
 
         landing = Landing(self.workspace, self.options)
@@ -210,17 +231,11 @@ class ApplyRun:
         return [*results, pending.announce(self.workspace, gets_markers, self.options)] if gets_markers else results
 
 
-def _stops(assessment: Assessment) -> bool:
-    return not assessment.can_write and not assessment.decision.is_settled
-
-
 def _can_be_edited(assessment: Assessment) -> bool:
     """Whether resolving the conflicts, by hand or by a program, would give the whole fix."""
     conflicts = assessment.plan.conflicts
     is_editable = bool(conflicts) and not any(one.kind in _CONFLICTS_NO_EDIT_RESOLVES for one in conflicts)
-    return (
-        is_editable and _stops(assessment) and not assessment.evidence.descent and not assessment.decision.is_rejected
-    )
+    return is_editable and assessment.stops and not assessment.evidence.descent and not assessment.decision.is_rejected
 
 
 def _commit_by_commit(fix: Fix) -> list[Fix]:

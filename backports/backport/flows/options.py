@@ -14,6 +14,8 @@ class ApplyOptions(Struct, frozen=True, kw_only=True):
     require_proof: bool = False
     strict: bool = False
     prerequisites: int = 0
+    follow_ups: bool = False
+    keep_going: bool = False
     with_test: bool = False
     tests: tuple[str, ...] = ()
     test_writer: str | None = None

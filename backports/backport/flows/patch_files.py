@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from backport.patch.patchfile.sections import Section
     from backport.patch.strip import Level
 
+_LISTED_FIX = re.compile(r"[0-9a-fA-F]{7,64}|pr/[0-9]+")
+
 
 @dataclass
 class PatchFileMemory:
@@ -35,6 +39,15 @@ class PatchFileMemory:
     digests: dict[str, str] = field(default_factory=dict)
     created: dict[str, File] = field(default_factory=dict)
     base: Base | None = None
+
+    @cached_property
+    def standard_input(self) -> bytes:
+        return sys.stdin.buffer.read(limits.MAX_PATCH_BYTES + 1)
+
+    def names_on_input(self) -> list[str]:
+        """The commit ids and pull requests that standard input lists. Anything else there is a patch, named `-`."""
+        words = self.standard_input.decode("utf-8-sig", "replace").split()
+        return words if words and all(map(_LISTED_FIX.fullmatch, words)) else ["-"]
 
 
 def fix_from_patch_file(workspace: Workspace, path: Path | None) -> Fix:
@@ -45,7 +58,7 @@ def fix_from_patch_file(workspace: Workspace, path: Path | None) -> Fix:
     from backport.flows.bases import open_base, with_sections
     from backport.patch.strip import Level
 
-    data = patch_bytes(path) if path else sys.stdin.buffer.read(limits.MAX_PATCH_BYTES + 1)
+    data = patch_bytes(path) if path else workspace.patch_files.standard_input
     name, memory = str(path or "standard input"), workspace.patch_files
     patch = read_for_tree(data, name, workspace.strip, workspace.tree)
     digest = _digest(data, name, patch, workspace.strip)

@@ -27,6 +27,7 @@ from backport.prove.options import ProveOptions
 from backport.read import patchsets
 from backport.read.target import Target
 from backport.result import Result
+from backport.system.disk import put
 from backport.write.journal import Journal
 
 _NAME = "pending.json"
@@ -102,11 +103,15 @@ class Pending(Struct, kw_only=True):
 
 
 class Queue(Struct, kw_only=True):
-    """The fixes that waited behind a conflict, from when it is committed until they are."""
+    """The fixes that waited behind a conflict, from when it is committed until they are.
+
+    `stopped` is the label of the first that stopped when they were last tried.
+    """
 
     format: Literal[1] = 1
     fixes: list[SavedFix]
     settings: Settings
+    stopped: str | None = None
 
 
 def paths_of(plan: Plan) -> set[str]:
@@ -232,6 +237,10 @@ def queue_file(target: Target, pending: Pending) -> dict[Path, bytes]:
     earlier = load_queue(target)
     fixes = [*pending.rest, *(earlier.fixes if earlier else ())]
     return {target.state / _QUEUE: msgspec.json.encode(Queue(fixes=fixes, settings=pending.settings))} if fixes else {}
+
+
+def save_queue(target: Target, queue: Queue) -> None:
+    put(target.state / _QUEUE, File(msgspec.json.encode(queue)))
 
 
 def clear_queue(target: Target) -> None:

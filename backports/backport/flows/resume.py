@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
@@ -12,6 +12,7 @@ from backport.decide.assessment import Assessment
 from backport.decide.results import apply_exit_code, result_of
 from backport.errors import BackportError, InputError
 from backport.flows import pending as waiting
+from backport.flows.abort import Aborted, undo_markers
 from backport.flows.apply import ApplyRun
 from backport.flows.landing import Landing
 from backport.flows.locking import lock_and_recover
@@ -30,6 +31,7 @@ from backport.plan.model import Plan, PlanOptions
 from backport.plan.ports import conflict_digests
 from backport.prove.options import ProveOptions
 from backport.read.patchsets import PORTS
+from backport.read.target import Target
 from backport.read.trees import GitTree
 from backport.result import Result
 from backport.system import yamlfile
@@ -44,6 +46,7 @@ class Resumption:
     port: str | None = None
     force: bool = False
     no_verify: bool = False
+    skip: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,32 +56,56 @@ class Resumed:
     results: list[Result]
     failure: BackportError | None = None
     waiting: Sequence[str] = ()  # The labels of the fixes that are still in the queue.
+    skipped: Aborted | None = None
 
 
 def resume(workspace: Workspace, wanted: Resumption, progress: Callable[[str], None]) -> Resumed:
     """Commits the resolution, and then applies the fixes that waited behind it. They wait on if one of them stops."""
-    target = workspace.target
     with lock_and_recover(workspace, progress):
-        results = []
-        if pending := waiting.load(workspace):
-            results.append(_finish(_run_as_before(workspace, pending.settings, wanted, progress), pending, wanted))
-            if apply_exit_code(results):
-                return Resumed(results)
-        queue = waiting.load_queue(target)
-        if queue is None and not results:
+        pending = waiting.load(workspace)
+        if pending is None and waiting.load_queue(workspace.target) is None:
             raise InputError("no apply waits to be continued", hint="`backport apply --markers` leaves one.")
-        if queue is None:
-            return Resumed(results)
-        labels = [saved.label for saved in queue.fixes]
-        try:
-            run = _run_as_before(workspace, queue.settings, wanted, progress)
-            results += run.apply([saved.load() for saved in queue.fixes])
-        except BackportError as error:
-            return Resumed(results, error, labels)
-        if apply_exit_code(results) and waiting.load(workspace) is None:
-            return Resumed(results, waiting=labels)
-        waiting.clear_queue(target)
-        return Resumed(results)
+        if wanted.skip:
+            skipped = _skip(workspace.target, pending)
+            return replace(_apply_queue(workspace, wanted, progress, []), skipped=skipped)
+        results = []
+        if pending:
+            results.append(_finish(_run_as_before(workspace, pending.settings, wanted, progress), pending, wanted))
+        return Resumed(results) if apply_exit_code(results) else _apply_queue(workspace, wanted, progress, results)
+
+
+def _skip(target: Target, pending: Pending | None) -> Aborted:
+    """Gives up the fix that has markers, or else the one at which the queue stopped."""
+    if pending:
+        return undo_markers(target, pending, waiting.queue_file(target, pending))
+    queue = waiting.load_queue(target)
+    if queue is None or queue.stopped not in (fix.label for fix in queue.fixes):
+        hint = "Run `backport continue` to try the waiting fixes, or `backport abort` to drop them."
+        raise InputError("none of the waiting fixes has stopped, so there is none to skip", hint=hint)
+    others = [fix for fix in queue.fixes if fix.label != queue.stopped]
+    waiting.save_queue(target, structs.replace(queue, fixes=others, stopped=None))
+    return Aborted(queue.stopped)
+
+
+def _apply_queue(
+    workspace: Workspace, wanted: Resumption, progress: Callable[[str], None], earlier: list[Result]
+) -> Resumed:
+    target = workspace.target
+    queue = waiting.load_queue(target)
+    if queue is None:
+        return Resumed(earlier)
+    labels = [saved.label for saved in queue.fixes]
+    try:
+        run = _run_as_before(workspace, queue.settings, wanted, progress)
+        results = run.apply([saved.load() for saved in queue.fixes])
+    except BackportError as error:
+        return Resumed(earlier, error, labels)
+    stopped = next((result.fix for result in results if apply_exit_code([result])), None)
+    if stopped and waiting.load(workspace) is None:
+        waiting.save_queue(target, structs.replace(queue, stopped=stopped))
+        return Resumed(earlier + results, waiting=labels)
+    waiting.clear_queue(target)
+    return Resumed(earlier + results)
 
 
 def _finish(run: ApplyRun, pending: Pending, wanted: Resumption) -> Result:

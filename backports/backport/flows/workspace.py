@@ -159,6 +159,7 @@ class Workspace:
     def fixes(self, names: Sequence[str] = ()) -> list[Fix]:
         """Without names: the series, or else every patch set for this engine and whatever else the fork carries."""
         if names:
+            names = [one for name in names for one in (self.patch_files.names_on_input() if name == "-" else [name])]
             return [self.fix(name, Path()) for name in dict.fromkeys(names)]
         if self.config.series:
             return [self.fix(name, self.config_folder) for name in self.config.series]
@@ -182,11 +183,15 @@ class Workspace:
             return fix_from_patch_file(self, path)
         is_file_name = name.endswith((".patch", ".diff")) and not parse_reference(name)
         if self.has_upstream and not is_file_name and not self._is_misspelt(name):
-            selection = Selection(self.options.include, self.options.exclude)
-            return self.upstream_fix(name, lambda path: selection.takes(path) or is_pytest_file(path))
+            return self.upstream_commit(name)
         if record := self.carried.find(name):
             return self.carried.as_fix(record)
         raise self._unknown(name)
+
+    def upstream_commit(self, name: str) -> Fix:
+        """With the files that the user selected, and its tests."""
+        selection = Selection(self.options.include, self.options.exclude)
+        return self.upstream_fix(name, lambda path: selection.takes(path) or is_pytest_file(path))
 
     def upstream_fix(self, name: str, keep: Callable[[str], bool]) -> Fix:
         """A commit, a range or a pull request, with the files that `keep` takes. A forge knows a pull request best."""

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from backport.model.roles import is_product
 from backport.model.selection import worth_naming
 from backport.render.escape import visible
 from backport.result import Problem, Proof, Result, Run
@@ -20,9 +21,11 @@ _MOST_ROWS = 8
 _COLOURS = {
     **dict.fromkeys(("applied", "present", "not-affected", "reverted", "proven", "passes"), "green"),
     **dict.fromkeys(("applies", "outdated", "unverified", "needs review", "forced", "partial"), "yellow"),
+    **dict.fromkeys(("faulty copies", "repaired later"), "yellow"),
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _LABEL = 12
+_TESTED = ("applied", "applies", "outdated", "present", "rejected")
 
 
 def print_results(results: Sequence[Result], closing: str = "") -> None:
@@ -40,7 +43,7 @@ def print_summary(results: Sequence[Result], warnings: Sequence[str]) -> None:
         click.echo("No patch set is for this tree, and it carries no fix. Check -C, or name a fix.")
     width = max((len(result.fix) for result in results), default=0)
     for result in results:
-        words = " ".join(map(_word, [result.status, *_flags(result)]))
+        words = " ".join(map(styled_word, [result.status, *_flags(result)]))
         padding = " " * max(0, 18 - len(click.unstyle(words)))
         click.echo(f"{visible(result.fix).ljust(width)}  {words}{padding} {visible(result.title)}")
         if result.status != "present" or result.needs_review:
@@ -59,7 +62,7 @@ def _print_adapters(results: Iterable[Result]) -> None:
         click.secho(visible(f"adapter {name}: {reason}"), dim=True)
 
 
-def _word(word: str) -> str:
+def styled_word(word: str) -> str:
     return click.style(word, fg=_COLOURS.get(word, "red"), bold=True)
 
 
@@ -86,10 +89,12 @@ def _field(label: str, lines: Iterable[str | None], most: int = _MOST_ROWS) -> N
         click.echo(f"  {click.style(('' if number else label).ljust(_LABEL), dim=True)}{line}")
 
 
+def words_of(result: Result) -> list[str]:
+    return [result.status, *([result.proof] if result.status in _TESTED else []), *_flags(result)]
+
+
 def _print_result(result: Result) -> None:
-    tested = result.status in ("applied", "applies", "outdated", "present", "rejected")
-    words = [result.status, *([result.proof] if tested else []), *_flags(result)]
-    click.echo(f"\n{click.style(visible(result.fix), bold=True)}: {', '.join(map(_word, words))}")
+    click.echo(f"\n{click.style(visible(result.fix), bold=True)}: {', '.join(map(styled_word, words_of(result)))}")
     _field("fix", [result.title if result.title != result.fix else None])
     _field("why", [result.reason])
     _print_history(result)
@@ -102,7 +107,7 @@ def _print_result(result: Result) -> None:
     for problem in result.problems:
         _print_problem(problem, with_code=True)
     print_diff(result.diff)
-    if tested:
+    if result.status in _TESTED:
         _print_proof(result.evidence)
     for check in result.checks:
         _field("check", [f"{check.name}: {f'exit {check.exit_code}' if check.exit_code else 'passed'}"])
@@ -161,11 +166,16 @@ def _print_sides(problem: Problem) -> None:
     click.echo()
 
 
+def _goes_last(file_diff: str) -> bool:
+    """Tests and documents often sort first, and would push the fix itself out of sight."""
+    path = file_diff.partition("\n")[0].rpartition(" b/")[2]
+    return path.startswith(".backport/") or not is_product(path)
+
+
 def print_diff(diff: str, whole: bool = False) -> None:
     if not diff:
         return
-    # A regression that is left in the fork sorts first, and would push the fix itself out of sight.
-    files = sorted(re.split(r"(?m)^(?=diff --git )", diff), key=lambda file: file.startswith("diff --git a/.backport/"))
+    files = sorted(re.split(r"(?m)^(?=diff --git )", diff), key=_goes_last)
     lines = [line for line in _rows("".join(files)) if not line.startswith("index ")]
     shown = lines if whole else lines[:_DIFF_LINES]
     click.echo()
