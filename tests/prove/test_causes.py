@@ -95,3 +95,14 @@ def test_a_stray_access_that_the_gpu_reports_after_the_test_is_behaviour():
     message = "OutOfBounds: 1 invalid 8-byte write in kernel at a.py:8"
     case = Reported(id="t", outcome="failed", message=message, types=["OutOfBounds", "AssertionError"])
     assert FailureReader(memory_tree({TEST: ""}), NAMES, {"toy"}).classify(case).cause == "behaviour"
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        ("ArgumentError: argument --limits: invalid loads value", "behaviour"),
+        ("ArgumentError: invalid choice", "misfit"),
+    ],
+)
+def test_an_exit_is_judged_by_the_error_behind_it(error, expected):
+    assert read("parse(words)", "SystemExit: 2", True, raised_during=[error]).cause == expected

@@ -10,7 +10,7 @@ from pathlib import Path
 from backport.model.attempt import Attempt
 
 _SCRATCH = re.compile(r"(?:/[^\s/'\"(]+)*/backport-\w{8}/(?:lib/|tmp\w{8}/)?(?:tree/)?")
-_INSTALLED = re.compile(r"(?:/[^\s/'\"(]+)+/(?:site|dist)-packages/")
+_INSTALLED = re.compile(r"(?:/[^\s/'\"(]+)+/(?:site-packages|dist-packages|lib/python3\.\d+)/")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 

@@ -41,7 +41,7 @@ _WRONG_SHAPE = re.compile(r"values to unpack|cannot unpack non-iterable (?!NoneT
 _LOOKS_AT_NAMES = re.compile(r"\b(?:hasattr|getattr|dir|vars|signature|\w*fields\w*|__dict__|__annotations__)\b")
 _LOOKS_AT_CALLS = re.compile(r"\.(?:assert_\w*(?:call|await)\w*|called|call_count|call_args\w*)\b")
 _NAME_ERRORS = frozenset({"AttributeError", "ImportError", "NameError", "FileNotFoundError"})
-_NEVER_BEHAVIOUR = frozenset({"HarnessFault", "SystemExit", "SyntaxError", "FixtureLookupError", "XFailed"})
+_NEVER_BEHAVIOUR = frozenset({"HarnessFault", "SyntaxError", "FixtureLookupError", "XFailed"})
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class FailureReader:
         missing = words_of(so_far).intersection(self.missing)
         if missing & self.names.added or self._rests_on_new_name(case, statement, so_far):
             return "new-name"
-        is_fault = case.phase == "teardown" or not _NEVER_BEHAVIOUR.isdisjoint(case.types)
+        is_fault = case.phase == "teardown" or not _NEVER_BEHAVIOUR.isdisjoint(case.types) or _is_usage_error(case)
         if missing or is_fault or "hasattr" in words_of(statement):
             return "misfit"
         fits = self._mocks_fit(case) if _is_raised_in_fork(case) else _calls_fit(case)
@@ -142,6 +142,12 @@ class FailureReader:
 def _without_values(message: str) -> str:
     """An assertion that compares texts may quote anything."""
     return "" if message.startswith("AssertionError") and re.search(r" (?:[=!]=|in) ", message) else message
+
+
+def _is_usage_error(case: Reported) -> bool:
+    """Whether the test exited over an option that may be new. An exit over some other error is judged like any."""
+    errors = (error for error in case.raised_during if not re.search("invalid choice|unrecognized", error))
+    return "SystemExit" in case.types and not any(errors)
 
 
 def _is_raised_in_fork(case: Reported) -> bool:
