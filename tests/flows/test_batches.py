@@ -77,6 +77,12 @@ def test_a_batch_prints_a_line_for_each_fix_and_a_next_command_that_works(shop, 
     assert "<<<<<<<" in (shop.fork.path / PRICES).read_text()
 
 
+def test_the_summary_says_why_a_fix_was_rejected(shop, three):
+    shop.upstream.git("revert", "--no-edit", three[0])
+    out = backport("apply", three[0], three[2], *shop.where, "--no-verify", "--keep-going", "--quiet").out
+    assert "revert" in out.splitlines()[1]
+
+
 def test_quiet_and_verbose(shop, three):
     words = ("apply", *three, *shop.where, "--no-verify", "--dry-run")
     quiet = backport(*words, "--quiet")

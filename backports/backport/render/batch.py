@@ -48,7 +48,7 @@ def _warnings(result: Result) -> list[str]:
 
 
 def _cause(result: Result) -> str:
-    if result.status == "rejected" or not result.problems:
+    if not result.problems:
         return result.reason or result.evidence.reason
     first = result.problems[0]
     return f"{first.path}: {first.message}" if first.path else first.message
