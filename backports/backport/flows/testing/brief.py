@@ -27,18 +27,16 @@ def brief(plan: Plan, test: Path, script: Path, stage: Stage, refusals: Sequence
     nearby = tests_near(definitions, plan.after, plan.adapter)[:_MOST_NEARBY]
     spec = plan.fix.spec
     absent = stage.environment.unbuilt["stand_ins"] if stage.environment else ()
-    stand_ins = (
-        "Compiled and GPU-only modules are stand-ins, which import, and raise when they are used." if absent else ""
-    )
+    stand_ins = f"These modules are stand-ins, which import, and raise when they are used: {', '.join(absent)}."
     feedback = "".join(f"\n## Try {number} did not count\n\n{why}\n" for number, why in enumerate(refusals, 1))
     return Template(Path(__file__).with_name("brief.md.in").read_text(encoding="utf-8")).substitute(
         test=test,
         message="\n\n".join(commit.message.strip() for commit in spec.commits) or spec.description or spec.title,
-        diff=plan.patch.decode(errors="replace")[: 4 * _LONGEST_CODE].rstrip(),
+        diff=_cut(plan.patch, 4 * _LONGEST_CODE),
         definitions="\n\n".join(_shown(plan, path, name) for path, name in definitions[:_MOST_DEFINITIONS]),
         nearby="\n".join(f"- `{path}`" for path in nearby) or "None imports the changed modules.",
         device="GPU" if stage.options.device == "cuda" else "CPU",
-        stand_ins=stand_ins,
+        stand_ins=stand_ins if absent else "",
         run=shlex.join(["sh", str(script)]),
         feedback=feedback,
     )
@@ -50,7 +48,12 @@ def _shown(plan: Plan, path: str, name: str) -> str:
     text = definition_text(path, content(plan.after, path), name) if name else None
     if text is None:
         return f"Lines at the top level of {where}."
-    return f"`{name}` in {where}:\n\n```\n{text.decode(errors='replace')[:_LONGEST_CODE]}\n```"
+    return f"`{name}` in {where}:\n\n```\n{_cut(text, _LONGEST_CODE)}\n```"
+
+
+def _cut(code: bytes, longest: int) -> str:
+    text = code.decode(errors="replace").rstrip()
+    return text if len(text) <= longest else text[:longest].rpartition("\n")[0] + "\n[The rest is left out here.]"
 
 
 def write_trial_script(plan: Plan, stage: Stage, scratch: Path, test: str, folder: Path) -> Path:
