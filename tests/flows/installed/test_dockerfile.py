@@ -5,9 +5,8 @@ import shutil
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
-import backport
+from backport.prove.stage import package_folder
 from support.walkthrough import DOCS, blocks, run_page
 from support.wheels import build_wheel
 
@@ -22,7 +21,8 @@ RELEASE = {
 
 def build_tool_wheel(folder):
     """A wheel that leads to the code under test and its dependencies, so that no index is needed."""
-    roots = [str(Path(backport.__file__).parents[1]), *(entry for entry in sys.path if entry.endswith("-packages"))]
+    roots = [str(package_folder(name).parent) for name in ("backport", "backport_kernels")]
+    roots += [entry for entry in sys.path if entry.endswith("-packages")]
     files = {
         "tool.pth": "\n".join(roots),
         "backport_toolkit-0.dist-info/entry_points.txt": "[console_scripts]\nbackport = backport.cli.main:main\n",

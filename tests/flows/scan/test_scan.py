@@ -102,7 +102,7 @@ def test_a_missing_name_is_traced_to_its_commit(shop):
 
 def test_answers_are_reused_while_what_they_read_stays_the_same(shop, commits, monkeypatch):
     first, planned, plan = scan(shop), [], Triage._plan
-    monkeypatch.setattr(Triage, "_plan", lambda self, commit: planned.append(commit.id) or plan(self, commit))
+    monkeypatch.setattr(Triage, "_plan", lambda self, *given: planned.append(given[0].id) or plan(self, *given))
     assert (scan(shop), planned) == (first, [])
 
     write_files(shop.fork.path, {PRICES: BUGGY.replace("len(items)", "len(set(items))")})
@@ -111,7 +111,7 @@ def test_answers_are_reused_while_what_they_read_stays_the_same(shop, commits, m
 
     undo = shop.upstream.commit({PRICES: COUNTED.replace("in items:", "in items[1:]:")}, "Go back")
     assert scan(shop)[shop.fix]["follow_ups"][0]["commit"] == undo
-    assert planned == commits[:2]
+    assert planned == [*commits[:2], shop.fix], "a revert can change the status, so that fix alone is planned again"
 
 
 def test_subjects_stay_text(shop, commits):
