@@ -79,7 +79,7 @@ def _skip(target: Target, pending: Pending | None) -> Aborted:
     if pending:
         return undo_markers(target, pending, waiting.queue_file(target, pending))
     queue = waiting.load_queue(target)
-    if queue is None or queue.stopped not in (fix.label for fix in queue.fixes):
+    if queue is None or queue.stopped not in [fix.label for fix in queue.fixes]:
         hint = "Run `backport continue` to try the waiting fixes, or `backport abort` to drop them."
         raise InputError("none of the waiting fixes has stopped, so there is none to skip", hint=hint)
     others = [fix for fix in queue.fixes if fix.label != queue.stopped]

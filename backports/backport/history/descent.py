@@ -200,9 +200,18 @@ def _rewrites(block: Block, edit: Edit, lines: set[bytes], removed: set[bytes]) 
 
 
 def _changes_at(place: _Place, before: bytes, now: bytes) -> list[LineEdit]:
-    """How upstream's file differs today, at this place, from what it was before the edit."""
-    edits = diff(split_lines(before), split_lines(now))
-    return [one for one in edits if any(one.start < at.end and at.start - 1 <= one.end for at in place.blocks)]
+    """How upstream's file differs today, at this place, from what it was before the edit.
+
+    Where the code around it was reordered, the place is also wherever most of the edit's new lines stand now.
+    """
+    old, new = split_lines(before), split_lines(now)
+    own_lines = _telling(place.added) - _telling(old)
+    return [
+        one
+        for one in diff(old, new)
+        if any(one.start < at.end and at.start - 1 <= one.end for at in place.blocks)
+        or 2 * len(own_lines & _telling(new[one.new_start : one.new_end])) > len(own_lines)
+    ]
 
 
 def _is_taken_back(place: _Place, before: bytes, now: bytes, changed: Sequence[LineEdit]) -> bool:

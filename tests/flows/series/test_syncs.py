@@ -75,6 +75,23 @@ def test_lines_that_upstream_dropped_in_passing_stop_the_fix(life):
     assert (problem["kind"], problem["commits"]) == ("taken-back", [dropped])
 
 
+def test_a_fix_is_not_taken_back_where_upstream_reordered_the_code_around_it(life):
+    def function(name, lines):
+        return f"def {name}(rows):\n" + "".join(f"    rows.{name}_step({n})\n" for n in range(lines)) + "\n\n"
+
+    first, middle, last = function("load", 6), function("sort", 12), function("save", 6)
+    hook = "def adjust(request):\n    request.skip_special = False\n    request.keep_tokens = True\n\n\n"
+    life.upstream.commit({API: first + middle + last})
+    life.fix = life.upstream.commit({API: first + middle + hook + last}, "Keep special tokens")
+    life.upstream.commit({API: first + middle + last + hook + last}, "Save earlier")
+    life.upstream.commit({API: first + middle + last + hook.replace("(request)", "(request, tools)")}, "Pass the tools")
+    life.sync()
+    assert life.of_fix("status").result["status"] == "present"
+
+    life.fork.commit({API: first + middle + last})
+    assert life.of_fix("status").result["status"] != "present"
+
+
 def test_scan_knows_what_a_squashed_sync_brought(life):
     life.upstream.commit({WINDOW: REWORKED}, "Tidy the window")
     life.fork.commit({WINDOW: REWORKED}, "Sync")

@@ -26,7 +26,7 @@ def brief(plan: Plan, test: Path, script: Path, stage: Stage, refusals: Sequence
     definitions = changed_definitions(plan.tree, plan.after, code_files(plan.files))
     nearby = tests_near(definitions, plan.after, plan.adapter)[:_MOST_NEARBY]
     spec = plan.fix.spec
-    absent = stage.environment.unbuilt["stand_ins"] if stage.environment else ()
+    absent = plan.adapter.needs(stage.options.device).stand_ins
     stand_ins = f"These modules are stand-ins, which import, and raise when they are used: {', '.join(absent)}."
     feedback = "".join(f"\n## Try {number} did not count\n\n{why}\n" for number, why in enumerate(refusals, 1))
     return Template(Path(__file__).with_name("brief.md.in").read_text(encoding="utf-8")).substitute(
