@@ -88,7 +88,7 @@ def test_proof_with_a_python_that_has_nothing_of_ours(tmp_path, tree, adapter):
 def test_without_the_extra_it_is_unverified_and_names_it(tmp_path, tree, adapter):
     proof = prove_fix(harness_fix(tmp_path), adapter, tree, FIX, ProveOptions(python=bare_python(tmp_path / "venv")))
     assert (proof.verdict, proof.red, proof.green) == ("unverified", None, None)
-    assert "backport-toolkit[verify]" in proof.reason
+    assert "pip install '.[verify]'" in proof.reason
 
 
 def test_red_then_green_without_running_the_change_is_no_proof(tmp_path, adapter):

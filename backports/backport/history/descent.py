@@ -206,11 +206,12 @@ def _changes_at(place: _Place, before: bytes, now: bytes) -> list[LineEdit]:
     """
     old, new = split_lines(before), split_lines(now)
     own_lines = _telling(place.added) - _telling(old)
+    enough = max(2, len(own_lines) // 2 + 1)  # One line alone may stand elsewhere by chance.
     return [
         one
         for one in diff(old, new)
         if any(one.start < at.end and at.start - 1 <= one.end for at in place.blocks)
-        or 2 * len(own_lines & _telling(new[one.new_start : one.new_end])) > len(own_lines)
+        or len(own_lines & _telling(new[one.new_start : one.new_end])) >= enough
     ]
 
 
