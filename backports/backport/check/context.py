@@ -34,6 +34,10 @@ class Touched:
         return _lines((edit.new_start, edit.new_end) for edit in self.edits)
 
     @cached_property
+    def written_lines(self) -> set[int]:
+        return {line for edit in self.edits for line in range(edit.new_start + 1, edit.new_end + 1)}
+
+    @cached_property
     def old_lines(self) -> list[int]:
         return _lines((edit.start, edit.end) for edit in self.edits)
 

@@ -10,6 +10,7 @@ from backport.check.python.dependents import ChangedName, broken_users, removed_
 from backport.check.python.names import check_names
 from backport.check.python.use_filter import UseFilter
 from backport.check.python.uses import BadUse
+from backport.check.python.versions import too_new_syntax
 from backport.result import Problem
 
 
@@ -27,6 +28,7 @@ def check_python(files: Sequence[Touched], context: Context) -> list[Problem]:
         problems += check_names(file, old, new) if not file.path.endswith(".pyi") or not new.source.tree else []
         if new.source.tree and not (old and old.source.error):
             problems += map(_problem, use_filter.new_bad_uses(new, file.old_path, file.new_lines))
+            problems += too_new_syntax(file, context) if not file.path.endswith(".pyi") else []
     if any(problem.kind == "syntax-error" for problem in problems):
         return problems
     known = {(problem.path, problem.symbol) for problem in problems}
