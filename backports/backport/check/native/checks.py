@@ -2,157 +2,132 @@
 
 from __future__ import annotations
 
-import bisect
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
 from backport.check.context import Context, Touched, content
+from backport.check.native.calls import bad_calls
+from backport.check.native.duplicates import new_duplicates
+from backport.check.native.includes import Includes
+from backport.check.native.locals import undeclared_locals
 from backport.check.native.syntax import check_syntax
-from backport.check.native.text import INCLUDE, WORD, code_of, declares, mentions
+from backport.check.native.text import (
+    INCLUDE,
+    MOST_WORDS,
+    SOURCES,
+    WORD,
+    Qualifier,
+    code_of,
+    declares,
+    introduces,
+    mentions,
+    qualifier_at,
+)
+from backport.check.native.visibility import names_out_of_reach
 from backport.model.roles import is_test
 from backport.model.tree import Tree
 from backport.result import Problem
-from backport.syntax.languages import CPP, CUDA, language_of
-from backport.syntax.outline import Definition, outline
+from backport.syntax.languages import language_of
+from backport.syntax.outline import definition_at, outline
 
-SOURCES = (*CPP.suffixes, *CUDA.suffixes, ".inc", ".inl", ".ipp", ".tcc", ".def", ".cl", ".in", ".src")
 # Names also come from generators and from compiler options.
 _BUILD_FILES = (".td", ".cmake", "CMakeLists.txt", "meson.build", "setup.py", "Makefile", ".proto")
-_QUALIFIER = re.compile(rb"(?:(\w+)\s*::\s*)(?:\w+\s*::\s*)*$|(\.|->|::)\s*(?:template\s+)?$")
-_LIBRARY_NAMESPACES = frozenset({"std", "cuda", "cub", "thrust", "at", "c10", "torch", "llvm", "mlir", "sycl"})
 _LIBRARY_NAME = re.compile(
     r"_|(aligned|atomic|clock|dl|get|make|posix|pthread|sched|sem|shm|omp|numa|static|va|vld|vst|vec|vget|vdup|cpu)_"
     r"|v\w+_[fsu]\d+$|sv\w+_[bfsu]+\d+|\w+_(t|r|s|cast)$"
 )
 _NEEDS_NO_DECLARATION = re.compile(rb"^\s*#\s*(include|pragma|error|warning|ifn?def|undef)|\bdefined\b|__has_include")
 _OPTIONAL_HEADER = re.compile(rb'__has_include\s*\(\s*[<"]([^>"]+)')
-_MOST_WORDS = 400
 
 
 def check_native(files: Sequence[Touched], context: Context) -> list[Problem]:
     problems: list[Problem] = []
+    includes = Includes(context.after)
     for file in files:
         language = language_of(file.path)
         if file.new is not None and language and file.new_lines:
             problems += check_syntax(file, language) or [
-                *_missing_headers(file, context),
+                *new_duplicates(file),
+                *_missing_headers(file, includes, context),
+                *undeclared_locals(file, includes),
                 *_missing_identifiers(file, files, context),
+                *names_out_of_reach(file, includes, context),
             ]
     for file in files:
         if file.old is not None and not is_test(file.path):
-            problems += _still_used(file, context)
-    return problems
+            problems += _still_used(file, includes, context)
+    if not any(problem.kind == "syntax-error" for problem in problems):
+        problems += bad_calls(files, context)
+    first_for_each_name: dict[tuple[str | None, str | None], Problem] = {}
+    for problem in problems:
+        first_for_each_name.setdefault((problem.path, problem.symbol), problem)
+    return list(first_for_each_name.values())
 
 
-def _missing_headers(file: Touched, context: Context) -> Iterator[Problem]:
+def _missing_headers(file: Touched, includes: Includes, context: Context) -> Iterator[Problem]:
     """The project's own headers that the change starts to include, and that the fork lacks."""
     new = file.new or b""
     known = {found[2] for found in INCLUDE.finditer(file.old or b"")} | set(_OPTIONAL_HEADER.findall(new))
     for found in INCLUDE.finditer(new):
         name = found[2].decode(errors="replace")
-        if (
-            found[2] in known
-            or b"#" not in code_of(new)[found.start() : found.end()]
-            or _has_header(context.after, name)
-        ):
+        if found[2] in known or b"#" not in code_of(new)[found.start() : found.end()] or includes.has_header(name):
             continue
         if context.upstream:
-            is_own = _has_header(context.upstream, name) and (found[1] == b'"' or "/" in name)
+            is_own = Includes(context.upstream).has_header(name) and (found[1] == b'"' or "/" in name)
         else:
             folder = name.rpartition("/")[0].lstrip("./")
             is_own = found[1] == b'"' and (not folder or any(f"/{folder}/" in f"/{p}" for p in context.after.paths()))
         # One that the fork includes already, without having it, comes from a library or from the build.
         if is_own and (
-            _has_header(context.before, name) or not context.before.search([f'"{name}"', f"<{name}>"], SOURCES)
+            Includes(context.before).has_header(name) or not context.before.search([f'"{name}"', f"<{name}>"], SOURCES)
         ):
             line = new.count(b"\n", 0, found.start()) + 1
             message = f"the fork has no header `{name}`"
             yield Problem(kind="missing-header", message=message, path=file.path, line=line, symbol=name)
 
 
-def _has_header(tree: Tree, name: str) -> bool:
-    tail = "/" + re.sub(r"^(\.\./)+", "", posixpath.normpath(name))
-    endings = (tail, f"{tail}.in", f"{tail}.src")
-    return any(f"/{path}".endswith(endings) for path in tree.paths())
-
-
 def _missing_identifiers(file: Touched, files: Sequence[Touched], context: Context) -> Iterator[Problem]:
     """The project's own names that the written lines use, and that nothing in the fork declares."""
-    lines = code_of(file.new or b"").split(b"\n")
+    new = file.new or b""
     known = set(WORD.findall(code_of(file.old or b"")))
-    functions = _Functions(file)
-    judged: set[tuple[bytes, str | None]] = set()
-    for number in (line for edit in file.edits for line in range(edit.new_start + 1, edit.new_end + 1)):
-        text = lines[number - 1] if number <= len(lines) else b""
-        if _NEEDS_NO_DECLARATION.search(text):
+    most = len(known) + MOST_WORDS
+    for number, text in enumerate(code_of(new).split(b"\n"), 1):
+        if number not in file.written_lines or _NEEDS_NO_DECLARATION.search(text):
             continue
         for found in WORD.finditer(text):
-            word, function = found[0].decode(), functions.around(number)
-            key = (found[0], function.name if function else None)
-            if key in judged or len(judged) > _MOST_WORDS:
+            if found[0] in known or len(known) > most:
                 continue
-            judged.add(key)
-            qualifier = _QUALIFIER.search(text[max(found.start() - 100, 0) : found.start()])
-            if not qualifier and function and functions.lacks_local(function, word):
-                message = f"`{word}` is not declared in the fork's `{function.name}`"
-            elif found[0] not in known and _is_missing(word, qualifier, text[found.end() :], file, files, context):
-                message = f"nothing in the fork declares `{word}`"
-                known.add(found[0])
-            else:
-                continue
-            where = function.name if function else None
-            yield Problem(
-                kind="missing-identifier", message=message, path=file.path, line=number, symbol=word, definition=where
-            )
-
-
-class _Functions:
-    """The functions of a result beside upstream's, which tell a local variable from any other name."""
-
-    def __init__(self, file: Touched) -> None:
-        self.file = file
-        every = outline(file.path, file.new or b"")
-        followed = zip(every, [*every[1:], None], strict=False)
-        self.innermost = [one for one, other in followed if other is None or other.start_byte >= one.end_byte]
-
-    def around(self, line: int) -> Definition | None:
-        index = bisect.bisect_right(self.innermost, line, key=lambda function: function.first_line) - 1
-        return self.innermost[index] if index >= 0 and self.innermost[index].last_line >= line else None
-
-    def lacks_local(self, function: Definition, word: str) -> bool:
-        """Whether upstream's function declared this name before the fix, and the fork's has never had it."""
-        file, theirs = self.file, self.file.upstream_old or b""
-        if declares((file.new or b"")[function.start_byte : function.end_byte], word):
-            return False
-        originals, ours = (_bodies(file.path, data, function.name) for data in (theirs, file.old or b""))
-        if not originals or not ours or any(mentions(body, word) for body in ours):
-            return False
-        return all(declares(body, word) for body in originals)
-
-
-def _bodies(path: str, data: bytes, name: str) -> list[bytes]:
-    return [data[found.start_byte : found.end_byte] for found in outline(path, data) if found.name == name]
+            known.add(found[0])
+            word = found[0].decode()
+            if _is_missing(word, qualifier_at(text, found.start()), text[found.end() :], file, files, context):
+                yield Problem(
+                    kind="missing-identifier",
+                    message=f"nothing in the fork declares `{word}`",
+                    path=file.path,
+                    line=number,
+                    symbol=word,
+                    definition=definition_at(file.path, new, number),
+                )
 
 
 def _is_missing(
-    word: str, qualifier: re.Match[bytes] | None, rest: bytes, file: Touched, files: Sequence[Touched], context: Context
+    word: str, qualifier: Qualifier, rest: bytes, file: Touched, files: Sequence[Touched], context: Context
 ) -> bool:
     """Whether a name that is new to the file is the project's, and the fork has never heard of it."""
-    namespace = (qualifier[1] or b"").decode() if qualifier else ""
-    if len(word) < 3 or namespace in _LIBRARY_NAMESPACES or any(declares(other.new or b"", word) for other in files):
+    if len(word) < 3 or qualifier.is_library or any(introduces(other.new or b"", word) for other in files):
         return False
     if _is_mentioned(context.before, word) or context.after.search([word], _BUILD_FILES):
         return False
-    if declares(file.upstream_old or b"", word):
+    if introduces(file.upstream_old or b"", word):
         return True
     if context.upstream:
         written = {context.upstream_path(other.path) for other in files}
         others = (path for path in context.upstream.search([word], SOURCES) if path not in written or path != file.path)
-        return any(declares(content(context.upstream, path) or b"", word) for path in others)
-    if namespace:
+        return any(introduces(content(context.upstream, path) or b"", word) for path in others)
+    if namespace := qualifier.namespace:
         return bool(context.before.search([f"namespace {namespace} ", f"namespace {namespace}\n"], SOURCES))
-    if qualifier or "_" not in word or _LIBRARY_NAME.match(word):
+    if qualifier.is_access or "_" not in word or _LIBRARY_NAME.match(word):
         return False
     if word.isupper():
         return bool(context.before.search([f"#define {word.partition('_')[0]}_"], SOURCES))
@@ -163,7 +138,7 @@ def _is_mentioned(tree: Tree, word: str) -> bool:
     return any(mentions(content(tree, path) or b"", word) for path in tree.search([word], SOURCES))
 
 
-def _still_used(file: Touched, context: Context) -> Iterator[Problem]:
+def _still_used(file: Touched, includes: Includes, context: Context) -> Iterator[Problem]:
     """Headers, macros, functions and types that are gone while other code names them."""
     after, old = context.after, file.old or b""
     if file.old_path != file.path or file.new is None:
@@ -171,14 +146,14 @@ def _still_used(file: Touched, context: Context) -> Iterator[Problem]:
             data = content(after, path) or b""
             for found in INCLUDE.finditer(data):
                 name = found[2].decode(errors="replace")
-                if f"/{file.old_path}".endswith("/" + name.lstrip("./")) and not _has_header(after, name):
+                if f"/{file.old_path}".endswith("/" + name.lstrip("./")) and not includes.has_header(name):
                     yield _still_used_problem(path, data.count(b"\n", 0, found.start()) + 1, name)
     lines = code_of(old).split(b"\n")
     removed = b"\n".join(line for edit in file.edits for line in lines[edit.start : edit.end])
     defined = {found.name.rpartition(".")[2] for found in outline(file.old_path, old)} if removed.strip() else set()
     gone = {word.decode() for word in re.findall(rb"#\s*define\s+(\w+)", removed)}
     gone |= defined.intersection(word.decode() for word in WORD.findall(removed))
-    for word in sorted(gone)[:_MOST_WORDS]:
+    for word in sorted(gone)[:MOST_WORDS]:
         if declares(file.new or b"", word) or not declares(removed, word) or ("_" not in word and word.islower()):
             continue
         holders = {path: content(after, path) or b"" for path in after.search([word], SOURCES)}

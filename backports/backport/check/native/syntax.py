@@ -1,4 +1,4 @@
-"""Finds new parse errors and repeated definitions.
+"""Finds new parse errors.
 
 The parser expands no macro, so it finds errors in much valid CUDA. Only those that the change brings count.
 """
@@ -6,7 +6,6 @@ The parser expands no macro, so it finds errors in much valid CUDA. Only those t
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -18,8 +17,6 @@ from backport.syntax.languages import Language
 from backport.syntax.parse import parse
 
 _MACRO_LIKE = re.compile(rb"\b_*[A-Z][A-Z0-9]*_[A-Z0-9_]*\b|\b__\w+|^\s*#|\\$", re.MULTILINE)
-_BLOCKS = ("translation_unit", "declaration_list", "field_declaration_list", "preproc_ifdef", "preproc_if")
-_WRAPPERS = ("namespace_definition", "linkage_specification", "class_specifier", "struct_specifier")
 
 
 def check_syntax(file: Touched, language: Language) -> list[Problem]:
@@ -34,7 +31,7 @@ def check_syntax(file: Touched, language: Language) -> list[Problem]:
         ):
             message = f"the change leaves {pair if len(pair) > 2 else f'`{pair}`'} unbalanced"
             return [Problem(kind="syntax-error", message=message, path=file.path, line=file.new_lines[0])]
-    return _parse_errors(file, language) or _duplicates(file, language)
+    return _parse_errors(file, language)
 
 
 def _adds_branch(file: Touched) -> bool:
@@ -87,40 +84,3 @@ def _error_nodes(root: Node) -> Iterator[Node]:
             yield node
         elif node.has_error:
             waiting += node.children[::-1]
-
-
-def _duplicates(file: Touched, language: Language) -> list[Problem]:
-    found = list(_repeated_definitions(parse(language, file.new or b"").root_node))
-    known = (
-        Counter(name for name, _ in _repeated_definitions(parse(language, file.old or b"").root_node))
-        if found
-        else Counter()
-    )
-    return [
-        Problem(
-            kind="duplicate-definition", message=f"`{name}` is defined twice", path=file.path, line=line, symbol=name
-        )
-        for name, line in dict(found).items()
-        if sum(other == name for other, _ in found) > known[name]
-    ]
-
-
-def _repeated_definitions(root: Node) -> Iterator[tuple[str, int]]:
-    """Functions and types with the same head in the same block. Overloads differ in their heads."""
-    waiting = [root]
-    while waiting:
-        block, seen = waiting.pop(), set()
-        for whole in block.named_children:
-            node = whole.named_children[-1] if whole.type == "template_declaration" else whole
-            body = node.child_by_field_name("body")
-            if node.type in _BLOCKS:
-                waiting.append(node)
-            elif body and node.type in _WRAPPERS:
-                waiting.append(body)
-            name = node.child_by_field_name("name") or node.child_by_field_name("declarator")
-            if body and name and not node.has_error and node.type != "namespace_definition":
-                head = b"".join((whole.text or b"")[: body.start_byte - whole.start_byte].split())
-                word = (name.text or b"").partition(b"(")[0].strip(b"*& ").decode(errors="replace")
-                if head in seen and not word.isupper():
-                    yield word, node.start_point[0] + 1
-                seen.add(head)
