@@ -10,6 +10,7 @@ from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace, open_workspace
 from backport.prove.options import ProveOptions
 from backport.result import Result
+from backport.system.standby import keeping_programs
 
 Name = str | os.PathLike[str]
 
@@ -47,7 +48,8 @@ def apply(
 
     options = ApplyOptions(dry_run=dry_run, commit=commit, verify=verify, require_proof=require_proof, strict=strict)
     proving = ProveOptions(python=_text(python), device=device, env=env)
-    return apply(_open(target, upstream, adapter, patches, python), _names(fixes), options, proving)
+    with keeping_programs():
+        return apply(_open(target, upstream, adapter, patches, python), _names(fixes), options, proving)
 
 
 def verify(
@@ -64,7 +66,8 @@ def verify(
     from backport.flows.verify import verify
 
     proving = ProveOptions(python=_text(python), device=device, env=env)
-    return verify(_open(target, upstream, adapter, patches, python), _names(fixes), ApplyOptions(), proving)
+    with keeping_programs():
+        return verify(_open(target, upstream, adapter, patches, python), _names(fixes), ApplyOptions(), proving)
 
 
 def _open(

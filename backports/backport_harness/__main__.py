@@ -1,22 +1,16 @@
-"""`python -m backport_harness`: runs a job for the tool, or a regression by hand with pytest's own output."""
+"""`python -m backport_harness`: runs a regression by hand, with pytest's own output."""
 
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
-from backport_harness.jobs import regression, run_job
+from backport_harness.jobs import regression
 from backport_harness.report import Report
 
 
 def main(words: list[str]) -> int:
-    if words[:1] == ["--job"]:
-        job = json.loads(Path(words[1]).read_text(encoding="utf-8"))
-        run_job(Report(job["report"]), job["name"], job["fields"])
-        return 0
-
     parser = argparse.ArgumentParser(
         prog="python -m backport_harness",
         description="Run a regression on a tree as it is. Other arguments go to pytest.",

@@ -30,6 +30,7 @@ class Fork:
         self.settings = settings
         self.device = settings.device
         self.conventions = settings.conventions
+        self._searches: dict[tuple[str, str], list[str]] = {}
         self._finder = TreeFinder(settings)
         self._finder.install()
         _new_package(BRIDGE, settings.bridges)
@@ -65,7 +66,9 @@ class Fork:
 
     def search(self, word: str, pattern: str = "*.py") -> list[str]:
         """The modules whose file's name fits the pattern and whose text has the word: for code that a fork moved."""
-        return search_sources(self.settings, word, pattern)
+        if (word, pattern) not in self._searches:
+            self._searches[word, pattern] = search_sources(self.settings, word, pattern)
+        return list(self._searches[word, pattern])
 
     def bridge(self, operation: str) -> Any:
         """The module of this name in the nearest adapter that has one."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import resource
 from collections.abc import Callable, Collection, Generator
@@ -116,6 +117,10 @@ class Reporter:
         # Some versions report sub-tests without passing through the hook above.
         if report.failed and hasattr(report, "context"):
             self._note_failure(report, None)
+
+    def pytest_sessionfinish(self) -> None:
+        # Every case is reported, and pytest would now collect garbage ten times over.
+        gc.freeze()
 
     def _note_failure(self, report: pytest.TestReport, error: BaseException | None) -> None:
         """The first failure stands for the case, also where a sub-test was skipped before it."""

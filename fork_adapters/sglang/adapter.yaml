@@ -26,6 +26,7 @@ environment:
     # For multimodal_gen.
     - accelerate
     - addict
+    - av
     - cloudpickle
     - diffusers
     - imageio

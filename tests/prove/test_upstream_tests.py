@@ -1,6 +1,7 @@
 """Whole proofs by the tests that came with an upstream commit."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -11,8 +12,10 @@ from backport.model.tree import File, Overlay
 from backport.patch.diffs import format_diff
 from backport.patch.patchfile import read_patch
 from backport.prove import leave
+from backport.prove.import_memo import ImportMemo
 from backport.prove.options import ProveOptions
 from backport.read.fixes import fix_from_changes
+from backport.system.standby import keeping_programs
 from support.git import memory_tree
 from support.toy import ADAPTER, BUGGY, ENGINE, FIXED, outcomes
 
@@ -272,3 +275,48 @@ def test_mean():
     assert mean([2, 4]) == 3
 """
     assert prove(added).verdict == "proven"
+
+
+def test_the_fixes_of_a_batch_share_one_interpreter_and_nothing_else(tmp_path):
+    parents = tmp_path / "parents"
+    added = f"""
+def test_mean():
+    import json, os
+    print(os.getppid(), file=open({str(parents)!r}, "a"))
+    assert not hasattr(json, "seen") and "SEEN" not in os.environ
+    json.seen = os.environ["SEEN"] = "1"
+    assert mean([2, 4]) == 3
+"""
+    with keeping_programs():
+        verdicts = [prove(added, fixed).verdict for fixed in (FIXED, BUGGY + "# Nothing is mended.\n", FIXED)]
+    assert verdicts == ["proven", "unverified", "proven"]
+    (parent,) = set(parents.read_text().split())
+    assert not Path("/proc", parent).exists()
+
+
+def test_a_test_can_freeze_and_thaw_its_own_objects():
+    added = """
+def test_mean():
+    import gc, weakref
+    class Node: pass
+    node = Node()
+    node.itself, watched = node, weakref.ref(node)
+    gc.freeze()
+    del node
+    gc.collect()
+    assert watched()
+    gc.unfreeze()
+    gc.collect()
+    assert not watched() and mean([2, 4]) == 3
+"""
+    assert prove(added).verdict == "proven"
+
+
+def test_only_what_the_last_tests_asked_for_is_imported_ahead():
+    def remembered(statement):
+        prove(f"\n{statement}\n{SHOWS_BUG}")
+        return set(ImportMemo(["toy"]).read())
+
+    assert "jinja2" in remembered("import jinja2")
+    assert "jinja2" in remembered("import jinja2")
+    assert "jinja2" not in remembered("import os")

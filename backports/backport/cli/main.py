@@ -13,6 +13,7 @@ import click
 
 from backport import __version__
 from backport.errors import BackportError, Exit, InputError
+from backport.system.standby import keeping_programs
 
 # Each name is a module in this package that exposes `command`.
 SECTIONS = {
@@ -92,7 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
-        return int(group.main(words, "backport", standalone_mode=False, obj=tuple(words)) or 0)
+        with keeping_programs():
+            return int(group.main(words, "backport", standalone_mode=False, obj=tuple(words)) or 0)
     except click.ClickException as error:
         if not as_json:
             error.show()

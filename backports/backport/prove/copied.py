@@ -17,7 +17,8 @@ from backport.model.attempt import Attempt, Observed
 from backport.model.tree import Tree
 from backport.prove.classify import classify
 from backport.prove.commands import run_program
-from backport.prove.events import Reported
+from backport.prove.events import Imported, Reported
+from backport.prove.import_memo import ImportMemo
 from backport.prove.portable import make_portable
 from backport.prove.python import content
 from backport.prove.scratch import split_overlay
@@ -25,7 +26,7 @@ from backport.prove.sessions import NO_TESTS, run_pytest
 from backport.prove.stage import Session, Stage, describe_ending, inherited_python_path
 from backport.prove.upstream.causes import FailureReader
 from backport.prove.upstream.names import FixNames, missing_imports
-from backport.prove.warm import MODULE, WarmInterpreter
+from backport.prove.warm import Run, warm_interpreter
 from backport.prove.workcopy import WorkingCopy, kept_copy
 from backport.read.trees import FolderTree, GitTree
 from backport.system.cache import cache_folder, digest_of
@@ -56,15 +57,21 @@ class Suite:
 
 
 class CopyRunner:
-    """Runs one suite on several versions of one tree. It copies the tree once, and starts Python once."""
+    """Runs one suite on several versions of one tree. It copies the tree once."""
 
     def __init__(self, stage: Stage, adapter: Adapter, suite: Suite, tree: Tree, stack: contextlib.ExitStack) -> None:
         self.stage = stage
         self.suite = suite
         packages = (adapter.locate(f"{name}/__init__.py") for name in adapter.packages)
         self.homes = _package_homes(tree, [*suite.subjects, *packages])
-        self._tests_text = b"\n".join(content(tree, path) for path in suite.files)
-        self._warm = stack.enter_context(contextlib.closing(WarmInterpreter(stage, self._variables(), self.homes)))
+        # A test that looks at what is imported has to find it as a plain run would.
+        looks_at_imports = any(b"sys.modules" in content(tree, path) for path in suite.files)
+        preloads = suite.names is not None and stage.options.device == "cpu" and not looks_at_imports
+        own = _top_level_names(tree, self.homes) if preloads else None
+        self._warm = stack.enter_context(warm_interpreter(stage, self._variables(), own))
+        self._memo = ImportMemo(self.homes)
+        # Only before the first two runs, so that green and the red run after it start from the same state.
+        self._preloads_left = 2 if preloads else 0
         self._wanted = _wanted(tree, [*self.homes, *suite.subjects, *suite.regression.tests])
         self._copy = WorkingCopy(stage.new_folder() / "tree", self._wanted)
         self._is_kept = bool(stage.options.build and not suite.regression.build)
@@ -75,6 +82,9 @@ class CopyRunner:
     def run(self, tree: Tree, *, only: Collection[str] | None = None, trace: Sequence[str] = ()) -> Attempt:
         """`only` holds ids of cases or paths of test files, and `trace` the files whose lines are recorded."""
         regression = self.suite.regression
+        if self._preloads_left:
+            self._preloads_left -= 1
+            self._warm.preload(self.stage, self._memo.read())
         if not self._is_kept and (regression.build or regression.run):
             # Nothing says that such a command notices a changed file, or can run twice in one folder.
             self._copy = WorkingCopy(self._copy.folder, self._wanted)
@@ -118,14 +128,9 @@ class CopyRunner:
         has_kernels = False
         if suite.names is not None:
             missing = missing_imports(tree, suite.files, self.homes)
-            own = _top_level_names(tree, self.homes)
-            judge = FailureReader(
-                tree, suite.names, own, {name for names in missing.values() for name in names}
-            ).classify
+            absent = {name for names in missing.values() for name in names}
+            judge = FailureReader(tree, suite.names, _top_level_names(tree, self.homes), absent).classify
             has_kernels = any(b"triton.jit" in content(tree, path) for path in (*suite.subjects, *suite.files))
-            # A test that looks at what is imported has to find it as a plain run would.
-            if options.device == "cpu" and b"sys.modules" not in self._tests_text:
-                self._warm.preload(own)
         environment = self.stage.environment
         is_bare = bool(environment and environment.name and environment.unbuilt["stand_ins"])
         fields = {
@@ -153,10 +158,13 @@ class CopyRunner:
         options, env = self.stage.options, self._variables_in_copy()
         env["TMPDIR"] = str(self.stage.new_folder())
         if options.sanitize:
-            return self.stage.run("suite", fields, self._copy.folder, env, MODULE)
+            return self.stage.run("suite", fields, self._copy.folder, env)
         is_quick = self.suite.names is not None and options.device == "cpu"
         test_limit = options.timeout or (CPU_TEST_LIMIT if is_quick else options.time_limit)
-        return self._warm.run(fields, self._copy.folder, env, test_limit)
+        (session,) = self._warm.run(self.stage, Run("suite", fields, self._copy.folder, env, test_limit))
+        if self._preloads_left and (imported := session.all(Imported)):
+            self._memo.write(imported[0].modules)
+        return session
 
     def _variables(self) -> dict[str, str]:
         interpreted = self.suite.names is not None and self.stage.options.device == "cpu"

@@ -18,7 +18,7 @@ from backport.model.roles import is_document, is_in_test_suite
 from backport.model.tree import Files, Overlay, Tree
 from backport.prove.changed import changed_lines, lines_of_present_fix
 from backport.prove.copied import CopyRunner, Suite, open_copy_runner
-from backport.prove.harnessed import HarnessRunner
+from backport.prove.harnessed import HarnessRunner, open_harness_runner
 from backport.prove.leave import added_files
 from backport.prove.options import ProveOptions
 from backport.prove.prepare import advice_on_packages, describe_environment, open_stage_for
@@ -48,7 +48,8 @@ def gather_evidence(
     with open_stage_for(after, adapter, options, unbuilt=regression.from_upstream) as stage:
         if regression.kind == "harness":
             assert fix.folder, "a harness regression lies in a patch set's folder"
-            evidence = run_sides(HarnessRunner(stage, adapter, regression, fix.folder), before, after, subjects)
+            with open_harness_runner(stage, adapter, regression, fix.folder) as harness:
+                evidence = run_sides(harness, before, after, subjects)
         elif regression.from_upstream:
             carried = carry_tests(fix, adapter, tree, written)
             evidence = _run_upstreams_tests(stage, fix, adapter, carried, before, after, subjects)

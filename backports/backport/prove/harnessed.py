@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backport.formats.regression import Regression
@@ -15,10 +15,11 @@ from backport.prove.classify import classify
 from backport.prove.portable import make_portable
 from backport.prove.scratch import split_overlay
 from backport.prove.sessions import run_pytest
-from backport.prove.stage import Stage
-from backport.system.process import stop_all
+from backport.prove.stage import Session, Stage
+from backport.prove.warm import Run, WarmInterpreter, warm_interpreter
 
 _NO_ADAPTER = "no adapter says how to call this tree's code: choose one with --adapter, or see `backport adapter init`"
+_ALWAYS_NEEDED = ("numpy", "torch", "triton", "triton.runtime.interpreter", "pytest", "backport_harness.plugin")
 
 
 @dataclass(frozen=True)
@@ -29,41 +30,58 @@ class HarnessRunner:
     adapter: Adapter
     regression: Regression
     folder: Path
+    warm: WarmInterpreter
 
     def run(self, tree: Tree, *, only: Collection[str] | None = None, trace: Sequence[str] = ()) -> Attempt:
         """`only` holds ids of cases, and `trace` the files whose lines are recorded."""
-        return self._run(tree, self.stage.settings(self.adapter, tree), only, trace)
+        if not self.adapter.packages:
+            return Attempt(fault=_NO_ADAPTER)
+        run = self._describe(tree, only, trace)
+        return self._finish(tree, run, *self._sessions(run))
 
     def run_both(self, before: Tree, after: Tree, trace: Sequence[str]) -> tuple[Attempt, Attempt]:
         """The two runs share nothing that they write, so they go side by side."""
-        settings = [self.stage.settings(self.adapter, tree) for tree in (before, after)]
-        with ThreadPoolExecutor(2) as pool:
-            red = pool.submit(self._run, before, settings[0], None, ())
-            green = pool.submit(self._run, after, settings[1], None, trace)
-            try:
-                return red.result(), green.result()
-            except KeyboardInterrupt:
-                stop_all()
-                raise
-
-    def _run(
-        self, tree: Tree, settings: dict[str, object], only: Collection[str] | None, trace: Sequence[str]
-    ) -> Attempt:
         if not self.adapter.packages:
-            return Attempt(fault=_NO_ADAPTER)
-        tests, copy = self.regression.tests, self.stage.copy(self.folder)
+            return Attempt(fault=_NO_ADAPTER), Attempt(fault=_NO_ADAPTER)
+        red, green = self._describe(before, None, ()), self._describe(after, None, trace)
+        first_of_red, first_of_green = self._sessions(red, green)
+        return self._finish(before, red, first_of_red), self._finish(after, green, first_of_green)
+
+    def _describe(self, tree: Tree, only: Collection[str] | None, trace: Sequence[str]) -> Run:
         fields = {
-            "settings": settings,
-            "arguments": ["-q", "--tb=short", *(f"./{test}" for test in tests)],
+            "settings": self.stage.settings(self.adapter, tree),
+            "arguments": ["-q", "--tb=short", *(f"./{test}" for test in self.regression.tests)],
             "only": None if only is None else list(only),
             "trace": list(trace),
         }
+        return Run("regression", fields, self.stage.copy(self.folder), {})
+
+    def _sessions(self, *runs: Run) -> list[Session]:
+        if self.stage.options.sanitize:
+            return [self.stage.run(run.job, run.fields, run.folder) for run in runs]
+        return self.warm.run(self.stage, *runs)
+
+    def _finish(self, tree: Tree, run: Run, first: Session) -> Attempt:
+        """After a crash in the `first` session, further ones run the remaining cases."""
         attempt = run_pytest(
-            lambda done: self.stage.run("regression", {**fields, "done": done}, copy),
+            lambda done: self._sessions(replace(run, fields={**run.fields, "done": done}))[0] if done else first,
             lambda case: classify(case, self.regression),
         )
-        attempt.command = ["python", "-m", "backport_harness", "--device", self.stage.options.device, *tests]
+        device, tests = self.stage.options.device, self.regression.tests
+        attempt.command = ["python", "-m", "backport_harness", "--device", device, *tests]
         if not attempt.fault and not attempt.loaded and attempt.having("passed") and not attempt.having("error"):
             attempt.fault = "the regression loaded none of the target's files"
         make_portable(attempt, split_overlay(tree)[0].folder)
         return attempt
+
+
+@contextlib.contextmanager
+def open_harness_runner(
+    stage: Stage, adapter: Adapter, regression: Regression, folder: Path
+) -> Iterator[HarnessRunner]:
+    """A process that has touched a GPU cannot be forked, so only runs on a CPU have their imports done ahead."""
+    on_cpu = stage.options.device == "cpu"
+    with warm_interpreter(stage, {"TRITON_INTERPRET": str(int(on_cpu))}, adapter.packages if on_cpu else None) as warm:
+        if on_cpu and adapter.packages:
+            warm.preload(stage, _ALWAYS_NEEDED)
+        yield HarnessRunner(stage, adapter, regression, folder, warm)

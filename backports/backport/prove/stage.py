@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 E = TypeVar("E", bound=AnyEvent)
 
 STAGED_PACKAGES = ("backport_harness", "backport_kernels")
-_BYTECODE = shutil.ignore_patterns("__pycache__")
+WORKER = "backport_harness.worker"
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,17 @@ def package_folder(name: str) -> Path:
     return Path(spec.origin).parent
 
 
+def lay_out_packages(folder: Path) -> None:
+    for name in STAGED_PACKAGES:
+        shutil.copytree(package_folder(name), folder / "lib" / name)
+
+
+def process_variables(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """`env`, and what a process needs besides to run the harness that is laid out in `folder`."""
+    path = [str(folder / "lib"), env.get("PYTHONPATH") or inherited_python_path()]
+    return {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", **env, "PYTHONPATH": os.pathsep.join(filter(None, path))}
+
+
 def moved_modules(adapter: Adapter) -> dict[str, str]:
     """The adapter's import rules that rename a whole module. The harness follows one only for want of upstream's."""
     return {rule.upstream: rule.fork for rule in reversed(adapter.rules.imports) if not rule.names}
@@ -93,8 +104,7 @@ class Stage:
         self.options = options
         self.python = find_python(options)
         self._copies: dict[Tree, Path] = {}
-        for name in STAGED_PACKAGES:
-            shutil.copytree(package_folder(name), folder / "lib" / name, ignore=_BYTECODE)
+        lay_out_packages(folder)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
@@ -130,17 +140,10 @@ class Stage:
             "sanitize": self.options.sanitize,
         }
 
-    def run(
-        self,
-        job: str,
-        fields: Mapping[str, object],
-        cwd: Path,
-        env: Mapping[str, str] | None = None,
-        module: str = "backport_harness",
-    ) -> Session:
+    def run(self, job: str, fields: Mapping[str, object], cwd: Path, env: Mapping[str, str] | None = None) -> Session:
         """Runs a job in a process of its own."""
         order, report = self.write_job(job, fields)
-        command = [self.python, "-m", module, "--job", str(order)]
+        command = [self.python, "-m", WORKER, "--job", str(order)]
         finished, findings = self.execute(command, cwd, self.variables(env or {}))
         return self.read_session(report, finished, findings)
 
@@ -152,9 +155,7 @@ class Stage:
         return order, report
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
-        """`env`, and what a process of the harness needs besides."""
-        path = [str(self.folder / "lib"), env.get("PYTHONPATH") or inherited_python_path()]
-        return {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", **env, "PYTHONPATH": os.pathsep.join(filter(None, path))}
+        return process_variables(self.folder, env)
 
     def read_session(
         self,

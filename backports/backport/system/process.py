@@ -118,20 +118,23 @@ def run_command(
 
 
 class Conversation:
-    """A running program that answers each line on its standard input with one line."""
+    """A running program that answers each line on its standard input with one line. Hear it before the next."""
 
     def __init__(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
         self._process = process
         self._errors = errors
 
-    def ask(self, line: str, timeout: float | None = None) -> str | None:
-        """The answer, or None if the program has ended or takes longer than `timeout`."""
-        assert self._process.stdin and self._process.stdout
+    def tell(self, line: str) -> None:
+        assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(f"{line}\n".encode())
             self._process.stdin.flush()
-            if select.select([self._process.stdout], [], [], timeout)[0]:
-                return self._process.stdout.readline().decode() or None
+
+    def hear(self, timeout: float | None = None) -> str | None:
+        """The answer, or None if the program has ended or takes longer than `timeout`."""
+        assert self._process.stdout
+        if select.select([self._process.stdout], [], [], timeout)[0]:
+            return self._process.stdout.readline().decode() or None
         return None
 
     @property

@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import importlib.util
-import json
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
 from backport_harness.device import describe_device, prepare_device
-from backport_harness.jobs import run_reported
 from backport_harness.ledger import LEDGER
 from backport_harness.report import Report
 from backport_harness.suite import lookups
 from backport_harness.suite.finder import ScratchFirst
 from backport_harness.suite.loading import QuickLoader
 from backport_harness.suite.missing_names import MissingNames
-from backport_harness.suite.warm import installed_modules
+from backport_harness.suite.requested import RequestedModules
 from backport_harness.tracing import LineTracer
 from backport_harness.unbuilt import install, substitutions, take_uses
-
-
-def run_job_file(file: str) -> None:
-    job = json.loads(Path(file).read_text(encoding="utf-8"))
-    run_reported(Report(job["report"]), run_tests, ("pytest",), job["fields"])
 
 
 def run_tests(
@@ -55,8 +48,9 @@ def run_tests(
     from backport_harness.suite.collection import Collection
 
     scratch = Path.cwd().resolve()
+    requested = RequestedModules()
     if unbuilt:
-        install(unbuilt, scratch)
+        install(unbuilt, scratch, requested.note)
     if check_kernels and importlib.util.find_spec("triton") and importlib.util.find_spec("torch"):
         prepare_device(device)
     lookups.watch_network()
@@ -74,7 +68,7 @@ def run_tests(
     collection = Collection(reporter, tests, selected, placeholders)
     code = int(pytest.main([*options, *(f"./{test}" for test in tests)], plugins=[reporter, collection]))
     tracer.stop()
-    report.emit("imported", modules=installed_modules())
+    report.emit("imported", modules=requested.installed())
     finder.account(scratch)
     LEDGER.substitutions.update(substitutions())
     report.emit("started", **describe_device(device))

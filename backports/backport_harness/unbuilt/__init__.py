@@ -11,12 +11,12 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from backport_harness.unbuilt.distributions import Distributions
-from backport_harness.unbuilt.imports import answer_imports
+from backport_harness.unbuilt.imports import ImportListener, answer_imports
 from backport_harness.unbuilt.libraries import prepare_libraries
 from backport_harness.unbuilt.notes import NOTES, StandInUsed
 from backport_harness.unbuilt.operators import watch_operators
@@ -28,7 +28,7 @@ __all__ = ["StandInUsed", "install", "prepare_libraries", "substitutions", "take
 _SITECUSTOMIZE = Path(__file__).with_name("child.py")
 
 
-def install(spec: Mapping[str, Any], root: str | os.PathLike[str]) -> None:
+def install(spec: Mapping[str, Any], root: str | os.PathLike[str], listener: ImportListener | None = None) -> None:
     """Applies `spec` to this process, before the fork is imported. `root` is the folder of the fork's tree."""
     folder = Path(tempfile.mkdtemp(prefix="backport-unbuilt-"))
     atexit.register(_remove, folder, os.getpid())
@@ -37,16 +37,23 @@ def install(spec: Mapping[str, Any], root: str | os.PathLike[str]) -> None:
     shutil.copyfile(_SITECUSTOMIZE, folder / "sitecustomize.py")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
     os.environ.update(spec.get("variables", {}))
-    apply(spec, Path(root).absolute(), folder)
+    apply(spec, Path(root).absolute(), folder, listener)
 
 
-def apply(spec: Mapping[str, Any], root: Path, folder: Path) -> None:
+def apply(spec: Mapping[str, Any], root: Path, folder: Path, listener: ImportListener | None = None) -> None:
     """What a process and its children each do. They keep their notes together in `folder`."""
     NOTES.keep_in(folder)
     prepare_libraries()
     sys.meta_path.insert(0, Distributions(spec.get("distributions", {})))
     scope = Scope((f"{root}/", f"{root.resolve()}/"), spec.get("no_ops", ()))
-    answer_imports(scope, spec.get("stand_ins", ()), TritonFlags(spec.get("triton_flags", ())).set_in)
+    flags = TritonFlags(spec.get("triton_flags", ()))
+
+    def imported(module: object, names: Sequence[str]) -> None:
+        flags.set_in(module)
+        if listener:
+            listener(module, names)
+
+    answer_imports(scope, spec.get("stand_ins", ()), imported)
     watch_operators(scope, spec.get("operators", ()))
 
 

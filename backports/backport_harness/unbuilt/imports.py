@@ -19,9 +19,12 @@ from backport_harness.unbuilt.handlers import handles
 from backport_harness.unbuilt.notes import NOTES
 from backport_harness.unbuilt.stand_in import Scope, StandIn, member_of
 
+ImportListener = Callable[[object, Sequence[str]], None]
+"""Gets each real module that a statement names, and the names that the statement takes from it."""
 
-def answer_imports(scope: Scope, modules: Collection[str], imported: Callable[[object], None]) -> None:
-    """`modules` are globs of the names that get a stand-in. `imported` gets each real module that a statement names."""
+
+def answer_imports(scope: Scope, modules: Collection[str], imported: ImportListener) -> None:
+    """`modules` are globs of the names that get a stand-in."""
     absent = _Absent(scope, modules)
     real_import = builtins.__import__
 
@@ -43,7 +46,7 @@ def answer_imports(scope: Scope, modules: Collection[str], imported: Callable[[o
             # Without this frame, the traceback ends at the import statement, as it otherwise would.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
-        imported(module if fromlist or level else sys.modules.get(name))
+        imported(module if fromlist or level else sys.modules.get(name), fromlist or ())
         if fromlist and absent.within_packages:
             absent.complete(module, fromlist, sys._getframe(1))
         return module

@@ -12,10 +12,11 @@ import inspect
 import json
 import os
 import runpy
+import signal
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.abc import MetaPathFinder
 from pathlib import Path
 from types import ModuleType
@@ -39,32 +40,32 @@ class _KeepOut(MetaPathFinder):
             raise _OwnCode(name)
 
 
-def installed_modules() -> list[str]:
-    """The imported modules that lie in a site-packages folder."""
-    found = ((name, module) for name, module in list(sys.modules.items()) if isinstance(module, ModuleType))
-    return [name for name, module in found if "site-packages" in str(vars(module).get("__file__"))]
-
-
-def serve(supervisor_file: str) -> None:
+def serve(run_job_file: Callable[[str], None], supervisor_file: str) -> None:
     supervisor = runpy.run_path(supervisor_file)
     supervisor["adopt_orphans"]()
     orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+
+    def in_child(job: str) -> None:
+        os.close(orders.fileno())
+        os.close(answers.fileno())
+        run_job_file(job)
+
     for line in orders:
         order = json.loads(line)
-        code = None
+        codes: list[int | None] = []
         if "preload" in order:
             _preload(order["preload"], order["own"])
-        elif child := os.fork():
-            code = _wait(child, order)
-            # A server that one run leaves behind must not answer the next.
-            supervisor["end_all"](child)
         else:
-            os.close(orders.fileno())
-            os.close(answers.fileno())
-            _run(order)
-        print(json.dumps(code), file=answers, flush=True)
+            children = [_Child(run, in_child) for run in order["runs"]]
+            while [child for child in children if child.is_running()]:
+                time.sleep(_POLL_SECONDS)
+            codes = [child.code for child in children]
+            for child in children:
+                # A server that one run leaves behind must not answer the next.
+                supervisor["end_all"](child.pid)
+        print(json.dumps(codes), file=answers, flush=True)
 
 
 def _preload(modules: Sequence[str], own: Collection[str]) -> None:
@@ -86,9 +87,24 @@ def _preload(modules: Sequence[str], own: Collection[str]) -> None:
     sys.stdout.flush()
 
 
-def _run(order: dict[str, Any]) -> NoReturn:
-    from backport_harness.suite.run import run_job_file
+def _keep_libraries_frozen() -> None:
+    """Until a test freezes objects itself, `gc.unfreeze` has nothing to undo, as in a plain run."""
+    freeze, unfreeze = gc.freeze, gc.unfreeze
+    has_frozen = False
 
+    def note_and_freeze() -> None:
+        nonlocal has_frozen
+        has_frozen = True
+        freeze()
+
+    def unfreeze_if_frozen() -> None:
+        if has_frozen:
+            unfreeze()
+
+    gc.freeze, gc.unfreeze = note_and_freeze, unfreeze_if_frozen
+
+
+def _run(order: dict[str, Any], run_job_file: Callable[[str], None]) -> NoReturn:
     try:
         os.setsid()
         output = os.open(order["output"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -96,34 +112,47 @@ def _run(order: dict[str, Any]) -> NoReturn:
         os.dup2(output, 2)
         os.chdir(order["folder"])
         os.environ.update(order["env"])
-        sys.path[:0] = order["env"]["PYTHONPATH"].split(os.pathsep)
+        sys.path[:0] = [*order["env"]["PYTHONPATH"].split(os.pathsep), order["folder"]]
         tempfile.tempdir = None
         importlib.invalidate_caches()
+        _keep_libraries_frozen()
         run_job_file(order["job"])
         sys.stdout.flush()
     finally:
         os._exit(0)
 
 
-def _wait(child: int, order: dict[str, Any]) -> int | None:
-    """The exit code as a shell gives it, or None if one test or another step ran past its limit."""
-    report, read = Path(order["report"]), 0
-    seconds_left, checked = order["step_limit"], time.monotonic()
-    while seconds_left > 0:
-        ended, status = os.waitpid(child, os.WNOHANG)
+class _Child:
+    """One run. `code` is its exit code as a shell gives it, or None if one test or another step ran past its limit."""
+
+    def __init__(self, order: dict[str, Any], run_job_file: Callable[[str], None]) -> None:
+        self.pid = os.fork() or _run(order, run_job_file)
+        self.code: int | None = None
+        self._order = order
+        self._read = 0
+        self._seconds_left: float = order["step_limit"]
+        self._checked = time.monotonic()
+
+    def is_running(self) -> bool:
+        if self.code is not None or self._seconds_left <= 0:
+            return False
+        ended, status = os.waitpid(self.pid, os.WNOHANG)
         if ended:
             code = os.waitstatus_to_exitcode(status)
-            return code if code >= 0 else 128 - code
-        if report.exists() and report.stat().st_size > read:
+            self.code = code if code >= 0 else 128 - code
+            return False
+        earlier, self._checked = self._checked, time.monotonic()
+        self._seconds_left -= (self._checked - earlier) / (_slowdown() if self._order["allow_for_load"] else 1)
+        report = Path(self._order["report"])
+        if report.exists() and report.stat().st_size > self._read:
             with report.open("rb") as stream:
-                stream.seek(read)
+                stream.seek(self._read)
                 in_test = stream.readlines()[-1].startswith(b'{"event": "begun"')
-                read = stream.tell()
-            seconds_left = order["test_limit" if in_test else "step_limit"]
-        time.sleep(_POLL_SECONDS)
-        earlier, checked = checked, time.monotonic()
-        seconds_left -= (checked - earlier) / (_slowdown() if order["allow_for_load"] else 1)
-    return None
+                self._read = stream.tell()
+            self._seconds_left = self._order["test_limit" if in_test else "step_limit"]
+        if self._seconds_left <= 0:
+            os.kill(self.pid, signal.SIGKILL)
+        return self._seconds_left > 0
 
 
 def _slowdown() -> float:
