@@ -50,6 +50,15 @@ def test_a_resolution_that_drops_a_part_is_partial(upstream, fork, files, left_o
     assert left_out not in {hunk["path"] for hunk in result["hunks"]}
 
 
+def test_a_resolution_that_only_adds_lines_is_one(upstream, fork):
+    guard = "    if not items:\n        return 0\n"
+    ours = BUGGY.replace("    amount = 0\n", "    amount = 0\n    if items is None:\n        raise TypeError\n")
+    fork.commit({PRICES: ours})
+    stop_at_markers(upstream, fork, upstream.commit({PRICES: BUGGY.replace("    for ", guard + "    for ")}))
+    write_files(fork.path, {PRICES: ours.replace("    for ", guard + "    for ")})
+    assert backport("continue", "-C", fork, "--no-verify", "--json").result["status"] == "applied"
+
+
 def resolver(tmp_path, files):
     script = f"import pathlib\nfor name, text in {files!r}.items():\n    pathlib.Path(name).write_text(text)\n"
     return shlex.join([sys.executable, str(write_files(tmp_path / "tools", {"resolve.py": script}) / "resolve.py")])

@@ -38,6 +38,7 @@ class CarryOptions:
     max_prerequisites: int
     markers: bool
     resolver: str | None
+    resolver_tries: int
 
     def added_to(self, writing: WriteOptions) -> ApplyOptions:
         from msgspec import structs
@@ -56,6 +57,7 @@ class CarryOptions:
             follow_ups=self.with_follow_ups,
             markers=self.markers,
             resolver=self.resolver,
+            resolver_tries=self.resolver_tries,
         )
 
 
@@ -81,7 +83,15 @@ carry_options = options.bundled(
         help="The most commits that --with-prerequisites may carry.",
     ),
     click.option("--markers", is_flag=True, help="On a conflict, write markers and wait for `continue`."),
-    click.option("--resolver", metavar="COMMAND", help="Hand each conflicted file to this program."),
+    click.option("--resolver", metavar="COMMAND", help="Hand conflicts to this program, such as a coding agent."),
+    click.option(
+        "--resolver-tries",
+        type=click.IntRange(1, 10),
+        default=3,
+        show_default=True,
+        metavar="N",
+        help="How often the resolver may answer, if its answers fail the checks or the test.",
+    ),
 )
 
 

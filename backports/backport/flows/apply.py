@@ -90,7 +90,7 @@ class ApplyRun:
                 waiting[:0] = _commit_by_commit(assessment.fix)
                 continue
             *prerequisites, final = self._get_past_a_stop(assessment)
-            planned += [*prerequisites, self._formatted(self.with_copies(final))]
+            planned += [*prerequisites, self.finished(final)]
             tree, gets_markers = planned[-1].tree_afterwards, self._will_write_markers(planned[-1])
             if self.options.follow_ups and (gets_markers or not planned[-1].stops):
                 waiting = with_repairs(self.workspace, planned, waiting)
@@ -116,11 +116,10 @@ class ApplyRun:
             )
             problem = Problem(kind="search-limit", message=message, hint="--max-prerequisites raises the limit.")
             assessment = assessment.with_obstacle(problem)
-        if self.options.resolver and _can_be_edited(assessment):
-            from backport.flows.resolve.resolver import run_resolver
+        if _can_be_edited(assessment) or assessment.decision.status == "broken":
+            from backport.flows.resolve.run import resolve
 
-            self.proving.progress(f"{assessment.fix.label}: running the resolver")
-            return [run_resolver(assessment, self.options.resolver)]
+            return [resolve(self, assessment)]
         return [assessment]
 
     def _after_prerequisites(self, stopped: Assessment) -> list[Assessment]:
@@ -143,6 +142,10 @@ class ApplyRun:
         self.needed_by |= {step.fix.label: plan.fix.label for step in steps}
         return [*steps, final.with_remark(f"lands after its prerequisites ({_size(steps)})")]
 
+    def finished(self, assessment: Assessment) -> Assessment:
+        """With its copies, and formatted. A resolution that was tested while it was made is finished already."""
+        return assessment if assessment.evidence.proof else self._formatted(self.with_copies(assessment))
+
     def with_copies(self, assessment: Assessment) -> Assessment:
         if self.options.also_copies:
             assessment = copies.with_copies_fixed(self.workspace, assessment)
@@ -158,10 +161,10 @@ class ApplyRun:
 
     def test_all(self, planned: list[Assessment], gets_markers: Assessment | None = None) -> list[Assessment]:
         if not self.options.dry_run:
-            self._check_writable(planned, gets_markers)
+            self.check_writable(planned, gets_markers)
         tested = []
         for number, assessment in enumerate(planned):
-            tested.append(self.test(assessment))
+            tested.append(assessment if assessment.evidence.proof else self.test(assessment))
             if tested[-1].decision.is_rejected:
                 later = (
                     replace(one, policy=replace(one.policy, strict=False, require_proof=False))
@@ -170,7 +173,7 @@ class ApplyRun:
                 return tested + [one.untested("an earlier fix was rejected") for one in later]
         return tested
 
-    def _check_writable(self, planned: Sequence[Assessment], gets_markers: Assessment | None) -> None:
+    def check_writable(self, planned: Sequence[Assessment], gets_markers: Assessment | None) -> None:
         """Raises what would stop the write, before any proof is paid for."""
         paths = {path for one in planned if one.can_write for path in one.plan.files}
         if gets_markers:

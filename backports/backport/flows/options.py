@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+RESOLVER_TRIES = 3
+
 
 class ApplyOptions(Struct, frozen=True, kw_only=True):
     """`prerequisites` is the most upstream commits that may be carried first. `command` goes into the record."""
@@ -22,6 +24,7 @@ class ApplyOptions(Struct, frozen=True, kw_only=True):
     also_copies: bool = False
     markers: bool = False
     resolver: str | None = None
+    resolver_tries: int = RESOLVER_TRIES
     allow_reverted: bool = False
     separate_record: bool = False
     signoff: bool = False

@@ -50,8 +50,11 @@ def _objections(plan: Plan, files: Files) -> list[Problem]:
     marked = (path for path, file in files.items() if file and _has_new_markers(plan.tree.read(path), file))
     if problems := [Problem(kind="markers", message="still has conflict markers", path=path) for path in marked]:
         return problems
-    is_about_code = any(is_product(conflict.path) for conflict in plan.conflicts)
-    changes_code = any(is_product(path) and any(_code_edits(path, plan.tree.read(path), files[path])) for path in files)
+    stopped_in = [*(one.path for one in plan.conflicts), *(one.path or "" for one in plan.found.check_failures)]
+    is_about_code = any(map(is_product, stopped_in))
+    changes_code = any(
+        is_product(path) and list(_code_edits(path, plan.tree.read(path), files[path])) for path in files
+    )
     if files and (changes_code or not is_about_code):
         return []
     hint = "Put the fix in. If the fork does not need it, run `backport abort`, and `backport decline` it."

@@ -22,6 +22,7 @@ _WITH_VALUE = (
     "--adapter",
     "--patches",
     "--resolver",
+    "--resolver-tries",
     "-p",
     "--test",
     "--test-writer",

@@ -39,6 +39,7 @@ _WHY_ADAPTED = {
     "moved-file": "the fork keeps this file under another path",
     "block": "the fork moved or relabelled this block",
     "each-definition": "the fork defines this more than once, and each definition was fixed",
+    "chosen-by-proof": "of several plausible results, this one alone passes the fix's test",
     "copy": "the fork's own copy of the function had the same fault",
 }
 

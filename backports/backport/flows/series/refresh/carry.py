@@ -76,11 +76,11 @@ class CommitCarrier:
 
     def resolve_with(self, command: str) -> None:
         """Hands each conflicted file to the user's program. One that it fails on stays rejected."""
-        from backport.flows.resolve.resolver import run_resolver
+        from backport.flows.resolve.resolver import Resolver
 
         for number, file in list(self.conflicted.items()):
             stopped = self.assess(file)
-            answer = run_resolver(stopped, command) if stopped.plan.conflicts else stopped
+            answer = Resolver(command).resolve(stopped) if stopped.plan.conflicts else stopped
             self.take(number, answer)
             if answer.decision.is_partial:
                 reason = f"the resolver left out the change in {', '.join(answer.decision.left_out)}"
