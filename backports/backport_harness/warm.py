@@ -87,23 +87,6 @@ def _preload(modules: Sequence[str], own: Collection[str]) -> None:
     sys.stdout.flush()
 
 
-def _keep_libraries_frozen() -> None:
-    """Until a test freezes objects itself, `gc.unfreeze` has nothing to undo, as in a plain run."""
-    freeze, unfreeze = gc.freeze, gc.unfreeze
-    has_frozen = False
-
-    def note_and_freeze() -> None:
-        nonlocal has_frozen
-        has_frozen = True
-        freeze()
-
-    def unfreeze_if_frozen() -> None:
-        if has_frozen:
-            unfreeze()
-
-    gc.freeze, gc.unfreeze = note_and_freeze, unfreeze_if_frozen
-
-
 def _run(order: dict[str, Any], run_job_file: Callable[[str], None]) -> NoReturn:
     try:
         os.setsid()
@@ -115,7 +98,6 @@ def _run(order: dict[str, Any], run_job_file: Callable[[str], None]) -> NoReturn
         sys.path[:0] = [*order["env"]["PYTHONPATH"].split(os.pathsep), order["folder"]]
         tempfile.tempdir = None
         importlib.invalidate_caches()
-        _keep_libraries_frozen()
         run_job_file(order["job"])
         sys.stdout.flush()
     finally:

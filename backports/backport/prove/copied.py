@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import posixpath
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -34,6 +35,7 @@ from backport.system.process import as_words, run_command
 
 FORK_BUILD_LIMIT = 4 * 3600.0
 CPU_TEST_LIMIT = 120.0
+_WATCHES_GARBAGE = re.compile(rb"\bgc\b|weakref|leak")
 # A plugin that the warm interpreter has imported cannot have its assertions rewritten, which does no harm.
 _PYTEST_OPTIONS = ("--tb=line", "--rootdir=.", "-W", "ignore::pytest.PytestAssertRewriteWarning")
 
@@ -64,9 +66,9 @@ class CopyRunner:
         self.suite = suite
         packages = (adapter.locate(f"{name}/__init__.py") for name in adapter.packages)
         self.homes = _package_homes(tree, [*suite.subjects, *packages])
+        self._tests_text = b"\n".join(content(tree, path) for path in suite.files)
         # A test that looks at what is imported has to find it as a plain run would.
-        looks_at_imports = any(b"sys.modules" in content(tree, path) for path in suite.files)
-        preloads = suite.names is not None and stage.options.device == "cpu" and not looks_at_imports
+        preloads = suite.names is not None and stage.options.device == "cpu" and b"sys.modules" not in self._tests_text
         own = _top_level_names(tree, self.homes) if preloads else None
         self._warm = stack.enter_context(warm_interpreter(stage, self._variables(), own))
         self._memo = ImportMemo(self.homes)
@@ -145,6 +147,7 @@ class CopyRunner:
             "missing_names": missing,
             "check_kernels": has_kernels,
             "refuse_servers": is_bare and options.device == "cpu" and not options.build,
+            "keep_frozen": options.device == "cpu" and not _WATCHES_GARBAGE.search(self._tests_text),
             "trace": list(trace),
             "only": None if only is None else list(only),
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import os
 import sys
@@ -33,6 +34,7 @@ def run_tests(
     missing_names: dict[str, list[str]],
     check_kernels: bool,
     refuse_servers: bool,
+    keep_frozen: bool,
     trace: list[str],
     done: list[str],
     only: list[str] | None,
@@ -40,7 +42,7 @@ def run_tests(
     """`selected` names the tests to run in some of the files, and `trace` the files whose lines are recorded.
 
     With a folder for `bytecode`, the tree is imported quickly, and a changed function that only runs while an
-    unchanged module is imported goes unseen.
+    unchanged module is imported goes unseen. With `keep_frozen`, garbage is never looked for in what was imported.
     """
     import pytest
 
@@ -56,6 +58,9 @@ def run_tests(
     lookups.watch_network()
     if refuse_servers:
         lookups.refuse_servers()
+    if keep_frozen:
+        # Engines thaw everything and collect garbage after each test, which takes far longer than most tests.
+        gc.unfreeze = lambda: None
     tracer = LineTracer({os.path.realpath(scratch / path): path for path in trace})
     if bytecode:
         finder = ScratchFirst(homes, lambda name, path: QuickLoader(name, path, Path(bytecode), tracer))
