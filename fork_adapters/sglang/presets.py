@@ -8,3 +8,8 @@ from backport_harness.props import supply_rearrange
 
 def prepare(fork: Fork) -> None:
     supply_rearrange(fork)
+    fork.preset(
+        "sglang.srt.mem_cache.memory_pool:can_use_store_cache",
+        lambda *sizes: False,
+        because="false, so that the KV pool stores with Torch and compiles no native kernel",
+    )

@@ -45,15 +45,19 @@ def _check(fp8_cache: bool, fp8_query: bool, fork: Fork, case: Case) -> None:
     if fp8_cache:
         name, scales = "fp8_e4m3", {"k_scale": _K_SCALE, "v_scale": _V_SCALE}
         keys, values = encode(keys, name, _K_SCALE), encode(values, name, _V_SCALE)
+    fork_rounds_query = fp8_cache and getattr(fork.bridge("attention"), "MULTIPLIES_IN_FP8", False)
     if fp8_query:
         q = encode(q, name)
+    elif fork_rounds_query:
+        # FP8 holds this query exactly, so the fork's rounding changes nothing.
+        q = encode(q, name).half()
     batch = (keys, values, table, starts, lengths)
     reference = partial(paged_attention, q.half(), *batch, name, sm_scale=size**-0.5)
     wanted = reference(**scales)
     got = theirs(fork, *on_device(fork, q, *batch), name, sm_scale=size**-0.5, split=case["split"], **scales)
     try:
-        # With an FP8 query the softmax weights are rounded to FP8 too: by up to 1/16, on values of up to 2.
-        close("the output", got, wanted, 0.15 if fp8_query else 0.01)
+        # Products in FP8 round the softmax weights too: by up to 1/16, on values of up to 2.
+        close("the output", got, wanted, 0.15 if fp8_query or fork_rounds_query else 0.01)
     except Differs as difference:
         if scales and got.shape == wanted.shape and torch.allclose(got.cpu(), reference(), rtol=0.1, atol=1):
             raise Differs(f"the K and V scales are dropped; {difference}") from None
@@ -64,6 +68,14 @@ _FIXED = [
     _case([(1, 5)], 1, 2, False, False),
     _case([(1, 40), (1, 0)], 1, 2, False, True),
     _case([(1, 17), (6, 13)], 2, 2, False, False),
+    # Each half of these decodes spans two tiles of 64 positions, so a kernel has to rescale what it has summed.
+    # An engine may have one decode kernel for query heads that share a KV head, and another for those that do not.
+    _case([(1, 250), (1, 20)], 3, 1, True, True),
+    _case([(1, 250)], 2, 2, True, True),
+    # The new tokens span two tiles of 128, and so does the context.
+    _case([(135, 135)], 1, 1, True, False),
+    # The query heads of each KV head fill one tile of 16 and part of a second.
+    _case([(1, 5)], 2, 17, False, False),
 ]
 _KINDS = {"attention": (False, False), "attention-fp8": (True, False), "attention-fp8-query": (True, True)}
 

@@ -118,7 +118,12 @@ def _check_int8(fork: Fork, case: Case) -> None:
 
 _NAMES = [{"name": name} for name in ("auto", "bfloat16", "fp8", "fp8_e4m3", "fp8_e5m2")]
 _CODES = [{"codes": list(range(first, min(first + 16, 127)))} for first in range(0, 127, 16)]
-_STORES = [{"slots": slots, "block_size": 4, "heads": 2, "head_size": 16} for slots in ([0, 5, 2, 7, 1], [0, -1, 2])]
+_STORES = [
+    {"slots": [0, 5, 2, 7, 1], "block_size": 4, "heads": 2, "head_size": 16},
+    {"slots": [0, -1, 2], "block_size": 4, "heads": 2, "head_size": 16},
+    # This token has more values than a tile of 2,048 holds.
+    {"slots": [1], "block_size": 4, "heads": 9, "head_size": 256},
+]
 
 OPERATIONS = [
     Operation("cache-dtype", _check_name, _NAMES),

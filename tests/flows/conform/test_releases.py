@@ -11,19 +11,12 @@ from backport.decide.proofs import confirm_fix
 from backport.flows.workspace import open_workspace
 from backport.prove.options import ProveOptions
 from support.cli import backport
+from support.conform import conform, having
 from support.releases import copy_release, release
 
 pytestmark = pytest.mark.releases
 
 OLD_VLLM = {"gdn-split", "store-e5m2", "store-int8"}
-
-
-def conform(tree, *arguments):
-    return {row["operation"]: row for row in backport("conform", "-C", tree, "--json", *arguments).json["results"]}
-
-
-def having(rows, verdict):
-    return {name for name, row in rows.items() if row["verdict"] == verdict}
 
 
 @pytest.mark.parametrize(
@@ -33,14 +26,22 @@ def having(rows, verdict):
         ("vllm", "0.22.0", OLD_VLLM, 9),
         ("vllm", "0.35.0", {"qsa-torch", "qsa-triton", "store-e5m2"}, 11),
         ("revolta", "0.1.4", OLD_VLLM, 11),
-        ("sglang", "0.5.17", {"track-rows"}, 5),
-        ("sglang", "1.0.1", set(), 6),
+        ("sglang", "0.5.17", {"track-rows", "attention", "attention-fp8"}, 9),
+        ("sglang", "1.0.1", set(), 12),
     ],
 )
 def test_conform_finds_the_known_bugs_and_nothing_else(name, version, differing, agreeing):
     rows = conform(release(name, version))
     assert (having(rows, "differs"), having(rows, "could-not-run")) == (differing, set())
     assert len(having(rows, "agrees")) == agreeing
+
+
+def test_sglangs_earlier_layout_is_run_and_its_decode_bug_is_narrowed_down():
+    rows = conform(release("sglang", "0.5.15"), "cache-dtype", "store-e5m2", "attention-fp8", "--cases", "0")
+    assert having(rows, "agrees") == {"cache-dtype", "store-e5m2"}
+    attention = rows["attention-fp8"]
+    assert (attention["verdict"], attention["cases"] - attention["agreeing"]) == ("differs", 1)
+    assert (attention["case"]["kv_heads"], attention["case"]["group"]) == (2, 17)
 
 
 def test_conform_names_the_fp8_faults_and_repeats_them():
