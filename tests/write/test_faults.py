@@ -15,7 +15,7 @@ from support.shop import patch
 
 KILLED = 77
 WRITES = ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.link", "os.symlink", "os.chmod")
-GIT_WRITES = ("update-index", "commit", "write-tree", "read-tree", "update-ref")
+GIT_WRITES = ("update-index", "commit", "write-tree", "read-tree", "fast-import", "update-ref")
 
 
 def apply_with_fault(scene, step, fault):
@@ -52,12 +52,15 @@ def apply_with_fault(scene, step, fault):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("in_git", [True, False], ids=["checkout", "folder"])
+@pytest.mark.parametrize("kind", ["checkout", "checkout with a hook", "folder"])
 @pytest.mark.parametrize(
     "fault", [None, KeyboardInterrupt(), OSError(errno.ENOSPC, "Full")], ids=["kill", "^C", "full"]
 )
-def test_a_fault_at_every_step(tmp_path, in_git, fault):
-    scene = Scene.create(tmp_path, files=2, in_git=in_git)
+def test_a_fault_at_every_step(tmp_path, kind, fault):
+    scene = Scene.create(tmp_path, files=2, in_git=kind != "folder")
+    if "hook" in kind:
+        write_files(tmp_path, {"start/.git/hooks/post-commit": "#!/bin/sh\n"})
+        (tmp_path / "start/.git/hooks/post-commit").chmod(0o755)
     outcomes = []
     for step in itertools.count():
         scene.reset()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from backport.plan.model import Plan
 from backport.provenance.build import build_record
 from backport.provenance.chain import Chain
 from backport.provenance.message import commit_request, records_commit
+from backport.provenance.scrub import Scrubber
 from backport.provenance.signing import load_signer
 from backport.provenance.store import RECORDS, Record
 from backport.result import FileDigests, Result
@@ -38,6 +40,7 @@ class Landing:
         self.steps: list[Step] = []
         self._signer = load_signer(Path(options.key)) if options.key else None
         self._chain = Chain(workspace.records() if earlier is None else earlier)
+        self._scrubber_for = functools.cache(Scrubber)
         self._results: dict[int, Result] = {}
         self._records: list[Record] = []
         self._changed: list[Files] = []
@@ -87,6 +90,7 @@ class Landing:
             signer=self._signer,
             command=self.options.command,
             parity=parity,
+            scrubber_for=self._scrubber_for,
         )
         self._chain.add(record)
         files, outside = dict(plan.files), dict(extra or {})

@@ -34,8 +34,10 @@ Files = Mapping[str, File | None]
 class Tree(ABC):
     """Paths are relative to the root and use forward slashes."""
 
-    folder: Path | None = None
-    """A folder on disk that holds exactly this tree, if there is one."""
+    @property
+    def folder(self) -> Path | None:
+        """A folder on disk that holds exactly this tree, if there is one."""
+        return None
 
     @abstractmethod
     def read(self, path: str) -> File | None: ...

@@ -6,9 +6,10 @@ import getpass
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -62,9 +63,10 @@ def build_record(
     signer: Signer | None = None,
     command: Sequence[str] = (),
     parity: Parity | None = None,
+    scrubber_for: Callable[[Path, tuple[Path | None, ...]], Scrubber] = Scrubber,
 ) -> Record:
     """`previous` is every record that the fork has, oldest first. `patch` is the exact diff, and is kept as it is."""
-    scrubber = Scrubber(target.folder, [fix.folder, *adapter.folders])
+    scrubber = scrubber_for(target.folder, (fix.folder, *adapter.folders))
     described, origin = _clean(_describe(fix), scrubber), _clean(origin_of(fix), scrubber)
     chain = previous if isinstance(previous, Chain) else Chain(previous)
     live = chain.applications(event, described)
@@ -99,7 +101,8 @@ def build_record(
         parity=_clean(parity, scrubber) if parity else None,
         installed=distributions_of(written, target.site),
     )
-    data = json.dumps(pack(facts, signer), indent=2, sort_keys=True).encode() + b"\n"
+    # Python's own indenting is ten times slower, and gives the same bytes.
+    data = msgspec.json.format(json.dumps(pack(facts, signer), sort_keys=True).encode(), indent=2) + b"\n"
     return Record(record_name(facts, data), data, facts)
 
 

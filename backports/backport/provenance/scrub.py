@@ -42,8 +42,10 @@ class Scrubber:
         # The pattern for paths stops at a space, so known folders that have one are replaced by name.
         folders = _spellings([*filter(None, others), Path(os.environ.get("HOME") or "/"), Path.cwd()])
         self._awkward = [folder for folder in folders if re.search(r"[^\w.@+=%/-]", folder)]
+        # The records of a series repeat much of each other, and all of the command.
+        self.text, self._word = cache(self._scrub_text), cache(self._scrub_word)
 
-    def text(self, text: str) -> str:
+    def _scrub_text(self, text: str) -> str:
         if "/" in text:
             for root in self._roots:
                 if root in text:
@@ -63,16 +65,20 @@ class Scrubber:
 
     def command(self, words: Sequence[str]) -> list[str]:
         return [
-            REDACTED if _SECRET_OPTION.fullmatch(before) and not word.startswith("-") else self._word(word)
+            REDACTED if _is_secret_option(before) and not word.startswith("-") else self._word(word)
             for before, word in zip(["", *words], words, strict=False)
         ]
 
-    def _word(self, word: str) -> str:
+    def _scrub_word(self, word: str) -> str:
         """A whole argument can be a path with spaces in it."""
         is_inside = any(word == root or word.startswith(f"{root}/") for root in self._roots)
         if word.startswith("/") and " " in word and not is_inside and os.path.lexists(word):
             return f"{LOCAL}/{Path(word).name}"
         return self.text(word)
+
+
+def _is_secret_option(word: str) -> bool:
+    return word.startswith("-") and _SECRET_OPTION.fullmatch(word) is not None
 
 
 @cache

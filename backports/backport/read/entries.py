@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Mapping
@@ -46,8 +47,13 @@ def folder_entries(data: bytes, id_bytes: int) -> dict[str, Entry]:
 
 def read_index(git: Git, env: Mapping[str, str] | None = None) -> Index:
     """The part of the index below git's folder, with paths relative to that."""
+    return _parse_index(git.run("ls-files", "--stage", "-v", "-z", env=env))
+
+
+@functools.lru_cache(maxsize=1)  # One write looks at the index several times, and mostly finds it unchanged.
+def _parse_index(listing: bytes) -> Index:
     index = Index({}, set(), set(), set())
-    for row in os.fsdecode(git.run("ls-files", "--stage", "-v", "-z", env=env)).split("\0")[:-1]:
+    for row in os.fsdecode(listing).split("\0")[:-1]:
         head, _, path = row.partition("\t")
         tag, mode, blob, stage = head.split()
         index.entries[path] = Entry(int(mode, 8), blob)

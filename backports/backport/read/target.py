@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from backport.errors import InputError
+from backport.read.entries import Entry
 from backport.read.installed import Site
 from backport.read.trees import PRIVATE_FOLDER, CheckoutTree, FolderTree, GitTree, StoredTree
 from backport.system.git import Git
@@ -46,12 +47,21 @@ class Target:
         """What installers have put into a plain folder. The files of a repository are git's to keep track of."""
         return None if self.git else Site.around(self.folder)
 
+    def committed(self, path: str) -> Entry | None:
+        """The file or submodule that `head` has at this path, which starts at `top`."""
+        return self._head_tree.entry(path) if self._head_tree else None
+
+    @cached_property
+    def _head_tree(self) -> GitTree | None:
+        return GitTree(self.git, self.head) if self.git and self.head else None
+
     def refresh(self) -> None:
         """Drop what was read, after a write or a wait for another run."""
         if self.onto:
             return
         self.tree.forget()
         self.__dict__.pop("site", None)
+        self.__dict__.pop("_head_tree", None)
         self.head = self.git.find_commit("HEAD") if self.git else None
 
 

@@ -14,7 +14,7 @@ from backport.model import limits
 from backport.model.tree import EXECUTABLE, REGULAR, STATE_FOLDER, SYMLINK, File, Tree
 from backport.read.entries import FOLDER, SUBMODULE, Entry, Index, folder_entries, read_index, tree_entries
 from backport.read.search import Searcher
-from backport.system.blobs import Blobs, blobs_of
+from backport.system.blobs import blobs_of
 from backport.system.git import Git
 
 PRIVATE_FOLDER = f"{STATE_FOLDER}/state"
@@ -105,9 +105,13 @@ class FolderTree(StoredTree):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.folder = self.root = folder
+        self.root = folder
         self._real = os.path.realpath(folder).rstrip("/")
         self._inside: dict[str, bool] = {"": True}
+
+    @property
+    def folder(self) -> Path | None:
+        return self.root
 
     def forget(self) -> None:
         super().forget()
@@ -149,18 +153,26 @@ class CheckoutTree(FolderTree):
     def __init__(self, git: Git) -> None:
         super().__init__(git.folder)
         self.git = git
-        self._blobs = Blobs(git)
-        self._survey()
+        self._blobs = blobs_of(git)
 
     def forget(self) -> None:
         super().forget()
-        self._survey()
+        vars(self).pop("index", None)
+        vars(self).pop("hidden", None)
 
-    def _survey(self) -> None:
-        self.index: Index = read_index(self.git)
+    @cached_property
+    def index(self) -> Index:
+        return read_index(self.git)
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The files outside a sparse checkout."""
         skipped = (path for path in self.index.skipped if self.index.entries[path].mode != SUBMODULE)
-        self.hidden = {path for path in skipped if not os.path.lexists(f"{self._real}/{path}")}
-        self.folder = None if self.hidden else self.root
+        return {path for path in skipped if not os.path.lexists(f"{self._real}/{path}")}
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self.hidden else self.root
 
     @cached_property
     def _trusts_modes(self) -> bool:
@@ -212,9 +224,13 @@ class GitTree(StoredTree):
         }
 
     def load(self, path: str) -> File | None:
-        entry = self.entries.get(path) if "entries" in vars(self) else self._entry(self.prefix + path)
-        is_file = entry is not None and entry.mode not in (SUBMODULE, FOLDER)
-        return File(self._blobs.read(entry.blob, path), entry.mode) if entry and is_file else None
+        entry = self.entries.get(path) if "entries" in vars(self) else self.entry(path)
+        return File(self._blobs.read(entry.blob, path), entry.mode) if entry and entry.mode != SUBMODULE else None
+
+    def entry(self, path: str) -> Entry | None:
+        """Of a file or a submodule."""
+        entry = self._entry(self.prefix + path)
+        return entry if entry and entry.mode != FOLDER else None
 
     def _entry(self, path: str) -> Entry | None:
         """From the folders on the way alone, since listing an engine takes longer than most merges."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from backport.model.tree import EXECUTABLE, SYMLINK, File
 
 DRAFT = ".backport-draft-"
+_FLUSHES_AT_ONCE = 16
 
 
 def draft_of(location: Path) -> Path:
@@ -21,24 +22,37 @@ def draft_of(location: Path) -> Path:
     return location.with_name(DRAFT + hashlib.sha256(os.fsencode(location.name)).hexdigest()[:16])
 
 
-def put(location: Path, file: File, *, keep_mode: bool = True) -> None:
+def put(location: Path, file: File) -> None:
     """Write a new file and rename it, so that hard-linked copies stay as they are. Owner and permissions are kept."""
+    flush_drafts([write_draft(location, file, keep_mode=True)])
+    put_draft(location)
+
+
+def write_draft(location: Path, file: File, *, keep_mode: bool) -> Path:
+    """The first of the three parts of `put`, which many files go through faster together."""
     draft = draft_of(location)
     location.parent.mkdir(parents=True, exist_ok=True)
     draft.unlink(missing_ok=True)
     if file.mode == SYMLINK:
         draft.symlink_to(os.fsdecode(file.data))
-    else:
-        old = location.stat() if location.is_file() and not location.is_symlink() else None
-        permissions = 0o600 if old else 0o777 if file.mode == EXECUTABLE else 0o666
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as stream:
-            stream.write(file.data)
-            stream.flush()
-            if old:
-                _inherit(stream.fileno(), old, None if keep_mode else file.mode == EXECUTABLE)
-            os.fsync(stream.fileno())
+        return draft
+    old = location.stat() if location.is_file() and not location.is_symlink() else None
+    permissions = 0o600 if old else 0o777 if file.mode == EXECUTABLE else 0o666
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as stream:
+        stream.write(file.data)
+        stream.flush()
+        if old:
+            _inherit(stream.fileno(), old, None if keep_mode else file.mode == EXECUTABLE)
+    return draft
+
+
+def flush_drafts(drafts: Iterable[Path]) -> None:
+    flush(draft for draft in drafts if not draft.is_symlink())
+
+
+def put_draft(location: Path) -> None:
     _make_way(location)
-    draft.replace(location)
+    draft_of(location).replace(location)
 
 
 def _inherit(descriptor: int, old: os.stat_result, executable: bool | None) -> None:
@@ -87,16 +101,27 @@ def _copy(source: Path, destination: Path) -> None:
 
 def flush(locations: Iterable[Path]) -> None:
     """Make files, or the names in folders, outlast a power cut."""
-    for location in set(locations):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            descriptor = os.open(location, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            except OSError as error:
-                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some file systems cannot flush a folder.
-                    raise
-            finally:
-                os.close(descriptor)
+    distinct = set(locations)
+    if len(distinct) < _FLUSHES_AT_ONCE:
+        for location in distinct:
+            _flush(location)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:  # Flushes that wait together share one write to the disk.
+        list(pool.map(_flush, distinct))
+
+
+def _flush(location: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        descriptor = os.open(location, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some file systems cannot flush a folder.
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def remove_if_empty(folders: Iterable[Path]) -> None:

@@ -1,10 +1,11 @@
-"""Makes commits from a private index, so that nothing of the user's is swept into them."""
+"""Makes commits with `git commit`, from a private index, so that nothing of the user's is swept into them."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from backport.errors import EnvironmentFault
@@ -32,7 +33,7 @@ def writing_git(target: Target) -> Git:
 
 
 class Committer:
-    """Builds a chain of commits on the target's head. `tip` is the last."""
+    """Builds a chain of commits on a checkout's head, one at a time. `tip` is the last."""
 
     def __init__(self, target: Target, scratch: Path) -> None:
         assert target.git_folder
@@ -40,10 +41,10 @@ class Committer:
         self.tip = target.head
         self._scratch = scratch
         self._entries = tree_entries(self.git, self.tip)
-        index = scratch / "index"
+        self._texts = CommitTexts(self.git)
         # A copy of the user's index knows which files are unchanged or sparse, so git need not read them all.
-        self._env = {"GIT_INDEX_FILE": str(index)} if target.onto else copy_index(target.git_folder, index)
-        start = ["--empty"] if not self.tip else [self.tip] if target.onto else ["--reset", self.tip]
+        self._env = copy_index(target.git_folder, scratch / "index")
+        start = ["--reset", self.tip] if self.tip else ["--empty"]
         self.git.run("read-tree", "--no-recurse-submodules", *start, env=self._env)
 
     def stage(self, files: Files, hidden: Collection[str]) -> str:
@@ -74,32 +75,38 @@ class Committer:
     def commit(self, request: CommitRequest) -> str:
         """`git commit`, so that hooks and signing apply. This moves the branch."""
         message = self._scratch / "message"
-        message.write_bytes(self._message(request))
+        message.write_bytes(self._texts.message(request))
         options = ("--quiet", "--allow-empty", "--cleanup=verbatim", "--no-verbose", "--no-status")
-        done = self.git.attempt_tethered("commit", *options, f"--file={message}", env=self._env | self._author(request))
+        env = self._env | self._texts.author(request)
+        done = self.git.attempt_tethered("commit", *options, f"--file={message}", env=env)
         if done.code:
             hint = "Mend what git or its hook reports, or use --no-commit and commit by hand."
             raise EnvironmentFault(f"git refused the commit: {done.err or 'a hook failed'}", hint=hint)
         self.tip = self.git.text("rev-parse", "HEAD")
         return self.tip
 
-    def commit_tree(self, tree: str, request: CommitRequest) -> str:
-        """A commit that no branch has yet. `git commit-tree` signs only when told to."""
-        assert self.tip
-        sign = ["-S"] if self.git.flag("commit.gpgSign") else []
-        message, env = self._message(request), self._author(request)
-        self.tip = self.git.text("commit-tree", *sign, "-p", self.tip, tree, stdin=message, env=env)
-        return self.tip
 
-    def _message(self, request: CommitRequest) -> bytes:
+class CommitTexts:
+    """The message and the people of a commit, as git is to be told them."""
+
+    def __init__(self, git: Git) -> None:
+        self.git = git
+
+    @cached_property
+    def committer(self) -> str:
+        """Name, address, time and time zone."""
+        return self.git.text("var", "GIT_COMMITTER_IDENT")
+
+    def message(self, request: CommitRequest) -> bytes:
         text = request.message.removesuffix("\n") + "\n"
         if request.signoff:
-            line = f"Signed-off-by: {self.git.text('var', 'GIT_COMMITTER_IDENT').rsplit(' ', 2)[0]}\n"
+            line = f"Signed-off-by: {self.committer.rsplit(' ', 2)[0]}\n"
             if not text.endswith(f"\n{line}"):
                 text += line if _TRAILERS.search(text) else f"\n{line}"
         return text.encode(errors="surrogateescape")
 
-    def _author(self, request: CommitRequest) -> dict[str, str]:
+    def author(self, request: CommitRequest) -> dict[str, str]:
+        """As variables of the environment."""
         env = {}
         if request.author:
             name, _, address = request.author.partition("<")

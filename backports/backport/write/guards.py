@@ -10,7 +10,7 @@ from pathlib import Path
 from backport.errors import InputError
 from backport.model.paths import check_path, parents
 from backport.model.tree import SYMLINK, Files
-from backport.read.entries import SUBMODULE, Entry, read_index, tree_entries
+from backport.read.entries import SUBMODULE, Entry, read_index
 from backport.read.target import Target
 from backport.read.trees import PRIVATE_FOLDER, CheckoutTree
 from backport.system.disk import DRAFT
@@ -81,13 +81,12 @@ def check_repository(target: Target, paths: Collection[str], commit: bool, *, ed
         _check_idle(target)
     if git.attempt("var", "GIT_COMMITTER_IDENT").code:
         raise InputError("git does not know who you are", hint="Set user.name and user.email with `git config`.")
-    committed = tree_entries(git, target.head)
     for folder in {folder for path in paths for folder in parents(target.prefix + path)}:
-        entry = committed.get(folder)
+        entry = target.committed(folder)
         if (entry and entry.mode == SUBMODULE) or (not target.onto and os.path.lexists(target.top / folder / ".git")):
             raise InputError("is a repository of its own", where=folder, hint="Apply the fix there, with -C.")
     if not target.onto:
-        _check_clean(target, git, paths, committed, edits_allowed)
+        _check_clean(target, git, paths, edits_allowed)
 
 
 def _check_branch(git: Git, branch: str | None, commit: bool) -> None:
@@ -120,15 +119,13 @@ def _check_idle(target: Target) -> None:
     await_index(target.git_folder)
 
 
-def _check_clean(
-    target: Target, git: Git, paths: Collection[str], committed: dict[str, Entry], edits_allowed: bool
-) -> None:
+def _check_clean(target: Target, git: Git, paths: Collection[str], edits_allowed: bool) -> None:
     """Content is compared, since `git status` overlooks ignored files and those marked assume-unchanged."""
     index = read_index(git)
     dirty = []
     for path in sorted(paths):
         full = target.prefix + path
-        old, staged = committed.get(full), index.entries.get(full)
+        old, staged = target.committed(full), index.entries.get(full)
         if edits_allowed:
             safe = staged == old or _holds(target, path, staged)
         else:

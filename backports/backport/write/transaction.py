@@ -11,11 +11,11 @@ from backport.errors import BackportError, EnvironmentFault, InputError
 from backport.model.paths import parents
 from backport.model.steps import CommitRequest, Step
 from backport.model.tree import File, Files
-from backport.read.entries import tree_entries
 from backport.read.target import Target
-from backport.read.trees import CheckoutTree, read_file
+from backport.read.trees import CheckoutTree, GitTree, read_file
 from backport.system import disk
 from backport.write import guards
+from backport.write.at_once import commit_at_once, needs_git_commit
 from backport.write.commits import Committer, move_ref, writing_git
 from backport.write.index import update_index
 from backport.write.journal import Attempt, Intent, Item, Journal, fingerprint, interrupted
@@ -66,6 +66,10 @@ def _check_expected(target: Target, steps: Sequence[Step]) -> None:
 
 def _edited(path: str) -> InputError:
     return InputError("was edited after the plan was made", where=path, hint="Run it again to plan with the edit.")
+
+
+def _subject(request: CommitRequest) -> bytes:
+    return request.message.strip().partition("\n")[0].encode(errors="surrogateescape")
 
 
 class _Transaction:
@@ -147,32 +151,61 @@ class _Transaction:
         return intent
 
     def _write_steps(self, intent: Intent) -> list[str | None]:
-        committer = Committer(self.target, self.journal.folder) if intent.ref else None
-        commits = []
-        for step, files in zip(self.steps, self.writes, strict=True):
-            for path in sorted(files, key=lambda path: (files[path] is not None, path)):
-                self._write_file(path, files[path])
-            commits.append(self._commit(committer, step.files, step.commit) if committer and step.commit else None)
-        if committer and intent.new_ref:
-            move_ref(committer.git, os.fsdecode(intent.ref or b""), committer.tip, None, "apply")
-        elif committer:
-            assert self.target.git_folder
-            entries = tree_entries(committer.git, committer.tip)
-            changes = {path: entries.get(path) for path in map(os.fsdecode, intent.staged)}
-            update_index(committer.git, self.target.git_folder, self.journal.folder, changes, self.hidden)
+        target, git = self.target, writing_git(self.target)
+        if not intent.ref:
+            self._write_files(*self.writes)
+            return [None] * len(self.steps)
+        if target.onto:
+            return self._commit_at_once(os.fsdecode(intent.ref), None)
+        on_disk = [files for step, files in zip(self.steps, self.writes, strict=True) if step.commit]
+        on_disk = [{path: file for path, file in files.items() if not path.startswith("/")} for files in on_disk]
+        commits = self._commit_each() if needs_git_commit(git, on_disk) else self._commit_at_once("HEAD", target.head)
+        assert target.git and target.git_folder
+        tip = GitTree(target.git, next(commit for commit in reversed(commits) if commit))
+        changes = {path: tip.entry(path) for path in map(os.fsdecode, intent.staged)}
+        update_index(git, target.git_folder, self.journal.folder, changes, self.hidden)
         return commits
 
-    def _write_file(self, path: str, file: File | None) -> None:
-        location, old = self.target.top / path, self.on_disk[path]
-        if file and not path.startswith("/"):
+    def _commit_at_once(self, ref: str, old: str | None) -> list[str | None]:
+        wanted = [(self._from_top(step.files), step.commit) for step in self.steps if step.commit]
+        made = commit_at_once(self.target, wanted)
+        self._write_files(*self.writes)
+        for path in {path for files, _ in wanted for path in files} - self.hidden:
+            self._check_unedited(path)
+        self.journal.note([Attempt(made[-1].tree, _subject(wanted[-1][1]), made[-1].id)])
+        move_ref(writing_git(self.target), ref, made[-1].id, old, "apply")
+        ids = (commit.id for commit in made)
+        return [next(ids) if step.commit else None for step in self.steps]
+
+    def _commit_each(self) -> list[str | None]:
+        committer, commits = Committer(self.target, self.journal.folder), []
+        for step, files in zip(self.steps, self.writes, strict=True):
+            self._write_files(files)
+            commits.append(self._commit(committer, step.files, step.commit) if step.commit else None)
+        return commits
+
+    def _write_files(self, *writes: Files) -> None:
+        """Leaves each file as the last of these writes has it. Deletions go first, since they may make room."""
+        top, last = self.target.top, {path: file for files in writes for path, file in files.items()}
+        changed = {path: file for path, file in sorted(last.items()) if file != self.on_disk[path]}
+        for path in (path for path, file in changed.items() if not file):
+            self._check_unedited(path)
+            (top / path).unlink()
+            self._note_written(path, None)
+        new = {path: file for path, file in changed.items() if file}
+        disk.flush_drafts([self._write_draft(path, file) for path, file in new.items()])
+        for path, file in new.items():
+            self._check_unedited(path)
+            disk.put_draft(top / path)
+            self._note_written(path, file)
+
+    def _write_draft(self, path: str, file: File) -> Path:
+        if not path.startswith("/"):
             guards.check_no_links(self.target.top, parents(path))
-        self._check_unedited(path)
-        if file == old:
-            return
-        if file:
-            disk.put(location, file, keep_mode=bool(old and old.mode == file.mode))
-        else:
-            location.unlink()
+        old = self.on_disk[path]
+        return disk.write_draft(self.target.top / path, file, keep_mode=bool(old and old.mode == file.mode))
+
+    def _note_written(self, path: str, file: File | None) -> None:
         self.on_disk[path] = file
         self.written.add(path)
 
@@ -185,12 +218,8 @@ class _Transaction:
         tree = committer.stage(files, self.hidden)
         for path in files.keys() - self.hidden:
             self._check_unedited(path)
-        attempt = Attempt(tree, request.message.strip().partition("\n")[0].encode(errors="surrogateescape"))
+        attempt = Attempt(tree, _subject(request))
         self.attempts.append(attempt)
-        if self.target.onto:
-            attempt.commit = committer.commit_tree(tree, request)
-            self.journal.note(self.attempts)
-            return attempt.commit
         self.journal.note(self.attempts)
         self.in_hooks = True
         commit = committer.commit(request)
