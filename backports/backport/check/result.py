@@ -24,9 +24,11 @@ def check_result(before: Tree, files: Files, adapter: Adapter, changes: Sequence
     touched = _touched_files(before, files, changes)
     problems = []
     if python := [file for file in touched if family_of(file.path) == "python"]:
+        from backport.check.python.cache import trim
         from backport.check.python.checks import check_python
 
         problems += check_python(python, context)
+        trim()
     if native := [file for file in touched if family_of(file.path) == "c"]:
         from backport.check.native.checks import check_native
 

@@ -22,11 +22,12 @@ def assess_with_history(workspace: Workspace, fix: Fix, tree: Tree) -> Assessmen
         assessment = with_descent(workspace, assessment, record)
     if not workspace.has_upstream:
         return assessment
-    from backport.history.explain import past_of
     from backport.history.followups import follow_ups
     from backport.history.reader import Reader
 
     if gather.needs_history(assessment):
+        from backport.history.explain import past_of
+
         past = past_of(assessment.plan, Reader(workspace.upstream), workspace.target)
         assessment = gather.with_history(assessment, past)
     reader = Reader(workspace.upstream)

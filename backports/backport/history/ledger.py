@@ -35,8 +35,8 @@ class Ledger:
 
     def load(self, paths: Iterable[str]) -> None:
         """Read several files' history in one pass."""
-        wanted = sorted(set(paths) - self._by_path.keys())
-        if self._complete or not wanted:
+        wanted = [] if self._complete else sorted({path for path in paths if path not in self._by_path})
+        if not wanted:
             return
         self._by_path.update({path: [] for path in wanted})
         for edit in self.reader.edits(self.commits, wanted):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -48,8 +49,12 @@ class Contents:
             if entry is None or len(entry[1]) == digits:
                 return entry and entry[1]
         file = self.tree.read(path)
-        algorithm = "sha1" if digits == 40 else "sha256"
-        return hashlib.new(algorithm, b"blob %d\0%b" % (len(file.data), file.data)).hexdigest() if file else None
+        return _id_of(file.data, digits) if file else None
+
+
+@functools.lru_cache(maxsize=20_000)  # A scan compares the same files with many commits.
+def _id_of(data: bytes, digits: int) -> str:
+    return hashlib.new("sha1" if digits == 40 else "sha256", b"blob %d\0%b" % (len(data), data)).hexdigest()
 
 
 def upstream_tip(reader: Reader, target: Target) -> str | None:

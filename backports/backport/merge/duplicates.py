@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import re
 from collections import Counter
@@ -12,6 +11,7 @@ from backport.merge.counterparts import likeness
 from backport.merge.hunk_outcomes import Unsettled
 from backport.merge.placement import follows_exit
 from backport.merge.sides import FileVersions
+from backport.syntax.kept import kept_with_the_parse
 from backport.syntax.sequences import Edit, diff
 from backport.syntax.source import Source
 from backport.syntax.tokens import WORD
@@ -162,7 +162,7 @@ def _is_nested_elsewhere(sides: FileVersions, span: Edit, new: int) -> bool:
     return before[sketches[0]] < after[sketches[0]] and all(there[sketch] >= after[sketch] for sketch in sketches)
 
 
-@functools.lru_cache(maxsize=8)
+@kept_with_the_parse
 def _children(source: Source, block: int) -> dict[bytes, int]:
     """The statements directly in a block, by sketch."""
     end = source.statements[block].closer if block >= 0 else -1

@@ -35,7 +35,7 @@ def hide_dead_code(file: FileChange, fork: Source) -> bytes:
 
 def restore(data: bytes) -> bytes:
     """Returns a text with its hidden lines as they were."""
-    return _HIDDEN_LINE.sub(lambda found: bytes.fromhex(found[1].decode()), data)
+    return _HIDDEN_LINE.sub(lambda found: bytes.fromhex(found[1].decode()), data) if _MARK in data else data
 
 
 def restore_merge(merged: TextMerge) -> TextMerge:

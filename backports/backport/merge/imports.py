@@ -14,6 +14,7 @@ from backport.merge.placement import missing_code_reason
 from backport.merge.sides import FileVersions
 from backport.merge.steps import Passage, StatementChange
 from backport.syntax.imports import ImportedName, file_imports, imported
+from backport.syntax.kept import kept_with_the_parse
 from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.splices import Splice, spliced
@@ -22,7 +23,7 @@ from backport.syntax.tokens import WORD
 _NAME = re.compile(rb"[\w.*]+(?:[\s\\]+as[\s\\]+\w+)?")
 
 
-@functools.lru_cache(maxsize=8)
+@kept_with_the_parse
 def _block_imports(source: Source, block: int) -> dict[int, list[ImportedName]]:
     return {index: found for index, found in file_imports(source).items() if source.statements[index].parent == block}
 

@@ -43,6 +43,16 @@ class Pairing:
             self._alike[number] = dict(_pair_alike(edit, self._likeness))
         return self._alike[number].get(index)
 
+    def partners(self, length: int) -> list[int | None]:
+        """The partner of each position in `old`, which has this length."""
+        found: list[int | None] = []
+        shift = 0
+        for edit in self.edits:
+            found += range(len(found) + shift, edit.start + shift)
+            found += map(self.partner, range(edit.start, edit.end))
+            shift = edit.new_end - edit.end
+        return [*found, *range(len(found) + shift, length + shift)]
+
 
 def _pair_alike(edit: Edit, likeness: Likeness) -> list[tuple[int, int]]:
     """Pairs that prefer each other by a margin, and then the same within the stretches that those leave."""

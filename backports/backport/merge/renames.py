@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import bisect
 import re
+import string
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from backport.syntax.sequences import diff
 from backport.syntax.source import Scope, Source, read_source
 from backport.syntax.splices import Splice, spliced
 
-_OWNER = re.compile(rb"\w*$")
+_WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
 _FIELD = re.compile(rb"""(?<!\{)\{[^{}"'\n]*""")
 _F_STRING = re.compile(rb"""(?i)(?<!\w)(?:fr?|rf)"["\\\n]*""")
 _SELF_PREFIXES = (b"self.", b"cls.", b"this.")
@@ -35,8 +36,8 @@ def _uses(source: Source, index: int) -> list[Use]:
     """The names in a statement, also those in the fields of f-strings. A span covers the last word alone."""
     span = source.span(index)
     shape, python = source.shape[span], source.lexicon.indented
-    for string in _F_STRING.finditer(shape) if python else ():
-        fields = _FIELD.finditer(source.code[span], *string.span())
+    for f_string in _F_STRING.finditer(shape) if python else ():
+        fields = _FIELD.finditer(source.code[span], *f_string.span())
         shape = spliced(shape, [Splice(*field.span(), field[0].replace(b"=", b" ")) for field in fields])
     calls = python and not shape.lstrip().startswith((b"def ", b"async def "))
     found = []
@@ -46,7 +47,8 @@ def _uses(source: Source, index: int) -> list[Use]:
             continue
         before = shape[max(start - 80, 0) : start].rstrip()
         if before.endswith(b".") or (not python and before.endswith(b"->")):
-            word = _OWNER.search(before.rstrip(b".->"))[0] + b"." + word  # type: ignore[index]
+            before = before.rstrip(b".->").removesuffix(b"\n")
+            word = before[len(before.rstrip(_WORD_BYTES)) :] + b"." + word
         elif calls and before.endswith((b"(", b",")) and shape[end : end + 1] == b"=" != shape[end + 1 : end + 2]:
             word += b"="
         found.append(Use(word, span.start + start, span.start + end))

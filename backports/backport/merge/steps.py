@@ -46,14 +46,15 @@ def pair_statements(base: Source, upstream: Source) -> dict[int, int]:
         list(zip(new, upstream.sketches, strict=True)),
         lambda i, j: likeness(base, i, upstream, j) if old[i] == new[j] else 0,
     )
-    found = [None if base.is_closer(index) else pairing.partner(index) for index in range(len(base))]
+    found = pairing.partners(len(base))
+    closers = {index for index, one in enumerate(base.statements) if one.opener >= 0 > one.closer}
     ceilings = [len(upstream)] * (len(base) + 1)
     for index in reversed(range(len(base))):
-        ceilings[index] = ceilings[index + 1] if (partner := found[index]) is None else partner
+        ceilings[index] = ceilings[index + 1] if (partner := found[index]) is None or index in closers else partner
     pairs: dict[int, int] = {}
     floor = -1
     for index, partner in enumerate(found):
-        if base.is_closer(index):
+        if index in closers:
             partner = closer_of(base, index, upstream, pairs.get(base.statements[index].opener))
         if partner is not None and floor < partner < ceilings[index + 1]:
             pairs[index] = floor = partner
@@ -97,7 +98,9 @@ def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Statem
     first, last = base.at_line(head) - 1, base.at_line(len(base.lines) - tail) + 1
     shift = len(upstream) - len(base)
     for i, j in [*pairs.items(), (len(base), len(upstream))]:
-        if (i, j) == (start, new_start) and ((i < first and i == j) or (i > last and j - i == shift)):
+        if (i == start and j == new_start) and (
+            (i < first and i == j) or (i > last and j - i == shift) or _is_unchanged(base, i, upstream, j)
+        ):
             start, new_start = i + 1, j + 1
             continue
         old_gap, new_gap = base.around(start, i), upstream.around(new_start, j)
@@ -113,6 +116,14 @@ def _steps(base: Source, upstream: Source, pairs: dict[int, int]) -> list[Statem
             )
         start, new_start = i + 1, j + 1
     return steps
+
+
+def _is_unchanged(base: Source, i: int, upstream: Source, j: int) -> bool:
+    """Whether a statement and the comments above it are the same lines on both sides."""
+    old, new = base.statements, upstream.statements
+    if not (0 < i < len(old) and 0 < j < len(new)) or old[i].last - old[i].first != new[j].last - new[j].first:
+        return False
+    return base.lines[old[i - 1].last : old[i].last] == upstream.lines[new[j - 1].last : new[j].last]
 
 
 def _without_unchanged_comments(base: Source, upstream: Source, lines: Edit) -> Edit:

@@ -12,8 +12,6 @@ from dataclasses import replace
 
 from backport.model.change import FileChange, Hunk
 from backport.model.tree import REGULAR, SYMLINK, Files, Tree
-from backport.patch.patchfile.binary import LENGTH_LETTERS
-from backport.patch.patchfile.sections import may_be_truncated
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff
 
@@ -102,6 +100,8 @@ def _format_file(change: FileChange, prefixes: Prefixes) -> Iterator[bytes]:
     if same_content and change.old_path == change.new_path and change.old_mode == change.new_mode:
         return
     if change.clues and change.clues.unterminated and change.hunks[-1].lines[-1][0] != " ":
+        from backport.patch.patchfile.sections import may_be_truncated
+
         raise may_be_truncated(change.path)
     # Only a plain diff can leave it open whether the file exists.
     style = b"-u" if change.clues and change.clues.may_be_new else b"--git"
@@ -167,6 +167,8 @@ def _range(start: int, count: int) -> str:
 
 
 def _binary(kind: bytes, forward: bytes, reverse: bytes) -> Iterator[bytes]:
+    from backport.patch.patchfile.binary import LENGTH_LETTERS
+
     yield b"GIT binary patch\n"
     for data in (forward, reverse):
         yield b"%b %d\n" % (kind, len(data))

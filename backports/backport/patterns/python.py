@@ -25,7 +25,7 @@ from backport.patterns.python_source import ParsedArea, expressions, parse_area
 from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly
 from backport.syntax.tokens import PYTHON_LEXICON
 
-_HOLES_AND_COMMENTS = comments_and_holes(PYTHON_LEXICON.opaque.pattern)
+_HOLES_AND_COMMENTS = comments_and_holes(PYTHON_LEXICON.comment_or_literal)
 _ONE, _RUN = "__backport_one_", "__backport_run_"
 _IGNORED = frozenset({"ctx", "kind", "type_comment", "type_params"})
 _OPTIONAL = frozenset({"decorator_list", "returns", "annotation"})

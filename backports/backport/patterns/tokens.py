@@ -24,8 +24,8 @@ from backport.syntax.tokens import C_LEXICON
 _WORDS = (
     rb"(?P<continuation>\\\r?\n)|%b|(?:u8|[uUL])(?=R\")|\w+|\+\+|--|&&|\|\||->|::|[-+*/%%&|^<>=!]=|\S" % HOLE.encode()
 )
-_C_TOKEN = re.compile(C_LEXICON.opaque.pattern + b"|" + _WORDS, re.DOTALL)
-_C_HOLES_AND_COMMENTS = comments_and_holes(C_LEXICON.opaque.pattern)
+_C_TOKEN = re.compile(C_LEXICON.comment_or_literal + b"|" + _WORDS, re.DOTALL)
+_C_HOLES_AND_COMMENTS = comments_and_holes(C_LEXICON.comment_or_literal)
 # In text of an unknown language, nothing is skipped as a comment, and a quote without its mate is an ordinary token.
 _TEXT_TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|""" + _WORDS, re.DOTALL)
 _TEXT_HOLES_AND_COMMENTS = comments_and_holes(

@@ -87,7 +87,19 @@ def _find(changes: Sequence[Change], tree: Tree, upstream: Tree | None) -> list[
         file = tree.read(path)
         functions = functions_of(path, file.data) if file else []
         for function in functions:
-            repairs = (repair for repair, search in searches[path] if search.may_be_a_copy(function))
+            if not any(search.may_be_a_copy(function) for _, search in searches[path]):
+                continue
+            # The first test repeats the part of `_as_faulty_copy` that is quick, for a file of many short functions.
+            repairs = (
+                repair
+                for repair, search in searches[path]
+                if (
+                    repair.before.statement_count >= _FEWEST_STATEMENTS
+                    or function.is_named_after(repair.before)
+                    or function.tokens == repair.before.tokens
+                )
+                and search.may_be_a_copy(function)
+            )
             matches = [copy for repair in repairs if (copy := _as_faulty_copy(function, repair))]
             best = max(matches, key=lambda copy: copy.likeness, default=None)
             if best and not _is_upstreams(best, functions, _upstream_files_like(path, changes, upstream)):

@@ -66,6 +66,10 @@ class FunctionText:
         return joined(self.lines)
 
     @cached_property
+    def statement_count(self) -> int:
+        return len(body_statements(self.tokens))
+
+    @cached_property
     def words(self) -> frozenset[bytes]:
         """Every name that the code uses."""
         return frozenset(filter(self.source.lexicon.is_name, set(self.tokens)))
@@ -99,7 +103,11 @@ class FunctionText:
 
     def is_named_after(self, original: FunctionText) -> bool:
         """Whether the name has every part of the original's, as `Sm70Pool.pages` and `Pool.pages_sm70` have."""
-        return _name_parts(original.name) <= _name_parts(self.name)
+        return original._name_parts <= self._name_parts
+
+    @cached_property
+    def _name_parts(self) -> set[str]:
+        return {part.lower() for part in _NAME_PART.findall(self.name)} or {self.name}
 
 
 def functions_of(path: str, data: bytes) -> list[FunctionText]:
@@ -150,10 +158,6 @@ def _with_annotations_hidden(heading: list[Token]) -> Iterator[Token]:
         else:
             annotation.append(token)
         depth += (token.text in OPENERS) - (token.text in _CLOSERS)
-
-
-def _name_parts(name: str) -> set[str]:
-    return {part.lower() for part in _NAME_PART.findall(name)} or {name}
 
 
 def _equal_positions(left: Sequence[bytes], right: Sequence[bytes]) -> Iterator[tuple[int, int]]:

@@ -82,8 +82,11 @@ def _images(changes: Sequence[Change], tree: Tree) -> Iterator[tuple[str, bytes,
 
 def _versions(old: list[FunctionText], new: list[FunctionText]) -> Iterator[tuple[FunctionText, FunctionText]]:
     """Pairs functions by name, and overloads by their order. A name that gains or loses an overload is left out."""
-    for name in dict.fromkeys(function.name for function in old):
-        before, after = ([function for function in side if function.name == name] for side in (old, new))
+    named: dict[str, tuple[list[FunctionText], list[FunctionText]]] = {}
+    for side, functions in enumerate((old, new)):
+        for function in functions:
+            named.setdefault(function.name, ([], []))[side].append(function)
+    for before, after in named.values():
         if len(before) == len(after):
             yield from zip(before, after, strict=True)
 

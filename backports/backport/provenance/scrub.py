@@ -99,7 +99,7 @@ def _is_local(top: str) -> bool:
 def _shorten(found: re.Match[str]) -> str:
     """`/v1/completions` is a route and stays. A path is local if it starts in a folder of this machine."""
     top, rest = found[1], found[2]
-    if not rest or (top and not _is_local(top)):
+    if not rest or (top and not _is_local(top) and not f"/{top}{rest}".startswith("/dev/shm/")):
         return found[0]
     if "-packages/" in rest:
         return f"{LOCAL}/{rest.rpartition('-packages/')[2]}"

@@ -27,10 +27,12 @@ from backport.system.git import Git
 
 Keep = Callable[[str], bool]
 _SUBMODULE = 0o160000
+_RAW_DIFF = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none")
+_RENAMES = ("-M", "-l2000")
 _AUTHOR = re.compile(r"^author (.*>) (-?\d+) ([+-])(\d\d)(\d\d)$", re.MULTILINE)
 
 
-class _Entry(NamedTuple):
+class ChangedFile(NamedTuple):
     old_path: str | None
     new_path: str | None
     old_mode: int
@@ -43,11 +45,15 @@ class _Entry(NamedTuple):
         return self.new_path or self.old_path or ""
 
 
-def fix_of_commit(git: Git, commit: str, keep: Keep | None = None) -> Fix:
-    """What a commit, given by its full id, changed against its first parent. Its repository is not looked up."""
+def fix_of_commit(git: Git, commit: str, keep: Keep | None = None, changed: list[ChangedFile] | None = None) -> Fix:
+    """What a commit, given by its full id, changed against its first parent. Its repository is not looked up.
+
+    `changed` is its entry in `changed_files`, if that was asked already.
+    """
+    tree = GitTree(git, commit)
     described, parents = _describe(git, [commit])[0]
-    files, left_out = _files(git, parents[0] if parents else None, commit, keep)
-    change = Change(files, described.message, described.author, described.date, commit, tree=GitTree(git, commit))
+    files, left_out = _files(git, changed or _changed(git, parents[0] if parents else None, commit), commit, keep)
+    change = Change(files, described.message, described.author, described.date, commit, tree=tree)
     return fix_from_changes([change], commit[:12], "commit", left_out=left_out)
 
 
@@ -57,9 +63,10 @@ def fix_from_git(git: Git, revision: str, keep: Keep | None = None, repository: 
 
 
 def fix_from_revision(git: Git, found: Revision, keep: Keep | None = None, repository: str | None = None) -> Fix:
+    tree = GitTree(git, found.tip)
     tip, parents = _describe(git, [found.tip])[0]
     base = found.base or (parents[0] if parents else None)
-    files, left_out = _files(git, base, found.tip, keep)
+    files, left_out = _files(git, _changed(git, base, found.tip), found.tip, keep)
     commits = [tip]
     if found.base or len(parents) > 1:
         ids = git.text("rev-list", "--reverse", "--topo-order", "--no-merges", f"{base}..{found.tip}").split()
@@ -67,7 +74,7 @@ def fix_from_revision(git: Git, found: Revision, keep: Keep | None = None, repos
 
     origin = _origin(git, found, commits[-1].message if commits else "", repository)
     label = f"{found.base[:12]}..{found.tip[:12]}" if found.base else found.tip[:12]
-    change = Change(files, tip.message, tip.author, tip.date, found.tip, tree=GitTree(git, found.tip))
+    change = Change(files, tip.message, tip.author, tip.date, found.tip, tree=tree)
     fix = fix_from_changes([change], label, "commit", commits=commits, origin=origin, left_out=left_out)
     title = subject_of(tip.message) if len(commits) > 2 and not found.base else fix.spec.title
     return dataclasses.replace(fix, spec=replace(fix.spec, title=title))
@@ -93,10 +100,13 @@ def _origin(git: Git, found: Revision, message: str, repository: str | None) -> 
 
 def _describe(git: Git, ids: Sequence[str]) -> list[tuple[Commit, list[str]]]:
     """From the raw objects, which name their parents even at a shallow clone's boundary."""
-    described = []
-    for commit, raw in git.objects(ids).items():
-        if raw is None:
-            raise InputError(f"lacks the commit {commit}", where=str(git.folder), hint="Fetch upstream's history.")
+    described, blobs = [], blobs_of(git)
+    for commit in ids:
+        try:
+            raw = blobs.read(commit, commit)
+        except EnvironmentFault as error:
+            hint = "Fetch upstream's history."
+            raise InputError(f"lacks the commit {commit}", where=str(git.folder), hint=hint) from error
         head, _, message = _decode(raw).partition("\n\n")
         author = _AUTHOR.search(head)
         entry = Commit(id=commit, author=author[1] if author else None, date=author and _date(author), message=message)
@@ -120,30 +130,46 @@ def _date(author: re.Match[str]) -> str | None:
         return None
 
 
-def _entries(git: Git, base: str | None, tip: str) -> list[_Entry]:
-    command = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-commit-id", "--ignore-submodules=none")
-    ends = (base, tip) if base else ("--root", tip)
-    done = git.attempt(*command, "-M", "-l2000", *ends)
+def changed_files(git: Git, commits: Sequence[str]) -> dict[str, list[ChangedFile]]:
+    """For many commits in one process. It leaves out those without one parent, and all if the clone lacks a file."""
+    done = git.offline().attempt(*_RAW_DIFF, *_RENAMES, "--stdin", stdin="".join(f"{c}\n" for c in commits).encode())
+    return {} if done.code else _read_raw_diff(done.out)
+
+
+def _changed(git: Git, base: str | None, tip: str) -> list[ChangedFile]:
+    command, ends = (*_RAW_DIFF, "--no-commit-id"), (base, tip) if base else ("--root", tip)
+    done = git.attempt(*command, *_RENAMES, *ends)
     if done.code:  # Finding renames reads blobs, and the clone may lack those of files that are left out.
         done = git.attempt(*command, "--no-renames", *ends)
     if done.code:
         hint = f"Fetch its parent: {git.as_typed} fetch --deepen=1 (or --unshallow)"
         raise InputError(f"lacks the history before {tip[:12]}: {done.err}", where=str(git.folder), hint=hint)
-    words = iter(os.fsdecode(done.out).split("\0")[:-1])
-    entries = []
+    return _read_raw_diff(done.out).get("", [])
+
+
+def _read_raw_diff(out: bytes) -> dict[str, list[ChangedFile]]:
+    """By the commit that git names above them, which may be none."""
+    words, commit = iter(os.fsdecode(out).split("\0")[:-1]), ""
+    found: dict[str, list[ChangedFile]] = {}
     for head in words:
+        if not head.startswith(":"):
+            commit = head
+            continue
         old_mode, new_mode, old_blob, new_blob, status = head[1:].split()
         path = next(words)
         new_path = next(words) if status[0] == "R" else None if status == "D" else path
         old_path = None if status == "A" else path
-        entries.append(_Entry(old_path, new_path, int(old_mode, 8), int(new_mode, 8), old_blob, new_blob))
-    return entries
+        changed = ChangedFile(old_path, new_path, int(old_mode, 8), int(new_mode, 8), old_blob, new_blob)
+        found.setdefault(commit, []).append(changed)
+    return found
 
 
-def _files(git: Git, base: str | None, tip: str, keep: Keep | None) -> tuple[tuple[FileChange, ...], list[str]]:
+def _files(
+    git: Git, changed: list[ChangedFile], tip: str, keep: Keep | None
+) -> tuple[tuple[FileChange, ...], list[str]]:
     """The changed files that are kept, and the paths of the others."""
     kept, left_out = [], []
-    for entry in _entries(git, base, tip):
+    for entry in changed:
         if keep and not any(keep(path) for path in (entry.old_path, entry.new_path) if path):
             left_out.append(entry.path)
         elif _SUBMODULE in (entry.old_mode, entry.new_mode):

@@ -59,6 +59,9 @@ class StoredTree(Tree):
         """Get these files into a partial clone at once. Returns those that it still lacks."""
         return set()
 
+    def _load_many(self, paths: Sequence[str]) -> None:
+        """Get any of these files into the memory, if that is quicker than to read each."""
+
     def forget(self) -> None:
         """The tree may have changed."""
         StoredTree.__init__(self)
@@ -90,6 +93,7 @@ class StoredTree(Tree):
 
     def _contents(self, paths: list[str]) -> dict[str, bytes]:
         self.unsearched |= self.prefetch(path for path in paths if path not in self._files)
+        self._load_many([path for path in paths if path not in self._files and path not in self.unsearched])
         contents = {}
         for path in paths:
             try:
@@ -243,6 +247,13 @@ class GitTree(StoredTree):
 
     def prefetch(self, paths: Iterable[str]) -> set[str]:
         return self._blobs.prefetch({p: self.entries[p].blob for p in paths if p in self.entries}, self.commit)
+
+    def _load_many(self, paths: Sequence[str]) -> None:
+        entries = {path: self.entries[path] for path in paths}
+        contents = self._blobs.read_many([entry.blob for entry in entries.values()])
+        self._files |= {
+            path: File(contents[one.blob], one.mode) for path, one in entries.items() if one.blob in contents
+        }
 
     def _list(self) -> Iterable[str]:
         return self.entries

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from typing import NamedTuple
 
+from backport.syntax.kept import kept_with_the_parse
 from backport.syntax.source import Source
 
 _PYTHON = re.compile(rb"\s*(?:from\s+([\w.]+)\s+import\b|import\s)([\w\s.,*()\\]+)")
@@ -38,7 +38,7 @@ def is_import(source: Source, index: int) -> bool:
     return bool(imported(source, index))
 
 
-@functools.lru_cache(maxsize=12)
+@kept_with_the_parse
 def file_imports(source: Source) -> dict[int, list[ImportedName]]:
     """What each importing statement brings in, at any depth."""
     likely = (index for index, one in enumerate(source.sketches) if one.startswith((b"from", b"import", b"#include")))

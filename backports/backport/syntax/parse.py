@@ -7,6 +7,7 @@ import importlib
 
 import tree_sitter
 
+from backport.syntax.kept import kept_by_content
 from backport.syntax.languages import Language
 
 
@@ -20,7 +21,7 @@ def compile_query(module: str, source: str) -> tree_sitter.Query:
     return tree_sitter.Query(load_grammar(module), source)
 
 
-@functools.lru_cache(maxsize=8)
+@kept_by_content(bytes_per_byte=30, at_least=1)
 def parse(language: Language, data: bytes) -> tree_sitter.Tree:
     return parse_with(language.grammar, data)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import re
 
+from backport.syntax.kept import kept_with_the_parse
 from backport.syntax.source import Scope, Source
 
 _NEVER_TRUE = re.compile(
@@ -24,7 +24,7 @@ Branch = tuple[int, int]
 """One side of an `#if`: the statement that opens the `#if`, and the one that opens this side."""
 
 
-@functools.lru_cache(maxsize=12)
+@kept_with_the_parse
 def dead_lines(source: Source) -> list[range]:
     """Returns the stretches of lines that never run, in order and without overlap."""
     found = [*_under_constant_conditions(source), *_after_exits(source)]
@@ -81,7 +81,7 @@ def _after_exits(source: Source) -> list[range]:
     return found
 
 
-@functools.lru_cache(maxsize=12)
+@kept_with_the_parse
 def preprocessor_branches(source: Source) -> list[tuple[Branch, ...]]:
     """Returns, for each statement, the sides of `#if`s that it stands in. A directive belongs to the side it opens."""
     found = []

@@ -6,7 +6,7 @@ import bisect
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
@@ -60,25 +60,41 @@ def _equal_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Run]:
             runs += [(start + i, new_start + j, size) for i, j, size in _longest_common(*numbered)]
             continue
         i, j = start, new_start
-        for x, y in anchors:
+        for x, y, size in _joined_anchors(anchors, left, right):
             if start + x > i and new_start + y > j:
                 pending.append((i, start + x, j, new_start + y, depth + 1))
-            runs.append((start + x, new_start + y, 1))
-            i, j = start + x + 1, new_start + y + 1
+            runs.append((start + x, new_start + y, size))
+            i, j = start + x + size, new_start + y + size
         pending.append((i, end, j, new_end, depth + 1))
     return [run for run in runs if run[2]]
 
 
 def _anchors(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
     """The longest chain of items that are unique on both sides and keep their order."""
-    old_counts, new_counts = Counter(old), Counter(new)
-    places = {item: j for j, item in enumerate(new) if new_counts[item] == 1 == old_counts.get(item)}
-    return in_order([(i, places[item]) for i, item in enumerate(old) if item in places])
+    places = dict(zip(new, itertools.count()))
+    for counts in map(Counter, (old, new)):
+        for repeated in itertools.compress(counts, map((1).__lt__, counts.values())):
+            places.pop(repeated, None)
+    return in_order([(i, j) for i, j in enumerate(map(places.get, old)) if j is not None])
+
+
+def _joined_anchors(anchors: list[tuple[int, int]], old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Run]:
+    """The anchors in order, as one run wherever all between them is equal too. Halving finds those in few steps."""
+    waiting = [(0, len(anchors) - 1)]
+    while waiting:
+        first, last = waiting.pop()
+        (i, j), (last_i, last_j) = anchors[first], anchors[last]
+        if first == last or (last_i - i == last_j - j and old[i:last_i] == new[j:last_j]):
+            yield i, j, last_i - i + 1
+        else:
+            middle = (first + last) // 2
+            waiting += [(middle + 1, last), (first, middle)]
 
 
 def in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The most pairs whose second numbers rise, as their first ones do."""
-    if all(map(operator.lt, (j for _, j in pairs), (j for _, j in pairs[1:]))):
+    seconds = [j for _, j in pairs]
+    if all(map(operator.lt, seconds, seconds[1:])):
         return pairs
     tails: list[int] = []
     last: list[int] = []

@@ -7,8 +7,10 @@ import functools
 import itertools
 import re
 from collections import Counter
-from dataclasses import dataclass
 
+from msgspec import Struct
+
+from backport.syntax.kept import kept_by_content
 from backport.syntax.lines import split_lines
 from backport.syntax.phrases import code_key
 from backport.syntax.statements import split_braced, split_indented
@@ -22,8 +24,7 @@ _TEMPLATE_ARGUMENTS = re.compile(rb"<[^<>]*>")
 _DOCSTRING = re.compile(rb'\s*[rRuU]?"[\s"\\]*')
 
 
-@dataclass(frozen=True, eq=False)
-class Scope:
+class Scope(Struct, frozen=True, eq=False, gc=False):
     """A function or class: the statements `start` to `end`, from its first decorator to its closer."""
 
     name: str
@@ -214,6 +215,6 @@ class Source:
         return steps.most_common(1)[0][0] if steps else b""
 
 
-@functools.lru_cache(maxsize=12)
+@kept_by_content(bytes_per_byte=15, at_least=4)  # A merge has three sides and a result.
 def read_source(lexicon: Lexicon, data: bytes) -> Source:
     return Source(lexicon, data)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
 _ONE_KIND = bytes.maketrans(b"[]{}", b"()()")
@@ -14,8 +15,7 @@ _LABEL = re.compile(rb"(?:case\b.*[^:]|[\w ]+):")
 _BEFORE_DATA = re.compile(rb"(?:[=,(\[]|\breturn|\benum\b[\w\s:]*)\s*$")
 
 
-@dataclass(slots=True)
-class Statement:
+class Statement(Struct, gc=False):
     """The lines `first` to `last`, counted from 0 with the end left out. The other numbers index statements.
 
     The end of a block is a statement too, whose `opener` began the block. In Python it has no lines.

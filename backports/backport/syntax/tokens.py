@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from backport.syntax.languages import family_of
@@ -18,18 +19,34 @@ class Token(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lexicon:
     """How a family of languages is written. `indented` means that indentation makes the blocks.
 
-    `opaque` matches a comment, as its group `comment`, or else a string or character literal.
+    `comment`, `literal` and `plain_token` are regular expressions, and `prefix` is what may stand before a literal.
     """
 
     indented: bool
-    opaque: re.Pattern[bytes]
-    token: re.Pattern[bytes]
+    comment: bytes
+    literal: bytes
+    prefix: bytes
+    plain_token: bytes
     comment_starts: tuple[bytes, ...]
     keywords: frozenset[bytes]
+
+    @cached_property
+    def opaque(self) -> re.Pattern[bytes]:
+        """A comment or a literal. Each branch starts with a plain character, so `re` skips quickly to the next."""
+        return re.compile(b"%b|%b" % (self.comment, self.literal), re.S)
+
+    @property
+    def comment_or_literal(self) -> bytes:
+        """The expression of `opaque`, with a comment as the group `comment`."""
+        return b"(?P<comment>%b)|%b" % (self.comment, self.literal)
+
+    @cached_property
+    def token(self) -> re.Pattern[bytes]:
+        return re.compile(b"%b(?:%b)|%b" % (self.prefix, self.comment_or_literal, self.plain_token), re.S)
 
     def tokens(self, text: bytes) -> list[Token]:
         """Without comments."""
@@ -87,10 +104,9 @@ def _lexicon(
     operators: bytes,
     keywords: bytes,
 ) -> Lexicon:
-    opaque = b"|".join([b"(?P<comment>%b)" % comment, *literals])
-    token = b"|".join([prefix + b"(?:" + opaque + b")", WORD.pattern, number, operators, rb"[^\s\\]"])
+    plain_token = b"|".join([WORD.pattern, number, operators, rb"[^\s\\]"])
     starts = (b"#",) if indented else (b"//", b"/*")
-    return Lexicon(indented, re.compile(opaque, re.S), re.compile(token, re.S), starts, frozenset(keywords.split()))
+    return Lexicon(indented, comment, b"|".join(literals), prefix, plain_token, starts, frozenset(keywords.split()))
 
 
 PYTHON_LEXICON = _lexicon(

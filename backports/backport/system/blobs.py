@@ -6,13 +6,17 @@ import os
 import subprocess
 import threading
 import weakref
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from typing import IO
 
 from backport.errors import EnvironmentFault
 from backport.model import limits
 from backport.system.git import Git
+
+# So many ids fit any pipe, so asking for them never waits for an answer to be read.
+_ASKED_AT_ONCE = 60
 
 
 class Blobs:
@@ -25,22 +29,41 @@ class Blobs:
 
     def read(self, blob: str, path: str) -> bytes:
         """Content that the clone lacks and cannot get is a fault, so that it is never taken for an absent file."""
+        with self._reader([blob]) as answers:
+            size = _size_of_next(answers)
+            limits.check_size(size or 0, limits.MAX_FILE_BYTES, path)
+            if size is None or (data := _next_content(answers, size)) is None:
+                raise self._lacking(path)
+            return data
+
+    def read_many(self, blobs: Sequence[str]) -> dict[str, bytes]:
+        """By id, without a wait for each. It stops at the first that `read` would refuse."""
+        found: dict[str, bytes] = {}
+        with suppress(_Unread):
+            for start in range(0, len(blobs), _ASKED_AT_ONCE):
+                with self._reader(asked := blobs[start : start + _ASKED_AT_ONCE]) as answers:
+                    for blob in asked:
+                        size = _size_of_next(answers)
+                        if (
+                            size is None
+                            or size > limits.MAX_FILE_BYTES
+                            or (data := _next_content(answers, size)) is None
+                        ):
+                            raise _Unread
+                        found[blob] = data
+        return found
+
+    @contextmanager
+    def _reader(self, blobs: Sequence[str]) -> Iterator[IO[bytes]]:
+        """The answers to a request. The process is used again only if the block reads them all and raises nothing."""
         with self._turn:
-            # A reader goes back only after a whole answer, and a forked process starts its own.
-            reader = self._readers.pop(os.getpid(), None)
+            reader = self._readers.pop(os.getpid(), None)  # A forked process starts its own.
             reader = reader or self._running.enter_context(self.git.start("cat-file", "--batch"))
             assert reader.stdin and reader.stdout
-            reader.stdin.write(f"{blob}\n".encode())
+            reader.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
             reader.stdin.flush()
-            size = reader.stdout.readline().rpartition(b" ")[2].strip()
-            if not size.isdigit():
-                raise self._lacking(path)
-            limits.check_size(int(size), limits.MAX_FILE_BYTES, path)
-            data: bytes = reader.stdout.read(int(size))
-            if reader.stdout.read(1) != b"\n":
-                raise self._lacking(path)
+            yield reader.stdout
             self._readers[os.getpid()] = reader
-            return data
 
     def prefetch(self, blobs: Mapping[str, str], commit: str = "HEAD") -> set[str]:
         """In a partial clone, get these blobs, by path, in one request. Returns the paths still lacking."""
@@ -71,6 +94,21 @@ class Blobs:
             where=path,
             hint=hint if remote else "Fetch it from a complete clone; `git fsck` lists what is missing.",
         )
+
+
+class _Unread(Exception):
+    """Answers are left in the pipe."""
+
+
+def _size_of_next(answers: IO[bytes]) -> int | None:
+    size = answers.readline().rpartition(b" ")[2].strip()
+    return int(size) if size.isdigit() else None
+
+
+def _next_content(answers: IO[bytes], size: int) -> bytes | None:
+    """None if git ended before the last byte."""
+    data = answers.read(size)
+    return data if answers.read(1) == b"\n" else None
 
 
 _open: weakref.WeakValueDictionary[Git, Blobs] = weakref.WeakValueDictionary()

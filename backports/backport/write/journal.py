@@ -136,13 +136,13 @@ def interrupted(target: Target) -> str | None:
 
 def recover(target: Target) -> list[str]:
     """Undo an interrupted write, if there is one. Returns the paths that were restored."""
-    from backport.write.guards import check_private
-    from backport.write.undo import undo
-
     journal = Journal(target)
     with locked(target):
         if not journal.folder.exists():
             return []
+        from backport.write.guards import check_private
+        from backport.write.undo import undo
+
         check_private(target)
         if not journal.is_open():
             journal.sweep()

@@ -134,9 +134,13 @@ class Function(Namespace):
         self.node = node
         self.parent = parent
         self.module = parent.module
-        self.body = node.body
         self.name = f"{parent.name}.{node.name}".lstrip(".")
         self.decorators = [last_name(decorator) for decorator in node.decorator_list]
+
+    @cached_property
+    def body(self) -> list[ast.stmt]:  # type: ignore[override]
+        """In a large file, this parses the function."""
+        return self.node.body
 
     @property
     def receiver(self) -> str | None:

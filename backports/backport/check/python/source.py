@@ -7,7 +7,8 @@ import gc
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from backport.syntax.python_ast import PARSE_ERRORS, parse_quietly, without_warnings
+from backport.syntax.large_python import parse_module
+from backport.syntax.python_ast import PARSE_ERRORS, without_warnings
 from backport.syntax.splices import Splice, spliced
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def _parse(data: bytes) -> ast.Module:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return parse_quietly(data)
+        return parse_module(data)
     finally:
         gc.freeze()  # With the next call, this moves the tree straight into the oldest generation.
         gc.unfreeze()

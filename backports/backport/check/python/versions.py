@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from backport.check.context import Context, Touched, content
+from backport.check.python.cache import module_of
 from backport.check.python.features import features_in, postpones_annotations
+from backport.check.python.scopes import FunctionNode, Module, line_span, touches
 from backport.result import Problem
 
 _NEIGHBOURS = 60
@@ -16,8 +19,9 @@ _NEIGHBOURS_THAT_SHOW_A_HABIT = 2
 def too_new_syntax(file: Touched, context: Context) -> Iterator[Problem]:
     """Where the code is already newer than what its project declares, the declaration is stale and does not bind."""
     old, new = file.old or b"", file.new or b""
-    starts_evaluating = b"__future__" in old and postpones_annotations(old) and not postpones_annotations(new)
-    found = list(features_in(new, None if starts_evaluating else file.new_lines))
+    written = _without_other_functions(module_of(file.path, new), file.new_lines)
+    starts_evaluating = b"__future__" in old and not postpones_annotations(written) and postpones_annotations(old)
+    found = list(features_in(new) if starts_evaluating else features_in(written, file.new_lines))
     if not found:
         return
     from backport.check.python.oldest import oldest_python
@@ -37,6 +41,18 @@ def too_new_syntax(file: Touched, context: Context) -> Iterator[Problem]:
             line=line,
             hint=f"Write it for Python 3.{oldest.minor}, or raise the version that {oldest.declared_in} requires.",
         )
+
+
+def _without_other_functions(module: Module, lines: Sequence[int]) -> bytes:
+    """The text with `pass` for each function that has none of these lines, which is far less to parse."""
+    text = module.data.splitlines(keepends=True)
+    for body in (module.body, *(node.body for node in module.body if isinstance(node, ast.ClassDef))):
+        for first, last in (line_span(node) for node in body if isinstance(node, FunctionNode)):
+            indent, start, _ = text[first - 1].partition(text[first - 1].lstrip()[:1])
+            if start in (b"@", b"d", b"a") and not touches(lines, first, last):
+                text[first - 1 : last] = [line[len(line.rstrip(b"\r\n")) :] for line in text[first - 1 : last]]
+                text[first - 1] = indent + b"pass" + text[first - 1]
+    return b"".join(text)
 
 
 def _needs(data: bytes, minor: int) -> bool:

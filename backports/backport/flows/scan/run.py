@@ -37,8 +37,7 @@ from backport.system.cache import cache_folder, digest_of
 from backport.system.disk import put
 
 _SECONDS_BETWEEN_NOTES = 2
-_CHUNK = 3
-_JOBS_PER_WORKER = 64
+_LARGEST_CHUNK = 8
 _LIBRARIES = ("pyflakes", "rapidfuzz", "tree-sitter", "tree-sitter-cpp", "tree-sitter-cuda", "tree-sitter-python")
 _Job = tuple[Commit, Triaged | None]
 _triage: Triage
@@ -77,7 +76,7 @@ def scan(workspace: Workspace, options: ScanOptions, progress: Callable[[str], N
     if jobs:
         workers = min(options.workers or cores(), len(jobs))
         progress(f"reading {len(span.lacking.commits):,} upstream commits, to triage {len(jobs):,} of them")
-        triage = Triage(workspace, reader, span, content, workers, is_long=len(jobs) > _JOBS_PER_WORKER)
+        triage = Triage(workspace, reader, span, content, [commit.id for commit, _ in jobs], workers)
         jobs.sort(key=lambda job: triage.main_file(job[0]))
         try:
             for answer in _reported(_decide_all(triage, jobs, workers), len(jobs), progress):
@@ -139,8 +138,7 @@ def _objects(reader: Reader) -> bytes:
 
 
 def _decide_all(triage: Triage, jobs: list[_Job], workers: int) -> Iterator[Triaged]:
-    """Workers are replaced after a while, since a process never hands back the memory of what it has parsed."""
-    if workers == 1 and len(jobs) <= _JOBS_PER_WORKER:
+    if workers == 1:
         yield from (triage.decide(*job) for job in jobs)
         return
     # Forked workers share what is read here, as long as no garbage collection writes to its pages.
@@ -149,11 +147,10 @@ def _decide_all(triage: Triage, jobs: list[_Job], workers: int) -> Iterator[Tria
     _ = triage.content.whole
     gc.freeze()
     try:
-        for start in range(0, len(jobs), workers * _JOBS_PER_WORKER):
-            for answer, gaps in _in_workers(jobs[start : start + workers * _JOBS_PER_WORKER], workers):
-                for gap in gaps:
-                    triage.reader.note(gap)
-                yield answer
+        for answer, gaps in _in_workers(jobs, workers):
+            for gap in gaps:
+                triage.reader.note(gap)
+            yield answer
     finally:
         gc.unfreeze()
         del _triage
@@ -163,7 +160,7 @@ def _in_workers(jobs: list[_Job], workers: int) -> Iterator[tuple[Triaged, list[
     ignore = (signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), signal.signal, ignore)
     try:
-        yield from pool.map(_decide, jobs, chunksize=_CHUNK)
+        yield from pool.map(_decide, jobs, chunksize=min(len(jobs) // (8 * workers) + 1, _LARGEST_CHUNK))
     except BrokenProcessPool as error:
         raise EnvironmentFault("a worker was killed", hint="If memory ran out, use fewer with -j.") from error
     finally:

@@ -6,6 +6,7 @@ import dataclasses
 import gc
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,12 +29,14 @@ from backport.history.reader import Reader
 from backport.model.evidence import FixEvidence, MergeEvidence
 from backport.model.roles import is_product, is_test
 from backport.model.selection import Selection
-from backport.read.commits import fix_of_commit
+from backport.read.commits import changed_files, fix_of_commit
 from backport.read.trees import GitTree
 from backport.result import FollowUp, Problem
 from backport.syntax.languages import PYTHON
 
 _BATCH = 200
+_FIXES_IN_A_BATCH = 25
+_FIXES_WORTH_AN_INDEX = 64
 _MOST_PROBLEMS = 20
 
 
@@ -49,7 +52,7 @@ class Triage:
     """Holds the history that the fork lacks, read once for all commits."""
 
     def __init__(
-        self, workspace: Workspace, reader: Reader, span: Span, content: Content, workers: int, is_long: bool
+        self, workspace: Workspace, reader: Reader, span: Span, content: Content, fixes: Sequence[str], workers: int
     ) -> None:
         self.workspace = workspace
         self.reader = reader
@@ -59,10 +62,12 @@ class Triage:
         commits = span.lacking.commits
         self.ledger = Ledger(reader, commits)
         with ThreadPoolExecutor(workers) as pool:
-            batches = pool.map(reader.edits, (commits[n : n + _BATCH] for n in range(0, len(commits), _BATCH)))
-            if is_long:  # While git works, and before there are several processes that would each do it.
+            batches = pool.map(reader.edits, _in_batches(commits, _BATCH))
+            changed = pool.map(partial(changed_files, reader.git), _in_batches(fixes, _FIXES_IN_A_BATCH))
+            if len(fixes) > _FIXES_WORTH_AN_INDEX:  # While git works, and before each worker would do it.
                 workspace.target.tree.searcher(PYTHON.suffixes).index()
             self.ledger.fill(edit for batch in batches for edit in batch)
+            self.changed = {commit: files for batch in changed for commit, files in batch.items()}
         self.mentions = Mentions(reader.commits("--no-walk=unsorted", revisions=commits))
         # A squashed sync leaves no shared history, so the files say how far the fork has come.
         syncs = dataclasses.replace(syncs_of(workspace, workspace.adapter), reader=reader)
@@ -88,7 +93,7 @@ class Triage:
         workspace, tree = self.workspace, WatchedTree(self.workspace.tree)
         try:
             takes = Selection(workspace.options.include, workspace.options.exclude).takes
-            fix = fix_of_commit(self.reader.git, commit.id, takes)
+            fix = fix_of_commit(self.reader.git, commit.id, takes, self.changed.get(commit.id))
             assessment = workspace.assess(fix, tree)
             if not assessment.decision.is_settled and self.synced_to and self._is_synced(commit):
                 assessment = with_descent_from(assessment, [commit.id], self.synced_to, self.reader)
@@ -118,6 +123,10 @@ class Triage:
     def _oldest_first(self, problems: Sequence[Problem]) -> list[str]:
         likeliest = {problem.commits[0] for problem in problems if problem.commits}
         return sorted(likeliest, key=lambda commit: -self.ledger.age.get(commit, 0))
+
+
+def _in_batches(commits: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [commits[start : start + size] for start in range(0, len(commits), size)]
 
 
 def _entry(commit: Commit, decision: Decision) -> Entry:

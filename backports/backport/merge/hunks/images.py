@@ -5,7 +5,6 @@ Words survive a formatter, which lines do not. The merge of whole files then jud
 
 from __future__ import annotations
 
-import functools
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -16,6 +15,7 @@ from typing import NamedTuple
 from backport.merge.hunks.text import Span
 from backport.merge.layout import Margin, indent_of
 from backport.model.change import Hunk
+from backport.syntax.kept import kept_with_the_parse
 from backport.syntax.sequences import diff
 from backport.syntax.source import Source, read_source
 
@@ -53,7 +53,7 @@ def _words(lines: Sequence[bytes]) -> list[_Word]:
     ]
 
 
-@functools.lru_cache(maxsize=4)
+@kept_with_the_parse
 def _index(fork: Source) -> tuple[list[_Word], dict[tuple[bytes, bytes], list[int]]]:
     """Returns the words of the fork's code, and where each pair of neighbours stands among them."""
     words = _words(fork.code.split(b"\n"))
