@@ -320,3 +320,31 @@ def test_only_what_the_last_tests_asked_for_is_imported_ahead():
     assert "jinja2" in remembered("import jinja2")
     assert "jinja2" in remembered("import jinja2")
     assert "jinja2" not in remembered("import os")
+
+
+def test_tests_that_lack_a_model_say_so_without_waiting(tmp_path, monkeypatch):
+    hub = tmp_path / "huggingface_hub"
+    hub.mkdir()
+    errors = ("OfflineModeIsEnabled", "LocalEntryNotFoundError", "RepositoryNotFoundError")
+    (hub / "utils.py").write_text("".join(f"class {name}(OSError): pass\n" for name in errors))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    added = """
+import functools, time
+from huggingface_hub.utils import OfflineModeIsEnabled
+
+@functools.cache
+def look_up():
+    try:
+        raise OfflineModeIsEnabled()
+    except OSError:
+        time.sleep(3600)
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_model(size):
+    if not look_up():
+        raise ValueError("no such folder")
+"""
+    proof = prove(SHOWS_BUG + added, timeout=60)
+    assert proof.summary.endswith("2 not tested: needs a model (2)")
+    assert proof.verdict == "proven"

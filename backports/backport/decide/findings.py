@@ -94,7 +94,10 @@ def _not_passing(evidence: ProofEvidence, case: Observed) -> Finding:
         return Finding(case.id, Kind.FAILS, "", case.message)
     if case.needs:
         return Finding(case.id, Kind.NOT_TESTED, f"needs {case.needs}", case.message)
-    machine = min((name for name in case.lacked if not name.startswith("the name ")), default=None)
+    # An engine may remember a failed look-up, so that only the first of the tests that fail alike makes it.
+    alike = [other for other in evidence.green.cases if fails_upstream and other.signature == case.signature]
+    lacked = case.lacked.union(*(other.lacked for other in alike))
+    machine = min((name for name in lacked if not name.startswith("the name ")), default=None)
     if machine and (fails_upstream or theirs is None or theirs.needs):
         return Finding(case.id, Kind.NOT_TESTED if fails_upstream else Kind.UNCLEAR, f"needs {machine}", case.message)
     if fails_upstream:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
 import os
 import re
 import socket
 import sys
+import time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -31,6 +33,7 @@ def watch_network() -> None:
         errors = importlib.import_module("huggingface_hub.utils")
         for name in _HUB_ERRORS:
             wrap(getattr(errors, name), "__init__", _note_hub_error)
+        time.sleep = functools.partial(_sleep, time.sleep)
 
 
 def refuse_servers() -> None:
@@ -76,3 +79,10 @@ def _use_only_cached_models() -> None:
 def _note_hub_error(original: Function, *arguments: Any, **keywords: Any) -> None:
     LEDGER.lacked.add("a model")
     original(*arguments, **keywords)
+
+
+def _sleep(original: Function, seconds: float) -> None:
+    """Engines pause between their tries to reach the hub, which cannot help once it is switched off."""
+    handled = sys.exc_info()[1]
+    if not (os.environ.get("HF_HUB_OFFLINE") == "1" and type(handled).__name__ in _HUB_ERRORS):
+        original(seconds)
