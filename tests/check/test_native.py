@@ -4,8 +4,9 @@ import pytest
 
 from backport.check.result import check_result
 from backport.model.adapter import NO_ADAPTER
-from backport.model.change import Change
+from backport.model.change import Change, FileChange
 from backport.model.tree import File
+from backport.patch.diffs import hunks_between
 from support.git import encode, memory_tree
 from support.merges import edit, edited, text
 
@@ -122,3 +123,22 @@ def test_a_variable_that_only_upstreams_function_declares_is_missing():
 
     assert kinds({"csrc/run.cu": edited(SOURCE, *fix)}, changes=changes) == ["missing-identifier"]
     assert kinds({"csrc/run.cu": edited(theirs, *fix)}, FORK | {"csrc/run.cu": theirs}, changes) == []
+
+
+@pytest.mark.parametrize(
+    ("above", "expected"), [("std::pair<int, int>", []), ("int first_row;", ["missing-identifier"])]
+)
+def test_a_type_may_stand_on_the_line_above_its_function(above, expected):
+    source = edited(SOURCE, "// body", f"{above}\nsplit_rows(n);")
+
+    assert kinds({"csrc/run.cu": source}) == expected
+
+
+def test_what_the_parser_cannot_read_in_a_patchs_own_lines_is_no_error():
+    new = edited(SOURCE, "// body", 'SECTION("rows")\n  {\n  }')
+    patch = Change((FileChange("csrc/run.cu", "csrc/run.cu", hunks=hunks_between("", encode(SOURCE), encode(new))),))
+
+    assert kinds({"csrc/run.cu": new}) == ["syntax-error"]
+    assert kinds({"csrc/run.cu": new}, changes=[patch]) == []
+    spoilt = edited(new, "int n) {", "int n) {\n  n = n +;\n  n++;")
+    assert kinds({"csrc/run.cu": spoilt}, changes=[patch]) == ["syntax-error"]

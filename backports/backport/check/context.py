@@ -15,7 +15,10 @@ from backport.syntax.sequences import Edit, diff
 
 @dataclass(frozen=True)
 class Touched:
-    """A file before and after, where None means absent. `upstream_old` and `upstream_new` are upstream's images."""
+    """A file before and after, where None means absent. `upstream_old` and `upstream_new` are upstream's images.
+
+    A patch file has no images. `upstream_excerpts` are then the new sides of its hunks.
+    """
 
     path: str
     old_path: str
@@ -23,6 +26,7 @@ class Touched:
     new: bytes | None
     upstream_old: bytes | None = None
     upstream_new: bytes | None = None
+    upstream_excerpts: tuple[bytes, ...] = ()
 
     @cached_property
     def edits(self) -> list[Edit]:

@@ -52,5 +52,7 @@ def _touched_files(before: Tree, files: Files, changes: Sequence[Change]) -> lis
         old, new = content(before, renamed_from or path), file.data if file else None
         images = (first_change[path].old, last_change[path].new) if is_upstreams else (None, None)
         if (old != new or renamed_from) and (old is not None or new is not None):
-            touched.append(Touched(path, renamed_from or path, old, new, *images))
+            hunks = (hunk for change in changes for one in change.files if one.path == path for hunk in one.hunks)
+            excerpts = tuple(b"".join(hunk.new) for hunk in hunks)
+            touched.append(Touched(path, renamed_from or path, old, new, *images, excerpts))
     return touched

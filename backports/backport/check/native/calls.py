@@ -7,7 +7,8 @@ name counts, in any class or namespace. A call is wrong only if a tree that buil
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+import string
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -25,6 +26,8 @@ _CALLED = re.compile(rb"\b([A-Za-z_]\w*)[\s\\]*(?:<[^;(){}]*>[\s\\]*)?(?:<<<[^;]
 _PROJECT_STYLE = re.compile(r"[a-z0-9]_+[A-Za-z]|[a-z][A-Z]")
 _LAUNCH = re.compile(rb"[\s\\]*(?:<<<[^;]*?>>>)?[\s\\]*")
 _SPACE = re.compile(rb"[\s\\]*")
+_ENDS_LIKE_A_TYPE = re.compile(rb"[\w)\]>*&]")
+_WORD_BYTES = f"{string.ascii_letters}{string.digits}_".encode()
 _ANY_NUMBER = range(1 << 16)
 _LONGEST_LIST = 20_000
 _MOST_FILES = 40
@@ -59,7 +62,8 @@ class _Usage:
 
 def bad_calls(files: Sequence[Touched], context: Context) -> Iterator[Problem]:
     written = {file.path: file.written_lines for file in files}
-    for word in sorted({word for file in files for word in _names_with_changed_lists(file)})[:MOST_WORDS]:
+    words = {word for file in files for word in set(_names_near_edits(file)) if _has_new_counts(file, word)}
+    for word in sorted(words)[:MOST_WORDS]:
         after = _usage(context.after, word)
         if after is None or not (refused := [call for call in after.calls if after.refuses(call)]):
             continue
@@ -82,7 +86,7 @@ def _problem(word: str, call: _Call, usage: _Usage, is_written: bool) -> Problem
     return Problem(kind=kind, message=message, path=call.path, line=call.line, symbol=word)
 
 
-def _names_with_changed_lists(file: Touched) -> Iterator[str]:
+def _names_near_edits(file: Touched) -> Iterator[str]:
     """The names whose call or declaration the change touches. One plain word, such as `size`, may be anyone's."""
     code = code_of(file.new or b"")
     starts = [0, *(found.end() for found in re.finditer(b"\n", code))]
@@ -93,13 +97,28 @@ def _names_with_changed_lists(file: Touched) -> Iterator[str]:
         yield from (word for word in words if _PROJECT_STYLE.search(word) and not word.startswith("__"))
 
 
+def _has_new_counts(file: Touched, word: str) -> bool:
+    """Whether the file declares the name otherwise than before, or calls it with a new number of arguments."""
+    old, new = (_usage_in({file.path: data or b""}, word) for data in (file.old, file.new))
+    if old is None or new is None:
+        return new is not None
+    known = {(call.kind, call.count) for call in old.calls}
+    has_new_call = any((call.kind, call.count) not in known and not new.accepts(call) for call in new.calls)
+    return has_new_call or not set(old.takes) <= set(new.takes)
+
+
 def _usage(tree: Tree, word: str) -> _Usage | None:
-    """None if the name is too common to read, or is also that of a macro, a type or a variable."""
-    paths, usage = tree.search([word], SOURCES), _Usage()
+    """None also if the name is too common to read."""
+    paths = tree.search([word], SOURCES)
     if len(paths) > _MOST_FILES or not tree.was_searched_in_full():
         return None
-    for path in paths:
-        data = content(tree, path) or b""
+    return _usage_in({path: content(tree, path) or b"" for path in paths}, word)
+
+
+def _usage_in(files: Mapping[str, bytes], word: str) -> _Usage | None:
+    """None if the name is also that of a macro, a type or a variable."""
+    usage = _Usage()
+    for path, data in files.items():
         for offset in offsets_of(data, word):
             if not _note_mention(usage, path, data, word, offset):
                 return None
@@ -119,7 +138,7 @@ def _note_mention(usage: _Usage, path: str, data: bytes, word: str, offset: int)
     if re.search(rb"#\s*define\s+\w+$", lead):
         return False
     arguments, end = _items(data, end)
-    if declares(lead[-200:].rpartition(b"(")[2] + b"(", word) or place_at(path, data, offset) in ("global", "member"):
+    if declares(lead[-200:].rpartition(b"(")[2] + b"(", word) or _is_declared_by_place(path, data, offset):
         usage.takes.append(("argument", _accepted(arguments)))
         if template_arguments is None:
             usage.takes.append(("template argument", range(_accepted(_template_parameters(data, offset)).stop)))
@@ -130,6 +149,15 @@ def _note_mention(usage: _Usage, path: str, data: bytes, word: str, offset: int)
             if items is not None and not _is_variadic(items):
                 usage.calls.append(_Call(path, *lines, kind, len(items)))
     return True
+
+
+def _is_declared_by_place(path: str, data: bytes, offset: int) -> bool:
+    """Parsing is slow, so a file is parsed only where a type or an attribute may end before the name."""
+    before = code_of(data)[max(offset - 200, 0) : offset].rstrip()
+    while before.endswith(b"::"):
+        before = before.removesuffix(b"::").rstrip(_WORD_BYTES).rstrip()
+    may_follow_type = _ENDS_LIKE_A_TYPE.search(before[-1:]) and not before.endswith((b"->", b"&&", b"return", b"else"))
+    return bool(may_follow_type) and place_at(path, data, offset) in ("global", "member")
 
 
 def _skip(pattern: re.Pattern[bytes], code: bytes, offset: int) -> int:

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Sequence
 from backport.check.context import Context, Touched, content
 from backport.check.native.calls import bad_calls
 from backport.check.native.duplicates import new_duplicates
-from backport.check.native.includes import Includes
+from backport.check.native.includes import Includes, IncludesOfTrees
 from backport.check.native.locals import undeclared_locals
 from backport.check.native.syntax import check_syntax
 from backport.check.native.text import (
-    INCLUDE,
     MOST_WORDS,
     SOURCES,
     WORD,
     Qualifier,
     code_of,
     declares,
+    includes_in,
     introduces,
     mentions,
     qualifier_at,
@@ -43,20 +43,20 @@ _OPTIONAL_HEADER = re.compile(rb'__has_include\s*\(\s*[<"]([^>"]+)')
 
 def check_native(files: Sequence[Touched], context: Context) -> list[Problem]:
     problems: list[Problem] = []
-    includes = Includes(context.after)
+    includes = IncludesOfTrees.of(context)
     for file in files:
         language = language_of(file.path)
         if file.new is not None and language and file.new_lines:
             problems += check_syntax(file, language) or [
                 *new_duplicates(file),
                 *_missing_headers(file, includes, context),
-                *undeclared_locals(file, includes),
+                *undeclared_locals(file, includes.after),
                 *_missing_identifiers(file, files, context),
                 *names_out_of_reach(file, includes, context),
             ]
     for file in files:
         if file.old is not None and not is_test(file.path):
-            problems += _still_used(file, includes, context)
+            problems += _still_used(file, includes.after, context)
     if not any(problem.kind == "syntax-error" for problem in problems):
         problems += bad_calls(files, context)
     first_for_each_name: dict[tuple[str | None, str | None], Problem] = {}
@@ -65,22 +65,22 @@ def check_native(files: Sequence[Touched], context: Context) -> list[Problem]:
     return list(first_for_each_name.values())
 
 
-def _missing_headers(file: Touched, includes: Includes, context: Context) -> Iterator[Problem]:
+def _missing_headers(file: Touched, includes: IncludesOfTrees, context: Context) -> Iterator[Problem]:
     """The project's own headers that the change starts to include, and that the fork lacks."""
     new = file.new or b""
-    known = {found[2] for found in INCLUDE.finditer(file.old or b"")} | set(_OPTIONAL_HEADER.findall(new))
-    for found in INCLUDE.finditer(new):
+    known = {found[2] for found in includes_in(file.old or b"")} | set(_OPTIONAL_HEADER.findall(new))
+    for found in includes_in(new):
         name = found[2].decode(errors="replace")
-        if found[2] in known or b"#" not in code_of(new)[found.start() : found.end()] or includes.has_header(name):
+        if found[2] in known or not code_of(new).startswith(b"#", found.start()) or includes.after.has_header(name):
             continue
-        if context.upstream:
-            is_own = Includes(context.upstream).has_header(name) and (found[1] == b'"' or "/" in name)
+        if includes.upstream:
+            is_own = includes.upstream.has_header(name) and (found[1] == b'"' or "/" in name)
         else:
             folder = name.rpartition("/")[0].lstrip("./")
             is_own = found[1] == b'"' and (not folder or any(f"/{folder}/" in f"/{p}" for p in context.after.paths()))
         # One that the fork includes already, without having it, comes from a library or from the build.
         if is_own and (
-            Includes(context.before).has_header(name) or not context.before.search([f'"{name}"', f"<{name}>"], SOURCES)
+            includes.before.has_header(name) or not context.before.search([f'"{name}"', f"<{name}>"], SOURCES)
         ):
             line = new.count(b"\n", 0, found.start()) + 1
             message = f"the fork has no header `{name}`"
@@ -144,7 +144,7 @@ def _still_used(file: Touched, includes: Includes, context: Context) -> Iterator
     if file.old_path != file.path or file.new is None:
         for path in after.search([posixpath.basename(file.old_path)], SOURCES):
             data = content(after, path) or b""
-            for found in INCLUDE.finditer(data):
+            for found in includes_in(data):
                 name = found[2].decode(errors="replace")
                 if f"/{file.old_path}".endswith("/" + name.lstrip("./")) and not includes.has_header(name):
                     yield _still_used_problem(path, data.count(b"\n", 0, found.start()) + 1, name)

@@ -14,6 +14,7 @@ from backport.check.context import Touched
 from backport.check.native.text import code_of, imbalance
 from backport.result import Problem
 from backport.syntax.languages import Language
+from backport.syntax.lines import split_lines
 from backport.syntax.parse import parse
 
 _MACRO_LIKE = re.compile(rb"\b_*[A-Z][A-Z0-9]*_[A-Z0-9_]*\b|\b__\w+|^\s*#|\\$", re.MULTILINE)
@@ -58,13 +59,19 @@ def _parse_errors(file: Touched, language: Language) -> list[Problem]:
         elif file.upstream_new:
             is_new = is_plain and _is_local(node, earlier) and not any(_is_same_error(node, other) for other in theirs)
         else:
-            is_new = is_plain and _is_local(node, earlier)
+            is_new = is_plain and _is_local(node, earlier) and not _is_upstreams_text(file, first, last)
         if is_new:
             what = f"`{node.type}` is missing" if node.is_missing else "this is not valid syntax"
             return [
                 Problem(kind="syntax-error", message=f"the result does not parse: {what}", path=file.path, line=first)
             ]
     return []
+
+
+def _is_upstreams_text(file: Touched, first: int, last: int) -> bool:
+    """Whether a hunk has these lines with one on each side. Upstream built them, so the parser is at fault."""
+    around = b" ".join(b"".join(split_lines(file.new or b"")[max(first - 2, 0) : last + 1]).split())
+    return any(around in b" ".join(excerpt.split()) for excerpt in file.upstream_excerpts)
 
 
 def _is_local(node: Node, earlier: list[Node]) -> bool:

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backport.check.context import lines_with
 from backport.syntax.languages import CPP, CUDA
 from backport.syntax.tokens import C_LEXICON
 
@@ -19,15 +18,20 @@ MOST_WORDS = 400
 _QUALIFIER = re.compile(rb"(?:(\w+)\s*::\s*)(?:\w+\s*::\s*)*$|(\.|->|::)\s*(?:template\s+)?$")
 _LIBRARY_NAMESPACES = frozenset({"std", "cuda", "cub", "thrust", "at", "c10", "torch", "llvm", "mlir", "sycl"})
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
-INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)', re.MULTILINE)
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
 WORD = re.compile(rb"\b[A-Za-z_]\w*")
 
 _NO_TYPE = rb"(?:return|else|case|new|delete|throw|goto|if|ifdef|ifndef|elif|undef|defined|sizeof|typename|and|or|not)"
-_DECLARES = (
-    rb"#\s*define\s+WORD\b|\b(?:struct|class|enum|union|namespace|using|typename|concept)\s+WORD\b|\}\s*WORD\s*;"
-    rb"|\busing\b.*::WORD\s*;|\(\s*\*\s*WORD\s*\)|^\s*WORD\s*(?:=[^=;]*)?,?\s*$|\benum\b.*\bWORD\b"
-    rb"|(?:\b(?!" + _NO_TYPE + rb"\b)\w+|[\w*&>]>)(?:\s+[*&]*|[*&]+\s+)(?:\w+::)*WORD\s*(?:[(;={\[,):]|$)"
+# These read a line in which `_NAME_` stands for the name in question, so that they are compiled only once.
+_DECLARES = re.compile(
+    rb"#\s*define\s+_NAME_\b|\b(?:struct|class|enum|union|namespace|using|typename|concept)\s+_NAME_\b"
+    rb"|\}\s*_NAME_\s*;|\busing\b.*::_NAME_\s*;|\(\s*\*\s*_NAME_\s*\)|^\s*_NAME_\s*(?:=[^=;]*)?,?\s*$"
+    rb"|\benum\b.*\b_NAME_\b"
+    rb"|(?:\b(?!" + _NO_TYPE + rb"\b)\w+|[\w*&>]>)(?:\s+[*&]*|[*&]+\s+)(?:\w+::)*_NAME_\s*(?:[(;={\[,):]|$)"
 )
+_NEEDS_EARLIER = re.compile(rb"\btemplate\s*<\s*>|\b(?:struct|class|union)\s+_NAME_\s*<|::\s*_NAME_\s*\(")
+_WORD_BYTE = re.compile(rb"\w")
+_LONGEST_LINE = 2000
 
 
 class Qualifier(NamedTuple):
@@ -52,6 +56,13 @@ def code_of(data: bytes) -> bytes:
     return C_LEXICON.code_only(data)
 
 
+def includes_in(data: bytes) -> Iterator[re.Match[bytes]]:
+    """Each `#include` that begins a line. Its groups are the opening quote or bracket, and the name."""
+    for found in _INCLUDE.finditer(data):
+        if not data[data.rfind(b"\n", 0, found.start()) + 1 : found.start()].strip():
+            yield found
+
+
 def imbalance(data: bytes) -> dict[str, int]:
     """For each kind of bracket, and for `#if`, how many more open than close."""
     code = code_of(data)
@@ -67,16 +78,28 @@ def declares(data: bytes, word: str) -> bool:
 
 def introduces(data: bytes, word: str) -> bool:
     """As `declares`, without what needs an earlier declaration: a specialisation, or a definition of `Class::name`."""
-    needs_earlier = re.compile(
-        rb"\btemplate\s*<\s*>|\b(?:struct|class|union)\s+%b\s*<|::\s*%b\s*\(" % ((word.encode(),) * 2)
-    )
-    return any(not needs_earlier.search(line) for line in _declaring_lines(data, word))
+    return any(not _NEEDS_EARLIER.search(line) for line in _declaring_lines(data, word))
+
+
+def declares_at(data: bytes, word: str, offset: int) -> bool:
+    """Whether this one mention looks like a declaration, other than one that needs an earlier one."""
+    line = _marked_line(code_of(data), word, offset)
+    return _DECLARES.search(line) is not None and not _NEEDS_EARLIER.search(line)
 
 
 def _declaring_lines(data: bytes, word: str) -> Iterator[bytes]:
-    if word.encode() in data:
-        pattern = re.compile(_DECLARES.replace(b"WORD", re.escape(word.encode())))
-        yield from (line for line in lines_with(code_of(data), word) if pattern.search(line[:2000]))
+    lines = (_marked_line(code_of(data), word, offset) for offset in offsets_of(data, word))
+    return (line for line in lines if _DECLARES.search(line))
+
+
+def _marked_line(code: bytes, word: str, offset: int) -> bytes:
+    """The line with `_NAME_` for the word. A function's name in the first column gets the type from the line above."""
+    start, end = code.rfind(b"\n", 0, offset) + 1, code.find(b"\n", offset) + 1 or len(code)
+    lead, rest = code[start:offset], code[offset + len(word) : end]
+    if start and not lead and rest.startswith(b"("):
+        above = line_around(code, start - 1)
+        lead = b"" if above.lstrip().startswith(b"#") else above
+    return b"%b_NAME_%b" % (lead[-_LONGEST_LINE:], rest[:_LONGEST_LINE])
 
 
 def mentions(data: bytes, word: str) -> bool:
@@ -86,9 +109,11 @@ def mentions(data: bytes, word: str) -> bool:
 
 def offsets_of(data: bytes, word: str) -> Iterator[int]:
     """Where code has this whole word."""
-    if word.encode() in data:
-        pattern = re.compile(rb"%b\b(?<!\w%b)" % ((re.escape(word.encode()),) * 2))
-        yield from (found.start() for found in pattern.finditer(code_of(data)))
+    needle, offset = word.encode(), -1
+    code = code_of(data) if needle in data else b""
+    while (offset := code.find(needle, offset + 1)) >= 0:
+        if not (offset and _WORD_BYTE.match(code, offset - 1)) and not _WORD_BYTE.match(code, offset + len(needle)):
+            yield offset
 
 
 def line_around(code: bytes, offset: int) -> bytes:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from backport.check.context import Context, Touched
-from backport.check.native.includes import Includes
+from backport.check.native.includes import IncludesOfTrees
 from backport.check.native.scopes import functions_of, place_at, places_of
 from backport.check.native.text import (
-    INCLUDE,
     MOST_WORDS,
     WORD,
     code_of,
+    declares_at,
+    includes_in,
     introduces,
     line_around,
     mentions,
@@ -23,30 +24,30 @@ from backport.result import Problem
 from backport.syntax.tokens import C_LEXICON
 
 
-def names_out_of_reach(file: Touched, includes: Includes, context: Context) -> Iterator[Problem]:
+def names_out_of_reach(file: Touched, includes: IncludesOfTrees, context: Context) -> Iterator[Problem]:
     """A name counts only if a working version of the file gets it from the project, and so not from a library."""
-    new = file.new or b""
-    drops_include = not set(INCLUDE.findall(file.old or b"")) <= set(INCLUDE.findall(new))
-    uses = list(islice(_first_uses(file, everywhere=drops_include), MOST_WORDS))
-    if not uses or not (drops_include or file.upstream_new):
+    old, new = file.old or b"", file.new or b""
+    drops_include = not {one[2] for one in includes_in(old)} <= {one[2] for one in includes_in(new)}
+    if not (drops_include or file.upstream_new):
         return
-    before = Includes(context.before).surely_included_by(file.old_path) if drops_include else {}
-    upstreams = Includes(context.upstream) if context.upstream else None
-    theirs = upstreams.surely_included_by(context.upstream_path(file.path)) if upstreams else {}
-    ours = includes.surely_included_by(file.path)
-    for word, line in uses:
-        if any(mentions(data, word) for data in ours.values()):
+    for word, line in islice(_first_uses(file, everywhere=drops_include), MOST_WORDS):
+        is_upstreams_own = _is_declared_first(file.path, file.upstream_new or b"", word)
+        if not (drops_include or is_upstreams_own) and mentions(old, word):
+            continue  # The file could see this name before, and has lost no header.
+        if any(mentions(data, word) for _, data in includes.after.surely_included_by(file.path)):
             continue
-        if _is_declared_first(file.path, file.upstream_new or b"", word):
+        theirs = includes.upstream.surely_included_by(context.upstream_path(file.path)) if includes.upstream else ()
+        before = includes.before.surely_included_by(file.old_path) if drops_include else ()
+        if is_upstreams_own:
             is_below = any(_is_global_declaration(file.path, new, word, at) for at in offsets_of(new, word))
             why = "is used before its declaration" if is_below else "is declared in no header that this file includes"
         elif header := _declaring_header(theirs, word):
             why = f"is declared in no header that this file includes; upstream gets it from {header}"
-        elif (header := _declaring_header(before, word)) and not mentions(file.upstream_new or b"", word):
+        elif not mentions(file.upstream_new or b"", word) and (header := _declaring_header(before, word)):
             why = f"is still used, and the change takes away the include that brought it from {header}"
         else:
             continue
-        visible = includes.visible_from(file.path)
+        visible = includes.after.visible_from(file.path)
         if visible is not None and not any(mentions(visible[path], word) for path in visible if path != file.path):
             kind = "missing-identifier" if line in file.written_lines else "still-used"
             yield Problem(kind=kind, message=f"`{word}` {why}", path=file.path, line=line, symbol=word)
@@ -69,7 +70,7 @@ def _first_uses(file: Touched, *, everywhere: bool) -> Iterator[tuple[str, int]]
         qualifier = qualifier_at(code, offset)
         if qualifier.is_access or qualifier.is_library or not C_LEXICON.is_name(found[0]):
             continue
-        if introduces(text, word) or place_at(file.path, new, offset) == "directive":
+        if declares_at(new, word, offset) or place_at(file.path, new, offset) == "directive":
             continue
         functions = (one for one in functions_of(file.path, new) if offset in range(*one.node.byte_range))
         if not any(word in one.reach_of_locals for one in functions) and not _is_member(file.path, new, word):
@@ -86,16 +87,16 @@ def _is_declared_first(path: str, data: bytes, word: str) -> bool:
     return first is not None and _is_global_declaration(path, data, word, first)
 
 
-def _declaring_header(headers: Mapping[str, bytes], word: str) -> str | None:
-    for path, data in headers.items():
+def _declaring_header(headers: Iterable[tuple[str, bytes]], word: str) -> str | None:
+    for path, data in headers:
         if any(_is_global_declaration(path, data, word, offset) for offset in offsets_of(data, word)):
             return path
     return None
 
 
 def _is_global_declaration(path: str, data: bytes, word: str, offset: int) -> bool:
-    text = line_around(code_of(data), offset)
-    if not introduces(text, word):
+    if not declares_at(data, word, offset):
         return False
+    text = line_around(code_of(data), offset)
     is_macro = text.replace(b"#", b" # ").split(b"(")[0].split()[:3] == [b"#", b"define", word.encode()]
     return is_macro or place_at(path, data, offset) == "global"
