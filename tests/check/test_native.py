@@ -61,6 +61,7 @@ def kinds(files, fork=FORK, changes=()):
         ("n = std::bit_width(n) + at::cuda::warp_size();", None),
         ("auto twice_over = [](int x) { return x; };\n  n = twice_over(n);", None),
         ("n = pkg::RowSpan{}.first_row;", None),
+        ("std::vector<int> low_rows(n), high_rows(n);", None),
     ],
 )
 def test_lines_in_a_function(lines, kind, ending):

@@ -11,6 +11,7 @@ from backport.check.native.calls import bad_calls
 from backport.check.native.duplicates import new_duplicates
 from backport.check.native.includes import Includes, IncludesOfTrees
 from backport.check.native.locals import undeclared_locals
+from backport.check.native.scopes import is_declared_at
 from backport.check.native.syntax import check_syntax
 from backport.check.native.text import (
     MOST_WORDS,
@@ -22,6 +23,7 @@ from backport.check.native.text import (
     includes_in,
     introduces,
     mentions,
+    offsets_of,
     qualifier_at,
 )
 from backport.check.native.visibility import names_out_of_reach
@@ -116,6 +118,8 @@ def _is_missing(
 ) -> bool:
     """Whether a name that is new to the file is the project's, and the fork has never heard of it."""
     if len(word) < 3 or qualifier.is_library or any(introduces(other.new or b"", word) for other in files):
+        return False
+    if any(is_declared_at(file.path, file.new or b"", offset) for offset in offsets_of(file.new or b"", word)):
         return False
     if _is_mentioned(context.before, word) or context.after.search([word], _BUILD_FILES):
         return False

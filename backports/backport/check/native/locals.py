@@ -13,6 +13,8 @@ from backport.check.native.includes import Includes
 from backport.check.native.scopes import Function, functions_of, places_of
 from backport.check.native.text import declares, offsets_of
 from backport.result import Problem
+from backport.syntax.source import read_source
+from backport.syntax.tokens import C_LEXICON
 
 
 def undeclared_locals(file: Touched, includes: Includes) -> Iterator[Problem]:
@@ -21,13 +23,15 @@ def undeclared_locals(file: Touched, includes: Includes) -> Iterator[Problem]:
             continue
         for word, line in function.outside_names.items():
             if why := _why_undeclared(word, function, file, includes):
+                # Where macros confuse the parser, it may take the name of another function for this one.
+                name = read_source(C_LEXICON, file.new or b"").definition_at(line - 1)
                 yield Problem(
                     kind="missing-identifier" if line in file.written_lines else "still-used",
                     message=f"`{word}` {why}",
                     path=file.path,
                     line=line,
                     symbol=word,
-                    definition=function.name,
+                    definition=name,
                 )
 
 
@@ -52,10 +56,10 @@ def _why_undeclared(word: str, function: Function, file: Touched, includes: Incl
     if not is_certain and _may_be_declared_outside(word, function, file.path, includes):
         return None
     if is_elsewhere:
-        return f"is used outside the scope in which `{function.name}` declares it"
+        return "is used outside the scope in which this function declares it"
     if was_forks:
-        return f"is still used in `{function.name}`, and the change takes its declaration away"
-    return f"is not declared in the fork's `{function.name}`"
+        return "is still used here, and the change takes its declaration away"
+    return "is not declared in the fork's version of this function"
 
 
 def _namesakes(function: Function, path: str, data: bytes | None) -> list[Function]:

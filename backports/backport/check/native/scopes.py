@@ -88,6 +88,12 @@ def place_at(path: str, data: bytes, offset: int) -> Place:
     return "function" if "function" in around and around[0] != "directive" else next(iter(around), "global")
 
 
+def is_declared_at(path: str, data: bytes, offset: int) -> bool:
+    """Whether the name at this byte is one that a declaration introduces."""
+    name = root_of(path, data).descendant_for_byte_range(offset, offset + 1)
+    return any(name in declared_by(node) for node in _ancestors(name))
+
+
 def places_of(path: str, data: bytes, word: str) -> set[Place]:
     return {place_at(path, data, offset) for offset in offsets_of(data, word)}
 
