@@ -10,6 +10,7 @@ import argparse
 import statistics
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ ADAPTERS = Path(__file__).resolve().parents[1] / "fork_adapters"
 ENGINES = ("vllm", "sglang")
 ROUNDS, SAMPLES, CALLS_IN_A_GRAPH = 3, 25, 100
 HEAD_START_CYCLES = 4_000_000
+LARGE_COPY_BYTES = 2 << 30
+COLUMNS = ("Kernel and shape", "Ours, µs", "Theirs, µs", "Ratio", "Our TB/s", "Copy of as many bytes, µs", "Difference")
 
 
 def open_engine(name: str, tree: Path) -> Fork:
@@ -64,19 +67,28 @@ def difference(ours: list[Tensor], theirs: list[Tensor]) -> float:
     return float(torch.stack([(a - b).norm() / b.norm().clamp(min=1e-30) for a, b in pairs]).max())
 
 
+def copy_moving(moved: int) -> Callable[[], object]:
+    """A device-to-device copy that reads half of these bytes and writes the other half."""
+    source = torch.randint(256, (moved // 2,), dtype=torch.uint8, device="cuda")
+    return partial(torch.empty_like(source).copy_, source)
+
+
 def race(contest: Contest) -> bool:
     """Prints the contest's row, and returns whether the results agree."""
     result = contest.ours()
     error = float(torch.tensor([difference(result, run()) for run in contest.theirs.values()]).max())
-    runs = {"ours": contest.ours, **contest.theirs}
+    runs: dict[str, Callable[[], object]] = {"ours": contest.ours, **contest.theirs}
+    if contest.moved:
+        runs["copy"] = copy_moving(contest.moved)
     rounds = [{way: microseconds(run, bool(contest.moved)) for way, run in runs.items()} for _ in range(ROUNDS)]
     times = {way: sorted(taken[way] for taken in rounds)[ROUNDS // 2] for way in runs}
     ours, best = times["ours"], min(contest.theirs, key=times.__getitem__)
     rate = f"{contest.moved / ours / 1e6:.2f}" if contest.moved else ""
+    copy = f"{times['copy']:.2f}" if contest.moved else ""
     theirs = f"{times[best]:.2f}" + (f" ({best})" if best else "")
     agree = error <= contest.tolerance
     verdict = f"{error:.1g}" + ("" if agree else " DIFFERS")
-    print(f"| {contest.name} | {ours:.2f} | {theirs} | {times[best] / ours:.2f} | {rate} | {verdict} |", flush=True)
+    print_row(contest.name, f"{ours:.2f}", theirs, f"{times[best] / ours:.2f}", rate, copy, verdict)
     spans = (
         f"{way or 'theirs'} {min(t[way] for t in rounds):.2f} to {max(t[way] for t in rounds):.2f}" for way in runs
     )
@@ -84,12 +96,14 @@ def race(contest: Contest) -> bool:
     return agree
 
 
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def describe_card() -> None:
     import triton
 
-    source = torch.randn(2**28, device="cuda")
-    target = torch.empty_like(source)
-    rate = 2 * source.nbytes / microseconds(lambda: target.copy_(source), cold=True) / 1e6
+    rate = LARGE_COPY_BYTES / microseconds(copy_moving(LARGE_COPY_BYTES), cold=True) / 1e6
     versions = f"torch {torch.__version__}, Triton {triton.__version__}"
     print(f"{torch.cuda.get_device_name()}, {versions}. A device-to-device copy moves {rate:.2f} TB/s.\n")
 
@@ -113,7 +127,8 @@ def main() -> int:
     if not set(options.groups) <= set(available):
         parser.error(f"the groups of the given engines are {', '.join(available)}")
     describe_card()
-    print("| Kernel and shape | Ours, µs | Theirs, µs | Ratio | Our TB/s | Difference |\n|---|---|---|---|---|---|")
+    print_row(*COLUMNS)
+    print_row(*["---"] * len(COLUMNS))
     agreed: list[bool] = []
     for engine, contests in (GROUPS[name] for name in options.groups or available):
         torch.manual_seed(0)
