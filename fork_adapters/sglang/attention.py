@@ -39,16 +39,21 @@ def paged_attention(
         raise Absent("SGLang's kernels round the query to FP8 themselves, which attention-fp8 compares")
     fork.not_tested("the attention backend that calls the Triton kernels, and the native attention kernels")
     fork.not_tested("attention over pages of more than one slot")
+    # Both are looked up for every batch, so that a tree which lacks one does not agree on the other alone.
+    decode, extend = _launcher(fork, "decode_attention"), _launcher(fork, "extend_attention")
+    takes_scales = all("k_scale" in inspect.signature(launcher).parameters for launcher in (decode, extend))
+    if not takes_scales and (k_scale, v_scale) != (1, 1):
+        raise Absent("the tree's decode or extend attention takes no K and V scales")
     block_size, new_tokens = key_cache.shape[1], query_start_loc.diff().tolist()
     table = (block_table[:, :, None].long() * block_size + torch.arange(block_size, device=q.device)).flatten(1)
     slots = [row[:length] for row, length in zip(table, seq_lens.tolist(), strict=True)]
     keys, values, out = key_cache.flatten(0, 1), value_cache.flatten(0, 1), torch.full_like(q, torch.nan)
 
     if set(new_tokens) == {1}:
-        attend = fork.get(*(f"{package}.decode_attention:decode_attention_fwd" for package in _PACKAGES))
+        attend = decode
         arguments = {"q": q, "o": out, **_cached_slots(slots), **_split_buffers(q, _SPLITS if split else 1)}
     else:
-        attend = fork.get(*(f"{package}.extend_attention:extend_attention_fwd" for package in _PACKAGES))
+        attend = extend
         # The kernel reads only the prefix from the cache. It takes the new tokens' K and V in the query's type.
         prefixes = [row[: len(row) - count] for row, count in zip(slots, new_tokens, strict=True)]
         new_slots = torch.cat([row[len(prefix) :] for row, prefix in zip(slots, prefixes, strict=True)])
@@ -66,10 +71,12 @@ def paged_attention(
         }
     if "k_scale" in inspect.signature(attend).parameters:
         arguments |= {"k_scale": k_scale, "v_scale": v_scale}
-    elif (k_scale, v_scale) != (1, 1):
-        raise Absent(f"the tree's {attend.__name__} takes no K and V scales")
     attend(**arguments, k_buffer=keys, v_buffer=values, sm_scale=sm_scale)
     return out
+
+
+def _launcher(fork: Fork, module: str) -> Any:
+    return fork.get(*(f"{package}.{module}:{module}_fwd" for package in _PACKAGES))
 
 
 def _cached_slots(slots: list[Tensor]) -> dict[str, Any]:

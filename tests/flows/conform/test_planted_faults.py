@@ -39,3 +39,14 @@ def test_a_planted_fault_differs(forks, operation, path, text, faulty):
         assert conform(fork, operation, "--cases", "0")[operation]["verdict"] == "differs"
     finally:
         (fork / path).write_text(original)
+
+
+def test_decode_alone_does_not_make_attention_agree(forks):
+    extend = forks["sglang"] / EXTEND
+    moved = extend.rename(extend.with_name("moved.py"))
+    try:
+        row = conform(forks["sglang"], "attention", "--cases", "0")["attention"]
+    finally:
+        moved.rename(extend)
+    assert row["verdict"] == "absent"
+    assert "extend_attention_fwd" in row["message"]
