@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,20 @@ BACKPORT = str(Path(sys.executable).with_name("backport"))
 class Cost:
     seconds: float
     megabytes: float
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the table in docs/performance.md."""
+
+    name: str
+    cost: Cost
+    peer: str
+    peer_cost: Cost
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(one.seconds for one in costs), statistics.median(one.megabytes for one in costs))
 
 
 def measure(*command: object, cwd: Path | None = None, whole_tree: bool = False) -> Cost:

@@ -81,17 +81,18 @@ class Bench:
             attempt.status, attempt.tree = "applied", self._staged()
         return attempt
 
-    def backport(self, onto: str | None = None) -> Attempt:
+    def backport(self, onto: str | None = None, python: str = sys.executable, branch: str | None = None) -> Attempt:
         attempt, onto = Attempt(), onto or self.case.base
+        branch = branch or f"onto-{onto}"
         git(self.folder, "update-ref", "refs/heads/fork", onto)
-        command = [sys.executable, "-m", "backport", "apply", self.case.upstream, "--from", ".", "--onto", "fork"]
-        command += ["--branch", f"onto-{onto}", "--no-verify", "--json", *(f"--include={path}" for path in self.paths)]
+        command = [python, "-m", "backport", "apply", self.case.upstream, "--from", ".", "--onto", "fork"]
+        command += ["--branch", branch, "--no-verify", "--json", *(f"--include={path}" for path in self.paths)]
         try:
             attempt.status = json.loads(attempt.run(self.folder, *command)[1])["results"][0]["status"]
         except (ValueError, LookupError):
             attempt.status = "crashed"
         if attempt.status not in (*STOPS, "crashed"):
-            attempt.tree = f"onto-{onto}" if attempt.status == "applied" else onto
+            attempt.tree = branch if attempt.status == "applied" else onto
         return attempt
 
     def cherry_pick(self, *options: str) -> Attempt:

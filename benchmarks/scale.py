@@ -1,16 +1,10 @@
-"""Time and memory at the usual size and at ten times that, beside git doing the nearest thing.
-
-python benchmarks/scale.py [file | files | series | audit]...
-"""
+"""The rows of speed.py for large inputs, in generated repositories, beside git doing the nearest thing."""
 
 from __future__ import annotations
 
-import sys
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
-from measure import BACKPORT, Cost, git, measure
+from measure import BACKPORT, Cost, Row, git, measure, median
 
 FUNCTION = "def step_{0}(rows):\n    size = len(rows) + {0}\n    limit = size * 2\n    return limit\n\n\n"
 
@@ -41,34 +35,39 @@ def start(folder: Path, files: dict[str, str]) -> Path:
     return folder / "repo"
 
 
-def side_by_side(repo: Path, ours: list[object], peer: list[object]) -> tuple[Cost, Cost]:
-    git(repo, "checkout", "-qb", "peer")
-    theirs = measure(*peer, cwd=repo)
-    git(repo, "checkout", "-q", "fork")
-    return measure(BACKPORT, *ours, cwd=repo), theirs
+def side_by_side(repo: Path, ours: list[object], peer: list[object], times: int = 1) -> tuple[Cost, Cost]:
+    """Each run starts from the branch `fork`."""
+
+    def run(*command: object) -> Cost:
+        git(repo, "checkout", "-qB", "work", "fork")
+        return measure(*command, cwd=repo)
+
+    own, theirs = zip(*((run(BACKPORT, *ours), run(*peer)) for _ in range(times)), strict=True)
+    return median(own), median(theirs)
 
 
-def long_file(folder: Path, lines: int) -> tuple[Cost, Cost]:
+def long_file(folder: Path, lines: int = 120_000) -> list[Row]:
     """A hunk in every 600 lines, each beside an edit of the fork's. Git has to be told to take a side."""
     repo = start(folder, {"big.py": module(lines // 6)})
     commit(repo, {"big.py": module(lines // 6, fixed=100)})
     git(repo, "checkout", "-q", "fork")
     commit(repo, {"big.py": module(lines // 6, drifted=50)})
-    return side_by_side(repo, ["apply", "main", "--from", "."], ["git", "cherry-pick", "-Xtheirs", "main"])
+    peer: list[object] = ["git", "cherry-pick", "-Xtheirs", "main"]
+    ours, theirs = side_by_side(repo, ["apply", "--no-verify", "main", "--from", "."], peer)
+    return [Row(f"`apply`, {lines // 600} conflicts in {lines:,} lines", ours, "`git cherry-pick -Xtheirs`", theirs)]
 
 
-def many_files(folder: Path, count: int) -> tuple[Cost, Cost]:
+def many_files(folder: Path, count: int = 1000) -> list[Row]:
     names = [f"pkg/part{number % 30}/file{number}.py" for number in range(count)]
     repo = start(folder, {name: f"# {name}\n{module(20)}" for name in names})
     commit(repo, {name: f"# {name}\n{module(20, fixed=10)}" for name in names})
-    (folder / "fix.patch").write_text(git(repo, "format-patch", "-1", "--stdout") + "\n")
-    git(repo, "checkout", "-q", "fork")
-    return side_by_side(repo, ["apply", folder / "fix.patch"], ["git", "am", folder / "fix.patch"])
+    (patch := folder / "fix.patch").write_text(git(repo, "format-patch", "-1", "--stdout") + "\n")
+    ours, theirs = side_by_side(repo, ["apply", "--no-verify", patch], ["git", "am", patch])
+    return [Row(f"`apply`, a patch of {count:,} files", ours, "`git am`", theirs)]
 
 
-def _series(folder: Path, count: int) -> tuple[Path, list[Path]]:
-    """The fork has 5,000 files, about as many as an engine, however long the series is."""
-    names = [f"pkg/part{number % 30}/file{number}.py" for number in range(5000)]
+def _series(folder: Path, count: int, files: int) -> tuple[Path, list[Path]]:
+    names = [f"pkg/part{number % 30}/file{number}.py" for number in range(files)]
     patches = [folder / f"{number}.patch" for number in range(count)]
     config = {"backport.yaml": f"series: {[f'../{patch.name}' for patch in patches]}\n"}
     repo = start(folder, config | {name: f"SIZE = {number}\n" for number, name in enumerate(names)})
@@ -79,37 +78,22 @@ def _series(folder: Path, count: int) -> tuple[Path, list[Path]]:
     return repo, patches
 
 
-def series(folder: Path, count: int) -> tuple[Cost, Cost]:
-    repo, patches = _series(folder, count)
-    return side_by_side(repo, ["apply"], ["git", "am", *patches])
+def series(folder: Path, count: int = 200, files: int = 2000, verified: int = 10) -> list[Row]:
+    """Without --no-verify, each fix that has no test gets its modules imported in a copy of the fork."""
+    repo, patches = _series(folder, count, files)
+    ours, theirs = side_by_side(repo, ["apply", "--no-verify"], ["git", "am", *patches], times=3)
+    imported, few = side_by_side(repo, ["apply", *patches[:verified]], ["git", "am", *patches[:verified]])
+    return [
+        Row(f"`apply`, {count} patches on a fork of {files:,} files", ours, "`git am`", theirs),
+        Row(f"`apply`, {verified} of them, and importing what each changes", imported, "`git am`", few),
+    ]
 
 
-def audit(folder: Path, count: int) -> tuple[Cost, Cost]:
+def audit(folder: Path, count: int = 1000) -> list[Row]:
     """A signed record for each of as many fixes. The peer only hashes them."""
-    repo, _ = _series(folder, count)
+    repo, _ = _series(folder, count, files=2000)
     measure("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key")
-    measure(BACKPORT, "apply", "--no-commit", "--sign", folder / "key", cwd=repo)
-    commit(repo, {})
+    measure(BACKPORT, "apply", "--no-verify", "--sign", folder / "key", cwd=repo)
     records = sorted(path.relative_to(repo) for path in repo.glob(".backport/*.json"))
-    return side_by_side(repo, ["audit", "--key", folder / "key.pub"], ["git", "hash-object", *records])
-
-
-CASES: dict[str, tuple[Callable[[Path, int], tuple[Cost, Cost]], int, str]] = {
-    "file": (long_file, 12_000, "lines in a file"),
-    "files": (many_files, 100, "files in a patch"),
-    "series": (series, 50, "fixes in a series"),
-    "audit": (audit, 500, "records to audit"),
-}
-
-
-def main() -> None:
-    for name in sys.argv[1:] or CASES:
-        run, usual, unit = CASES[name]
-        for size in (usual, 10 * usual):
-            with tempfile.TemporaryDirectory() as folder:
-                ours, peer = run(Path(folder), size)
-            print(f"{size:8,} {unit:18}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   git {peer.seconds:5.2f} s")
-
-
-if __name__ == "__main__":
-    main()
+    ours, theirs = side_by_side(repo, ["audit", "--key", folder / "key.pub"], ["git", "hash-object", *records])
+    return [Row(f"`audit`, {count:,} signed records", ours, "`git hash-object`", theirs)]

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from backport.formats.schemas import schemas
+from backport.read.adapters import checked_spec
 from backport.read.patchsets import Library
 from support.cli import backport
 
@@ -29,6 +30,10 @@ def test_shipped_files_fit_their_schema(pattern):
     assert documents
     assert [error.message for document in documents for error in validator.iter_errors(document)] == []
     assert not validator.is_valid(documents[0] | {"unknown": 1})
+
+
+def test_the_patterns_of_shipped_adapters_are_valid():
+    assert {"vllm", "sglang"} <= {checked_spec(path).name for path in ROOT.glob("fork_adapters/*/adapter.yaml")}
 
 
 def test_results_fit_their_schema(shop):

@@ -16,6 +16,7 @@ FILLER = "a1B2" * 9
         ("rootdir: /home/dev/my fork", "rootdir: ."),
         ("/tmp/backport-x1/tree/a.py", "[local]/a.py"),
         ('File "/opt/env/lib/python3.12/site-packages/torch/nn.py"', 'File "[local]/torch/nn.py"'),
+        ("/dev/shm/backport-x1/a.py > /dev/null", "[local]/a.py > /dev/null"),
         ("HOME=/Users/dev", "HOME=[local]"),
         ("g++ -I/home/dev/include ~/notes/a.txt ../upstream/vllm", "g++ -I[local]/include [local]/a.txt [local]/vllm"),
         ("file:///home/dev/upstream.git", "[local]/upstream.git"),

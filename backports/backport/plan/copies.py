@@ -78,7 +78,11 @@ def fix_faulty_copies(
 def _find(changes: Sequence[Change], tree: Tree, upstream: Tree | None) -> list[_Copy]:
     """A copy of several repaired functions counts as a copy of the one that it is most like."""
     searches: dict[str, list[tuple[Repair, CopySearch]]] = {}
+    distinct: dict[tuple[object, ...], Repair] = {}  # Generated code may have one repair in a thousand files.
     for repair in find_repairs(changes, tree):
+        before = repair.before
+        distinct.setdefault((before.source.lexicon, before.name, before.text, repair.after.text), repair)
+    for repair in distinct.values():
         search = CopySearch(repair)
         for path in search.paths(tree):
             searches.setdefault(path, []).append((repair, search))

@@ -15,7 +15,6 @@ from backport.model.adapter import NO_ADAPTER, Adapter
 from backport.model.tree import STATE_FOLDER, Tree
 from backport.patterns.model import Undecidable
 from backport.patterns.probes import holds
-from backport.patterns.validate import validate
 from backport.read.folders import folder_digest, shipped
 from backport.system import yamlfile
 
@@ -31,10 +30,23 @@ def adapter_specs(folders: Iterable[Path] = ()) -> Known:
     known: Known = {}
     for root in (*folders, shipped("fork_adapters")):
         for path in [*root.glob(SPEC), *sorted(root.glob(f"*/{SPEC}"))]:
-            spec = yamlfile.load(path, AdapterSpec)
-            validate(spec, str(path))
+            spec = _shipped_spec(path) if root == shipped("fork_adapters") else checked_spec(path)
             known.setdefault(spec.name, (spec, path.parent.absolute()))
     return known
+
+
+def checked_spec(path: Path) -> AdapterSpec:
+    from backport.patterns.validate import validate
+
+    spec = yamlfile.load(path, AdapterSpec)
+    validate(spec, str(path))
+    return spec
+
+
+@functools.cache
+def _shipped_spec(path: Path) -> AdapterSpec:
+    """A test checks its patterns, so that each command need not."""
+    return yamlfile.load(path, AdapterSpec)
 
 
 def choose_adapter(tree: Tree, name: str | None = None, folders: Iterable[Path] = ()) -> Adapter:
