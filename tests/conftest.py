@@ -33,6 +33,13 @@ def sealed(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def without_our_pytest_plugins(request, monkeypatch):
+    """Each proof's pytest would load hypothesis, anyio and xdist, which is most of its time. Engines need their own."""
+    if not request.node.get_closest_marker("releases"):
+        monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
 @pytest.fixture
 def shop(tmp_path):
     return Shop.create(tmp_path)

@@ -32,11 +32,6 @@ EXTENSION = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_plugins(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-
 def prove(tree, path, fixed, test, **options):
     files = {path: File(fixed.encode()), "tests/test_toy.py": File(test.encode())}
     changes = (

@@ -17,11 +17,6 @@ CONTROL = "import pytest\nfrom toy.stats import mean\n\ndef test_zeros():\n    a
 SHOWS_BUG = "\ndef test_mean():\n    assert mean([2, 4]) == 3, 'wrong mean'\n"
 
 
-@pytest.fixture(autouse=True)
-def no_plugins(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-
 def prove_own(tmp_path, tests, engine=ENGINE, files=FIX, **fields):
     fix = make_fix(tmp_path / "fix", {"t.py": tests}, kind="pytest", tests=(PATH,), files={PATH: "t.py"}, **fields)
     return prove_fix(fix, NO_ADAPTER, folder_tree(tmp_path / "tree", engine), files, ProveOptions())

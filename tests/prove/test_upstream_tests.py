@@ -29,11 +29,6 @@ HELPER = "def keep(values):\n    return values\n"
 LONG = "\ndef test_long():\n    assert mean([1, 1, 1]) == 1\n"
 
 
-@pytest.fixture(autouse=True)
-def no_plugins(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-
 def commit(added, fixed=FIXED, support=None):
     """A fix that adds tests to a file. `support` are further files that upstream has before and after it."""
     tests = HEAD + added

@@ -49,7 +49,7 @@ class Repo:
         return str(self.path)
 
     def git(self, *args):
-        command = ["git", *map(os.fspath, args)]
+        command = ["git", "-c", "maintenance.auto=false", *map(os.fspath, args)]
         return subprocess.run(command, cwd=self.path, check=True, capture_output=True, text=True).stdout.strip("\n")
 
     def commit(self, files, message="Change", *options):

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
+
 from backport.model.change import Change, FileChange
 from backport.model.references import pull_request_of
 from backport.syntax.lines import is_binary
@@ -66,8 +68,7 @@ class Commit:
         return FIX_WORDS.search(self.subject) is not None
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True, gc=False):
     """A run of changed lines and the unchanged ones around it. `start` is the first old line, from 1."""
 
     start: int
@@ -94,6 +95,11 @@ class Edit:
     @property
     def path(self) -> str:
         return self.new_path or self.old_path or ""
+
+    def forget_parse(self) -> None:
+        for name in ("blocks", "balance", "added_text", "removed_text"):
+            if name in vars(self):
+                del vars(self)[name]
 
     @cached_property
     def blocks(self) -> list[Block]:

@@ -49,7 +49,13 @@ class Ledger:
         if not self._complete:
             return None
         edits = (edit for edits in self._by_commit.values() for edit in edits)
-        return [edit for edit in edits if word in edit.text or word in os.fsencode(edit.path)]
+        named = {path for path in self._by_path if word in os.fsencode(path)}
+        return [edit for edit in edits if word in edit.text or (named and edit.path in named)]
+
+    def forget_parses(self) -> None:
+        """Frees what was worked out from the edits' text, which takes several times as much memory as that."""
+        for edit in (edit for edits in self._by_commit.values() for edit in edits):
+            edit.forget_parse()
 
     def whole(self, commit: str) -> list[Edit]:
         """Everything that one commit did."""

@@ -219,6 +219,10 @@ class GitTree(StoredTree):
         self._blobs = blobs_of(git)
         self._folders: dict[str, dict[str, Entry]] = {}
 
+    def forget(self) -> None:
+        super().forget()
+        vars(self).pop("entries", None)
+
     @cached_property
     def entries(self) -> dict[str, Entry]:
         return {

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.syntax.tokens import OPENERS, Lexicon, Token
 
@@ -18,8 +19,7 @@ _BEFORE_BARE_TUPLE = frozenset((b"=", b"for", b"import", b"return", b"with"))
 _NEED_BRACKETS = frozenset((b"for", b"yield", b":=", b"lambda"))
 
 
-@dataclass(frozen=True)
-class Atom:
+class Atom(Struct, frozen=True, gc=False):
     """A token, a run of strings, or a pair of brackets with the phrases between them.
 
     `callee` is what stands before the brackets of a call or a subscript.
@@ -33,8 +33,7 @@ class Atom:
     callee: bytes = b""
 
 
-@dataclass(frozen=True)
-class Phrase:
+class Phrase(Struct, frozen=True, gc=False):
     """What stands between two commas. Its span includes brackets that only group, and its atoms do not."""
 
     atoms: tuple[Atom, ...]

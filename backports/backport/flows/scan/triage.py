@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import gc
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -37,6 +38,7 @@ from backport.syntax.languages import PYTHON
 _BATCH = 200
 _FIXES_IN_A_BATCH = 25
 _FIXES_WORTH_AN_INDEX = 64
+_FIXES_BETWEEN_CLEANUPS = 24
 _MOST_PROBLEMS = 20
 
 
@@ -58,6 +60,7 @@ class Triage:
         self.reader = reader
         self.span = span
         self.content = content
+        self._decided = itertools.count(1)
         self.original = GitTree(reader.git, span.fork_point) if span.fork_point else None
         commits = span.lacking.commits
         self.ledger = Ledger(reader, commits)
@@ -85,7 +88,9 @@ class Triage:
         follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
         may_be_reverted = any(later.kind == "reverts" for later in follow_ups)
         found = earlier if earlier and not may_be_reverted else self._plan(commit, follow_ups)
-        gc.collect(1)  # What the plan left behind can hold all of upstream's tree.
+        if next(self._decided) % _FIXES_BETWEEN_CLEANUPS == 0:
+            self.ledger.forget_parses()
+            gc.collect()
         entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
         return Triaged(entry, found.reads, self.span.tip)
 
@@ -105,6 +110,8 @@ class Triage:
             problem = Problem(kind="unreadable", message=error.message, path=error.where, hint=error.hint)
             unread = decide(FixEvidence(MergeEvidence(conflicts=[problem])), workspace.policy)
             return Triaged(_entry(commit, unread), None)
+        if isinstance(upstream_tree := fix.changes[0].tree, GitTree):
+            upstream_tree.forget()  # A search may have read all of it, and the plan is freed only at the next cleanup.
         decision = assessment.decision
         files = [file.path for change in fix.changes for file in change.files]
         entry = replace(

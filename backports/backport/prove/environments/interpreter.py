@@ -11,7 +11,7 @@ from backport.errors import InputError
 from backport.system.process import last_lines, run_command
 
 _PROBE = """
-import importlib.metadata, json, os, platform, sys
+import importlib.metadata, json, os, platform, re, sys
 markers = {
     "implementation_name": sys.implementation.name,
     "os_name": os.name,
@@ -22,8 +22,13 @@ markers = {
     "python_version": "%d.%d" % sys.version_info[:2],
     "sys_platform": sys.platform,
 }
-found = [d.metadata for d in importlib.metadata.distributions()] if sys.argv[1] == "packages" else []
-versions = {m["Name"]: m["Version"] for m in reversed(found) if m and m["Name"] and m["Version"]}
+versions = {}
+for one in importlib.metadata.distributions() if sys.argv[1] == "packages" else []:
+    # Parsing all of each package's metadata would take three times as long.
+    text = one.read_text("METADATA") or one.read_text("PKG-INFO") or one.read_text("") or ""
+    name, version = (re.search(r"(?im)^%s:[ \\t]*(.+)" % key, text) for key in ("Name", "Version"))
+    if name and version:
+        versions.setdefault(name[1], version[1])
 print(json.dumps({"markers": markers, "versions": versions}))
 """
 
