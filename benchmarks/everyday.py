@@ -26,7 +26,7 @@ def on_a_release(folder: Path) -> list[Row]:
     runs = []
     for _ in range(3):
         shutil.copytree(release, tree)
-        commands = [
+        commands: list[list[object]] = [
             [BACKPORT, "status", "qsa-clamp", "-C", tree],
             [sys.executable, "-c", libraries],
             [BACKPORT, "apply", "qsa-clamp", "--require-proof", "-C", tree],

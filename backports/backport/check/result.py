@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from backport.check.context import Context, Touched, content
-from backport.check.formats import check_format
 from backport.model.adapter import Adapter
 from backport.model.change import Change
 from backport.model.tree import SYMLINK, Files, Overlay, Tree
 from backport.result import Problem
-from backport.syntax.blocks.languages import block_language_of
 from backport.syntax.languages import family_of
+
+if TYPE_CHECKING:
+    from backport.syntax.blocks.languages import BlockLanguage
 
 
 def check_result(before: Tree, files: Files, adapter: Adapter, changes: Sequence[Change] = ()) -> list[Problem]:
@@ -34,9 +36,18 @@ def check_result(before: Tree, files: Files, adapter: Adapter, changes: Sequence
 
         problems += check_native(native, context)
     for file in touched:
-        if language := block_language_of(file.path):
+        if not family_of(file.path) and (language := _block_language_of(file.path)):
+            from backport.check.formats import check_format
+
             problems += check_format(file, language)
     return problems
+
+
+def _block_language_of(path: str) -> BlockLanguage | None:
+    """Most fixes change only code, and need not load these languages."""
+    from backport.syntax.blocks.languages import block_language_of
+
+    return block_language_of(path)
 
 
 def _touched_files(before: Tree, files: Files, changes: Sequence[Change]) -> list[Touched]:
@@ -45,7 +56,7 @@ def _touched_files(before: Tree, files: Files, changes: Sequence[Change]) -> lis
     last_change = {file.path: file for change in changes for file in change.files}
     touched = []
     for path, file in sorted(files.items()):
-        if not (family_of(path) or block_language_of(path)) or (file and file.mode == SYMLINK):
+        if not (family_of(path) or _block_language_of(path)) or (file and file.mode == SYMLINK):
             continue
         is_upstreams = path in first_change
         renamed_from = first_change[path].old_path if is_upstreams and before.read(path) is None else None

@@ -6,7 +6,6 @@ import codecs
 from collections.abc import Callable
 from dataclasses import replace
 
-from backport.merge.blocks.merge import merge_blocks
 from backport.merge.code import merge_code
 from backport.merge.hunk_outcomes import HunkGroup
 from backport.merge.lines import line_outcomes
@@ -14,8 +13,6 @@ from backport.merge.needs import with_needed_imports
 from backport.merge.regions import Layout
 from backport.merge.sides import FileVersions
 from backport.model.outcome import Conflict, TextMerge
-from backport.syntax.blocks.languages import block_language_of
-from backport.syntax.blocks.outline import LARGEST_FILE
 from backport.syntax.lines import split_lines
 from backport.syntax.source import read_source
 from backport.syntax.tokens import Lexicon, lexicon_of
@@ -49,10 +46,8 @@ def merge_text(
 
     if lexicon := lexicon_of(path):
         merged = _merge_statements(path, lexicon, old, new, own, is_gone or (lambda word: word not in fork))
-    elif (language := block_language_of(path)) and max(map(len, texts)) <= LARGEST_FILE:
-        merged = merge_blocks(language, path, old, new, own, is_excerpt=is_excerpt)
     else:
-        merged = _merge_plain_lines(path, old, new, own)
+        merged = _merge_other_text(path, old, new, own, max(map(len, texts)), is_excerpt)
     return _with_mark(_with_endings(merged, ending, lacks_last_break), mark)
 
 
@@ -60,6 +55,16 @@ def _uniform_ending(text: bytes) -> bytes | None:
     """What every line ends in: empty if there is no line break, and None if they are mixed."""
     breaks, returns = text.count(b"\n"), text.count(b"\r\n")
     return b"" if not breaks else b"\n" if not returns else b"\r\n" if returns == breaks else None
+
+
+def _merge_other_text(path: str, base: bytes, upstream: bytes, fork: bytes, size: int, is_excerpt: bool) -> TextMerge:
+    from backport.merge.blocks.merge import merge_blocks
+    from backport.syntax.blocks.languages import block_language_of
+    from backport.syntax.blocks.outline import LARGEST_FILE
+
+    if (language := block_language_of(path)) and size <= LARGEST_FILE:
+        return merge_blocks(language, path, base, upstream, fork, is_excerpt=is_excerpt)
+    return _merge_plain_lines(path, base, upstream, fork)
 
 
 def _merge_plain_lines(path: str, base: bytes, upstream: bytes, fork: bytes) -> TextMerge:

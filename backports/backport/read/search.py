@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -18,8 +21,7 @@ class Searcher:
     def __init__(self, contents: Mapping[str, bytes]) -> None:
         self._contents = contents
         self._found: dict[bytes, list[str]] = {}
-        self._holders: dict[bytes, list[str]] = defaultdict(list)
-        self._vocabulary = b""
+        self._index: _WordIndex | None = None
 
     def search(self, needles: Iterable[bytes]) -> list[str]:
         found: set[str] = set()
@@ -33,19 +35,32 @@ class Searcher:
         word = max(_WORD.findall(needle), key=len, default=b"")
         if len(self._found) >= _PASSES_BEFORE_INDEX:
             self.index()
-        if len(word) < 4 or not self._vocabulary:
-            return self._contents
-        paths: set[str] = set()
-        end = 0
-        while (position := self._vocabulary.find(word, end)) >= 0:
-            start, end = self._vocabulary.rindex(b" ", 0, position) + 1, self._vocabulary.index(b" ", position)
-            paths.update(self._holders[self._vocabulary[start:end]])
-        return paths
+        return self._index.files_with(word) if self._index and len(word) >= 4 else self._contents
 
     def index(self) -> None:
-        if self._vocabulary:
-            return
-        for path, data in self._contents.items():
+        self._index = self._index or _WordIndex(self._contents)
+
+
+class _WordIndex:
+    """Each word with the files that have it. It is a few flat arrays, which forked workers share without copying."""
+
+    def __init__(self, contents: Mapping[str, bytes]) -> None:
+        holders: dict[bytes, list[int]] = defaultdict(list)
+        for number, data in enumerate(contents.values()):
             for word in set(data.translate(_SPACE_OUT).split()):
-                self._holders[word].append(path)
-        self._vocabulary = b" ".join([b"", *self._holders, b""])
+                holders[word].append(number)
+        self._paths = list(contents)
+        self._words = b" ".join(holders)
+        self._word_starts = array("I", itertools.accumulate((len(word) + 1 for word in holders), initial=0))
+        self._holders = array("I", itertools.chain.from_iterable(holders.values()))
+        self._holder_starts = array("I", itertools.accumulate(map(len, holders.values()), initial=0))
+
+    def files_with(self, part: bytes) -> list[str]:
+        """Those in which a word has this part."""
+        numbers: set[int] = set()
+        start = 0
+        while (position := self._words.find(part, start)) >= 0:
+            following = bisect.bisect_right(self._word_starts, position)
+            numbers.update(self._holders[self._holder_starts[following - 1] : self._holder_starts[following]])
+            start = self._word_starts[following]
+        return [self._paths[number] for number in numbers]

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar, cast
 
-_BUDGET_BYTES = 24 << 20
+_BUDGET_BYTES = 16 << 20
 _OVERHEAD_BYTES = 1000
 
 _Language = TypeVar("_Language", bound=Hashable)

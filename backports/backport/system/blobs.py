@@ -17,6 +17,8 @@ from backport.system.git import Git
 
 # So many ids fit any pipe, so asking for them never waits for an answer to be read.
 _ASKED_AT_ONCE = 60
+# Each worker of a scan has a reader, which would otherwise grow to well over 100 MB.
+_LESS_MEMORY = ("core.deltaBaseCacheLimit=16m", "core.packedGitLimit=16m", "core.packedGitWindowSize=1m")
 
 
 class Blobs:
@@ -58,7 +60,8 @@ class Blobs:
         """The answers to a request. The process is used again only if the block reads them all and raises nothing."""
         with self._turn:
             reader = self._readers.pop(os.getpid(), None)  # A forked process starts its own.
-            reader = reader or self._running.enter_context(self.git.start("cat-file", "--batch"))
+            git = self.git.with_settings(*_LESS_MEMORY)
+            reader = reader or self._running.enter_context(git.start("cat-file", "--batch"))
             assert reader.stdin and reader.stdout
             reader.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
             reader.stdin.flush()

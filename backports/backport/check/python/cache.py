@@ -8,7 +8,7 @@ from collections import OrderedDict
 from backport.check.python.scopes import Module
 
 # A syntax tree takes about forty times the memory of its text, and an empty module has a cost too.
-_KEPT_BYTES = 2_000_000
+_KEPT_BYTES = 1_500_000
 _OVERHEAD = 2000
 
 
