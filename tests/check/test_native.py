@@ -61,6 +61,7 @@ def kinds(files, fork=FORK, changes=()):
         ("n = std::bit_width(n) + at::cuda::warp_size();", None),
         ("auto twice_over = [](int x) { return x; };\n  n = twice_over(n);", None),
         ("n = pkg::RowSpan{}.first_row;", None),
+        ("for (int row : {1}) n++;\n  for (int row : {2}) n--;", None),
         ("std::vector<int> low_rows(n), high_rows(n);", None),
     ],
 )
@@ -133,6 +134,25 @@ def test_a_type_may_stand_on_the_line_above_its_function(above, expected):
     source = edited(SOURCE, "// body", f"{above}\nsplit_rows(n);")
 
     assert kinds({"csrc/run.cu": source}) == expected
+
+
+@pytest.mark.parametrize("head", ["static int *\n", "  long\n  ", "__global__ void __launch_bounds__(512, 1) "])
+def test_a_function_with_a_new_head_is_not_taken_away(head):
+    old = edited(SOURCE, "// end", "static int\nfirst_row(int n)\n{ return n; }\nvoid walk() { first_row(1); }")
+    new = edited(old, "static int\nfirst_row(int n)", f"{head}first_row(long n)")
+
+    assert kinds({"csrc/run.cu": new}, {"csrc/run.cu": old}) == []
+
+
+@pytest.mark.parametrize(
+    ("extension", "use"),
+    [
+        ("#define LIB_OWN 1\nint own() { return LIB_FIRST; }", "n = LIB_SECOND;"),
+        ('#include "lib/core.h"\nnamespace lib {\nint own();\n}', "n = lib::second_value;"),
+    ],
+)
+def test_a_library_that_the_fork_extends_stays_a_library(extension, use):
+    assert kinds({"csrc/run.cu": edited(SOURCE, "// body", use)}, FORK | {"csrc/lib.h": extension}) == []
 
 
 def test_what_the_parser_cannot_read_in_a_patchs_own_lines_is_no_error():

@@ -37,9 +37,10 @@ from backport.syntax.outline import definition_at, outline
 _BUILD_FILES = (".td", ".cmake", "CMakeLists.txt", "meson.build", "setup.py", "Makefile", ".proto")
 _LIBRARY_NAME = re.compile(
     r"_|(aligned|atomic|clock|dl|get|make|posix|pthread|sched|sem|shm|omp|numa|static|va|vld|vst|vec|vget|vdup|cpu)_"
-    r"|v\w+_[fsu]\d+$|sv\w+_[bfsu]+\d+|\w+_(t|r|s|cast)$"
+    r"|v\w+_(bf|[fsu])\d+$|sv\w+_[bfsu]+\d+|\w+_(t|r|s|cast)$"
 )
 _NEEDS_NO_DECLARATION = re.compile(rb"^\s*#\s*(include|pragma|error|warning|ifn?def|undef)|\bdefined\b|__has_include")
+_SAMPLE = 10
 _OPTIONAL_HEADER = re.compile(rb'__has_include\s*\(\s*[<"]([^>"]+)')
 
 
@@ -129,13 +130,35 @@ def _is_missing(
         written = {context.upstream_path(other.path) for other in files}
         others = (path for path in context.upstream.search([word], SOURCES) if path not in written or path != file.path)
         return any(introduces(content(context.upstream, path) or b"", word) for path in others)
-    if namespace := qualifier.namespace:
-        return bool(context.before.search([f"namespace {namespace} ", f"namespace {namespace}\n"], SOURCES))
+    if qualifier.namespace:
+        return _is_projects_namespace(qualifier.namespace, context.before)
     if qualifier.is_access or "_" not in word or _LIBRARY_NAME.match(word):
         return False
     if word.isupper():
-        return bool(context.before.search([f"#define {word.partition('_')[0]}_"], SOURCES))
+        return _is_projects_prefix(word.partition("_")[0], file, context.before)
     return word.islower() and rest.lstrip()[:1] in (b"(", b"<") and b"using namespace" not in (file.new or b"")
+
+
+def _is_projects_namespace(namespace: str, tree: Tree) -> bool:
+    """A project also opens a library's namespace. It then has none of the headers that it includes by that name."""
+    if not tree.search([f"namespace {namespace} ", f"namespace {namespace}\n"], SOURCES):
+        return False
+    includers = tree.search([f'include "{namespace}/', f"include <{namespace}/"], SOURCES)[:_SAMPLE]
+    included = (found[2] for path in includers for found in includes_in(content(tree, path) or b""))
+    names = {name.decode(errors="replace") for name in included}
+    headers = [name for name in names if name.startswith(f"{namespace}/")]
+    return not headers or any(map(Includes(tree).has_header, headers))
+
+
+def _is_projects_prefix(prefix: str, file: Touched, tree: Tree) -> bool:
+    """A project also defines macros with a library's prefix. It then uses others that it does not define."""
+    defining = tree.search([f"#define {prefix}_"], SOURCES)
+    texts = (file.old or b"", *(content(tree, path) or b"" for path in defining[:_SAMPLE]))
+    lines = (line for text in texts for line in code_of(text).split(b"\n") if not _NEEDS_NO_DECLARATION.search(line))
+    words = dict.fromkeys(word.decode() for line in lines for word in WORD.findall(line))
+    family = [word for word in words if word.startswith(f"{prefix}_") and not any(declares(one, word) for one in texts)]
+    are_own = (_is_declared(tree, word) or tree.search([word], _BUILD_FILES) for word in family[:_SAMPLE])
+    return bool(defining) and all(are_own)
 
 
 def _is_mentioned(tree: Tree, word: str) -> bool:
@@ -154,7 +177,7 @@ def _still_used(file: Touched, includes: Includes, context: Context) -> Iterator
                     yield _still_used_problem(path, data.count(b"\n", 0, found.start()) + 1, name)
     lines = code_of(old).split(b"\n")
     removed = b"\n".join(line for edit in file.edits for line in lines[edit.start : edit.end])
-    defined = {found.name.rpartition(".")[2] for found in outline(file.old_path, old)} if removed.strip() else set()
+    defined = _defined_in(file.old_path, old) - _defined_in(file.path, file.new or b"") if removed.strip() else set()
     gone = {word.decode() for word in re.findall(rb"#\s*define\s+(\w+)", removed)}
     gone |= defined.intersection(word.decode() for word in WORD.findall(removed))
     for word in sorted(gone)[:MOST_WORDS]:
@@ -169,6 +192,10 @@ def _still_used(file: Touched, includes: Includes, context: Context) -> Iterator
         for path, data in holders.items():
             if not is_test(path) and (use := pattern.search(code_of(data))):
                 yield _still_used_problem(path, data.count(b"\n", 0, use.start()) + 1, word)
+
+
+def _defined_in(path: str, data: bytes) -> set[str]:
+    return {found.name.rpartition(".")[2] for found in outline(path, data)}
 
 
 def _is_declared(tree: Tree, word: str) -> bool:

@@ -65,6 +65,8 @@ def _names_defined_once(node: Node) -> list[str]:
         return [f"case {text_of(value)}" for value in node.children_by_field_name("value")]
     if node.type in ("type_definition", "alias_declaration", "using_declaration", "function_definition"):
         return []
+    if node.type == "for_range_loop":  # Its variables belong to the loop, and not to the block around it.
+        return []
     is_inside = node.parent is not None and node.parent.type == "compound_statement"
     if node.type.endswith("_specifier") or text_of(node).startswith("extern"):
         return []

@@ -97,8 +97,8 @@ def _marked_line(code: bytes, word: str, offset: int) -> bytes:
     start, end = code.rfind(b"\n", 0, offset) + 1, code.find(b"\n", offset) + 1 or len(code)
     lead, rest = code[start:offset], code[offset + len(word) : end]
     if start and not lead and rest.startswith(b"("):
-        above = line_around(code, start - 1)
-        lead = b"" if above.lstrip().startswith(b"#") else above
+        above = line_around(code, start - 1).strip()
+        lead = b"" if above.startswith(b"#") else above if above.endswith(b" *") else above + b" "
     return b"%b_NAME_%b" % (lead[-_LONGEST_LINE:], rest[:_LONGEST_LINE])
 
 
