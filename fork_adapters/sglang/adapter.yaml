@@ -34,6 +34,7 @@ environment:
     - msgpack
     - opencv-python-headless
     - remote-pdb
+    - trimesh
     - websockets
   leave_out: [build, modelscope, outlines, py-spy, smg-grpc-*]
   distributions: {sglang: ""}
