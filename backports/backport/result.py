@@ -48,13 +48,19 @@ class FollowUp(Struct, kw_only=True):
 
 
 class HunkResult(Struct, kw_only=True):
-    """How one hunk or edit was settled: `method` is how much judgement it took, and `rule` names the step."""
+    """How one hunk or edit was settled: `method` is how much judgement it took, and `rule` names the step.
+
+    `note` says what was left out, or what upstream's history showed. Where the tool overruled a clean merge by lines,
+    `line_merge` is the diff that git would have made.
+    """
 
     path: str
     method: Method
     rule: str
     definition: str | None = None
     line: int | None = None
+    note: str | None = None
+    line_merge: str | None = None
 
 
 class Case(Struct, kw_only=True):

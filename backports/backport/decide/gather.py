@@ -54,8 +54,15 @@ def needs_history(assessment: Assessment) -> bool:
 
 
 def with_history(assessment: Assessment, past: Past) -> Assessment:
+    """Adds why the fix stops. Where upstream's commits show how to get past that, the plan is made anew."""
     from backport.history.explain import explain
 
     if not needs_history(assessment):
         return assessment
-    return assessment.with_evidence(replace(assessment.evidence, history=explain(assessment.plan, past)))
+    explained = assessment.with_evidence(replace(assessment.evidence, history=explain(assessment.plan, past)))
+    if not explained.stops or past.ledger.reader.ran_out:
+        return explained
+    from backport.history.rewind.run import rewound_plan
+
+    plan = rewound_plan(assessment.plan, past)
+    return Assessment(plan, replace(assessment.evidence, merge=plan.found), assessment.policy) if plan else explained

@@ -91,6 +91,12 @@ class Ledger:
         """The last edit before this commit that gave the file this squeezed line."""
         return next((edit for edit in self.before(path, commit) if edit.balance[line] > 0), None)
 
+    def versions(self, edit: Edit) -> tuple[bytes, bytes]:
+        """The whole file before and after an edit. A side is empty if there is no file, or the clone lacks it."""
+        sides = (f"{edit.commit.id}^", edit.old_path), (edit.commit.id, edit.new_path)
+        before, after = (self.reader.run("cat-file", "blob", f"{at}:{path}").out if path else b"" for at, path in sides)
+        return before, after
+
     def _with_rename(self, edit: Edit) -> Edit:
         """In the history of one path, a rename looks like a new or a deleted file."""
         if edit.old_path and edit.new_path:

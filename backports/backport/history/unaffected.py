@@ -10,13 +10,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rapidfuzz import fuzz, process
-
 from backport.adapt.paths import fork_path
+from backport.history.births import DISTINCTIVE, Birth, code_keys, code_lines, original_births, resembles
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
-from backport.history.words import is_import, names_in
+from backport.history.words import names_in
 from backport.merge.moves import suffixes_like
 from backport.model.roles import is_product
 from backport.plan.model import Plan
@@ -27,12 +26,7 @@ _CONDITION = re.compile(rb"\b(?:if|ifdef|ifndef|elif|and)\b|&&")
 _ALTERNATIVE = re.compile(rb"\bor\b|\|\|")
 _FEWEST_NAMES = 3
 _MOST_FILES = 200
-_WORK_FOR_A_LINE = 20
-_ALIKE = 75
-_DISTINCTIVE = 20
 _LANDMARKS = 3
-_MOST_LINES = 400
-_MOST_REWRITES = 8
 
 
 @dataclass(frozen=True)
@@ -43,34 +37,20 @@ class _Site:
     lines: tuple[bytes, ...]
 
 
-@dataclass(frozen=True)
-class _Birth:
-    edit: Edit
-    block: Block
-    line: bytes
-
-
 def introducers(
     plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None
 ) -> list[Commit]:
     """The commits that wrote the faulty code, oldest first, if the fork never had any of it. Otherwise none."""
     sites = _sites(edits)
-    if not sites or _widens_a_condition(edits) or any(_is_in_file(site, plan) for site in sites):
+    if not sites or widens_a_condition(edits) or any(_is_in_file(site, plan) for site in sites):
         return []
-    births: list[_Birth] = []
-    for site in sites:
-        for line in site.lines:
-            found = _births(line, site.path, commit, ledger, _MOST_REWRITES)
-            if not found or len(births) > _MOST_LINES:
-                return []
-            births += found
+    births = original_births([(site.path, line) for site in sites for line in site.lines], ledger, commit)
+    if not births:
+        return []
     commits = sorted({birth.edit.commit for birth in births}, key=lambda found: -ledger.age[found.id])
-    for writer in commits:
-        if not _is_original([birth for birth in births if birth.edit.commit == writer], ledger.whole(writer.id)):
-            return []
     if _has_traces(sites, births, plan) or any(_is_reworded_elsewhere(site, plan) for site in sites):
         return []
-    return commits if plan.tree.was_searched_in_full() and _left_before(commits[0], plan, ledger, stretch) else []
+    return commits if plan.tree.was_searched_in_full() and left_before(commits[0], plan, ledger, stretch) else []
 
 
 def undone(plan: Plan, edits: Sequence[Edit], ledger: Ledger, stretch: Stretch, commit: str | None) -> list[Commit]:
@@ -112,19 +92,19 @@ def _sites(edits: Sequence[Edit]) -> list[_Site]:
         if not edit.blocks:
             return []
         for block in edit.blocks:
-            removed, inserted = _statements(block.removed), _statements(block.added)
+            removed, inserted = code_lines(block.removed), code_lines(block.added)
             if removed or (inserted and not _is_helper(inserted, added)):
                 sites.append(_Site(edit.old_path, tuple(removed or _anchors(block, inserted[0]))))
     return sites if all(site.lines for site in sites) else []
 
 
-def _widens_a_condition(edits: Sequence[Edit]) -> bool:
+def widens_a_condition(edits: Sequence[Edit]) -> bool:
     """Whether the fix makes code run in more cases than before: it drops a condition, or adds an alternative to one.
 
     That code is then the remedy, and the condition only confined it. A fork that has neither has the bug.
     """
     for block in (block for edit in edits if is_product(edit.path) for block in edit.blocks):
-        removed, added = (b"\n".join(_statements(lines)) for lines in (block.removed, block.added))
+        removed, added = (b"\n".join(code_lines(lines)) for lines in (block.removed, block.added))
         dropped = len(_CONDITION.findall(removed)) - len(_CONDITION.findall(added))
         if dropped > 0 or (removed and len(_ALTERNATIVE.findall(added)) > len(_ALTERNATIVE.findall(removed))):
             return True
@@ -145,7 +125,7 @@ def _is_reworded_elsewhere(site: _Site, plan: Plan) -> bool:
     upstream = plan.fix.changes[-1].tree
     for path in paths:
         file = plan.tree.read(path)
-        lines = _statements(file.data.split(b"\n")) if file else []
+        lines = code_lines(file.data.split(b"\n")) if file else []
         if alike := [line for line in lines if rarest.encode() in line and names <= names_in(line)]:
             theirs = upstream.read(path) if upstream else None
             if not all(theirs and line.strip() in theirs.data for line in alike):
@@ -155,10 +135,6 @@ def _is_reworded_elsewhere(site: _Site, plan: Plan) -> bool:
 
 def _suffixes(site: _Site) -> tuple[str, ...]:
     return suffixes_like(site.path) or (posixpath.splitext(site.path)[1],)
-
-
-def _statements(lines: Sequence[bytes]) -> list[bytes]:
-    return [line for line in lines if is_code(line) and not is_import(line)]
 
 
 def _is_helper(lines: Sequence[bytes], added: bytes) -> bool:
@@ -186,7 +162,7 @@ def _depth(line: bytes) -> int:
 def _probes(site: _Site) -> list[bytes]:
     """Longest first. Short lines such as `return x` are everywhere, and count only where there is nothing else."""
     lines = sorted(site.lines, key=lambda line: -len(squeeze(line)))
-    return [lines[0], *(line for line in lines[1:] if len(squeeze(line)) >= _DISTINCTIVE)]
+    return [lines[0], *(line for line in lines[1:] if len(squeeze(line)) >= DISTINCTIVE)]
 
 
 def _is_in_file(site: _Site, plan: Plan) -> bool:
@@ -195,57 +171,12 @@ def _is_in_file(site: _Site, plan: Plan) -> bool:
     if file is None:
         return False
     images = (other.old or b"" for change in plan.fix.changes for other in change.files if other.old_path == site.path)
-    own = set(_keys(file.data.split(b"\n"))) - set(_keys(next(images, b"").split(b"\n")))
+    own = set(code_keys(file.data.split(b"\n"))) - set(code_keys(next(images, b"").split(b"\n")))
     code = squeeze(file.data)
-    return any(line in code or _resembles(line, own) for line in map(squeeze, _probes(site)))
+    return any(line in code or resembles(line, own) for line in map(squeeze, _probes(site)))
 
 
-def _keys(lines: Sequence[bytes]) -> list[bytes]:
-    return [squeeze(line) for line in _statements(lines)]
-
-
-def _resembles(line: bytes, others: set[bytes]) -> bool:
-    return process.extractOne(line, others, scorer=fuzz.ratio, score_cutoff=_ALIKE) is not None
-
-
-def _births(line: bytes, path: str, commit: str | None, ledger: Ledger, rewrites: int) -> list[_Birth]:
-    """Where a line was first written: a line that replaced others is as old as they are. Empty if that is unknown."""
-    key = squeeze(line)
-    edit = ledger.writer(key, path, commit)
-    if edit is None or not rewrites or not ledger.reader.spend(_WORK_FOR_A_LINE):
-        return []
-    births = []
-    for block in edit.blocks:
-        if key not in map(squeeze, block.added):
-            continue
-        replaced = _statements(block.removed)
-        if not replaced:
-            births.append(_Birth(edit, block, line))
-        for older in replaced:
-            found = _births(older, edit.old_path or path, edit.commit.id, ledger, rewrites - 1)
-            if not found or len(births) > _MOST_LINES:
-                return []
-            births += found
-    return births
-
-
-def _is_original(births: Sequence[_Birth], edits: Sequence[Edit]) -> bool:
-    """Whether a commit wrote new code. One that moves or rewrites code may only pass an older fault along."""
-    blocks = [block for edit in edits if is_product(edit.path) for block in edit.blocks]
-    removed = [line for block in blocks for line in _keys(block.removed)]
-    added = sum(len(_statements(block.added)) for block in blocks)
-    dropped = sum(max(len(_statements(block.removed)) - len(_statements(block.added)), 0) for block in blocks)
-    if not added or dropped > added / 5:
-        return False
-    gone = set(removed)
-    for block in {birth.block for birth in births}:
-        lines = [line for line in _keys(block.added) if len(line) >= _DISTINCTIVE]
-        if sum(line in gone for line in lines) > len(lines) / 5:
-            return False
-    return not any(_resembles(squeeze(birth.line), gone) for birth in births)
-
-
-def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) -> bool:
+def _has_traces(sites: Sequence[_Site], births: Sequence[Birth], plan: Plan) -> bool:
     """Whether the fork has the code after all: picked, squashed, moved to another file or put in its own words."""
     words = {_probes(site)[0].strip() for site in sites}
     faults = set(map(_unwrapped, words))
@@ -253,12 +184,12 @@ def _has_traces(sites: Sequence[_Site], births: Sequence[_Birth], plan: Plan) ->
     for edit, block in {(birth.edit, birth.block) for birth in births}:
         file = plan.tree.read(fork_path(edit.path, plan.adapter))
         code = squeeze(file.data) if file else b""
-        lines = [line for line in _keys(block.added) if len(line) >= _DISTINCTIVE]
+        lines = [line for line in code_keys(block.added) if len(line) >= DISTINCTIVE]
         if sum(line in code for line in lines) > len(lines) / 2:
             return True
-        filled = sorted((line.strip() for line in _statements(block.added)), key=len)
-        landmarks.update(line for line in filled[-_LANDMARKS:] if len(line) >= _DISTINCTIVE)
-        outermost = min(map(_depth, _statements(block.added)), default=0)
+        filled = sorted((line.strip() for line in code_lines(block.added)), key=len)
+        landmarks.update(line for line in filled[-_LANDMARKS:] if len(line) >= DISTINCTIVE)
+        outermost = min(map(_depth, code_lines(block.added)), default=0)
         for found in filter(None, map(_DEFINITION.match, block.added)):
             if found[3] and not found[1] and found[3] != b"main":
                 words |= {found[2] + b"(", found[2] + b":"}
@@ -279,7 +210,7 @@ def _has_any(text: bytes, parts: set[bytes]) -> bool:
     return any(part in text for part in parts)
 
 
-def _left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch) -> bool:
+def left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch) -> bool:
     """Whether the fork's files date from before this commit. Ancestry alone cannot say: a sync may be squashed."""
     contents = Contents(plan.tree, plan.adapter)
     age = ledger.age[commit.id]

@@ -27,7 +27,7 @@ def merge_code(
         sides = FileVersions(base, upstream, fork)
         is_code = any(changes_code(sides, passage) for passage in sides.passages)
         return sides, [HunkGroup([one], [replace(one, is_code=is_code)]) for one in by_lines]
-    sides = in_fork_names(FileVersions(*in_fork_modules(base, upstream, fork), fork), is_gone)
+    sides = in_fork_terms(base, upstream, fork, is_gone)
     imports = [one for one in sides.passages if only_imports(sides.base, sides.upstream, one.span)]
     settled = dict(zip(imports, ImportMerge(sides, imports).outcomes(), strict=True))
     presence = PresenceCheck(sides)
@@ -44,6 +44,11 @@ def merge_code(
         outcomes.append(outcome)
     stretches = [HunkGroup(group[0], _choose_outcomes(sides, *group)) for group in _aligned_groups(by_lines, outcomes)]
     return sides, stretches
+
+
+def in_fork_terms(base: Source, upstream: Source, fork: Source, is_gone: Callable[[bytes], bool]) -> FileVersions:
+    """Returns the three versions, with the fork's names and packages in upstream's two. No line moves."""
+    return in_fork_names(FileVersions(*in_fork_modules(base, upstream, fork), fork), is_gone)
 
 
 def _aligned_groups(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from backport.merge.definitions import carry_into_alternatives, has_namesakes, join_merges
 from backport.merge.hidden import dead_code_conflict, hide_dead_code, restore_merge
@@ -50,12 +51,14 @@ def _merge_whole_file(file: FileChange, path: str, current: File) -> TextMerge:
     return TextMerge((Conflict(path, "both sides changed a file that cannot be merged by lines"),))
 
 
-def _merge_hunks_or_images(file: FileChange, path: str, fork: bytes, tree: Tree) -> TextMerge:
-    def is_gone(word: bytes) -> bool:
-        return word not in fork and not tree.search([word.decode(errors="replace")], suffixes_like(path))
+def is_gone_from(tree: Tree, path: str, fork: bytes, word: bytes) -> bool:
+    """Whether a word is neither in `fork`, the file at `path`, nor in any file of its language."""
+    return word not in fork and not tree.search([word.decode(errors="replace")], suffixes_like(path))
 
+
+def _merge_hunks_or_images(file: FileChange, path: str, fork: bytes, tree: Tree) -> TextMerge:
     if file.old is not None and file.new is not None:
-        return merge_text(path, file.old, file.new, fork, is_gone)
+        return merge_text(path, file.old, file.new, fork, partial(is_gone_from, tree, path, fork))
     from backport.merge.hunks.place import place_hunks
     from backport.merge.hunks.presence import HunkPresence
 

@@ -99,9 +99,7 @@ def _print_result(result: Result) -> None:
     _field("why", [result.reason])
     _print_history(result)
     if result.method:
-        judged = [hunk for hunk in result.hunks if hunk.method != "exact"]
-        rows = (f"{_place(hunk.path, hunk.line, hunk.definition)}: {hunk.method} ({hunk.rule})" for hunk in judged)
-        _field("method", [result.method + (f", by {result.resolver}" if result.resolver else ""), *rows])
+        _print_hunks(result)
     _field("left out", result.left_out)
     _print_copies(result)
     for problem in result.problems:
@@ -114,6 +112,16 @@ def _print_result(result: Result) -> None:
         _field("", check.output.strip().split("\n")[-20:] if check.exit_code else (), most=20)
     _field("commit", [result.commit and result.commit[:12]])
     _field("record", [result.record])
+
+
+def _print_hunks(result: Result) -> None:
+    judged = [hunk for hunk in result.hunks if hunk.method != "exact"]
+    rows = (f"{_place(hunk.path, hunk.line, hunk.definition)}: {hunk.method} ({hunk.rule})" for hunk in judged)
+    _field("method", [f"{result.method}, by {result.resolver}" if result.resolver else result.method, *rows])
+    notes = [f"{_place(hunk.path, hunk.line, hunk.definition)}: {hunk.note}" for hunk in result.hunks if hunk.note]
+    _field("note", notes, most=len(notes))
+    for hunk in result.hunks:
+        _field("git's merge", [hunk.line_merge], most=20)
 
 
 def _print_history(result: Result) -> None:

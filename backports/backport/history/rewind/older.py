@@ -1,0 +1,169 @@
+"""Code that the fix removes, of which the fork has an older version of upstream's own."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+
+from backport.history.edits import Commit, squeeze, telling
+from backport.history.explain import Past
+from backport.merge.counterparts import likeness
+from backport.merge.duplicates import code_statements
+from backport.merge.layout import Margin
+from backport.merge.sides import FileVersions
+from backport.syntax.imports import is_import
+from backport.syntax.sequences import Edit, diff, joined
+from backport.syntax.source import Source
+from backport.syntax.splices import Splice
+from backport.syntax.tokens import WORD
+
+# Commas, quotes and backslashes are left out, since a formatter changes them.
+_TOKEN = re.compile(rb"""\w+|[^\s,'"\\]""")
+_MOST_VERSIONS = 20
+_SIGNIFICANT_LENGTH = 16
+_NEARLY_EQUAL = 0.85
+
+
+def replacing_commit(path: str, code: bytes, past: Past) -> Commit | None:
+    """The commit in which upstream changed this very text, if its file had it and has lost it since.
+
+    Comments count, so that none of the fork's own is taken for upstream's.
+    """
+    wanted, lines = squeeze(code), telling(code.split(b"\n"))
+    edits = [edit for edit in past.ledger.before(path, past.commit) if edit.old_path]
+    for edit in [edit for edit in edits if any(line in squeeze(edit.text) for line in lines)][:_MOST_VERSIONS]:
+        before, after = past.ledger.versions(edit)
+        if squeeze(before).count(wanted) > squeeze(after).count(wanted) and after:
+            return edit.commit
+    return None
+
+
+def commit_after_file(path: str, data: bytes, past: Past) -> Commit | None:
+    """The commit in which upstream changed a file that was exactly this."""
+    edits = itertools.islice(past.ledger.before(path, past.commit), _MOST_VERSIONS)
+    return next((edit.commit for edit in edits if edit.old_path and past.ledger.versions(edit)[0] == data), None)
+
+
+def is_rewritten(sides: FileVersions, span: Edit) -> bool:
+    """Whether the fix keeps less than half of the words of some statements."""
+    old, new = (
+        [token for token in tokens if WORD.match(token)]
+        for tokens in (_tokens(sides.base, range(*span[:2])), _tokens(sides.upstream, range(*span[2:])))
+    )
+    return 2 * sum(edit.end - edit.start for edit in diff(old, new)) > len(old)
+
+
+def replaces_each_difference(base: list[bytes], upstream: list[bytes], fork: list[bytes]) -> bool:
+    """Whether the fork's tokens differ from the base's only within runs that the fix replaces."""
+    replaced: list[Edit] = []
+    for edit in diff(base, upstream):
+        if replaced and not any(token[:1].isalnum() or b"_" in token for token in base[replaced[-1].end : edit.start]):
+            edit = joined(replaced.pop(), edit)
+        replaced.append(edit)
+    return all(
+        any(one.start <= own.start < one.end and one.start < own.end <= one.end for one in replaced)
+        for own in diff(base, fork)
+    )
+
+
+def edit_replaces_each_difference(sides: FileVersions, index: int, new: int) -> bool:
+    """As `replaces_each_difference`, for a statement of the base and upstream's new version of it."""
+    own = sides.partner(index)
+    versions = (sides.base, index), (sides.upstream, new), (sides.fork, own or 0)
+    return own is not None and replaces_each_difference(*(_tokens(side, range(at, at + 1)) for side, at in versions))
+
+
+def fork_statements(sides: FileVersions, span: Edit) -> range:
+    """The fork's statements that stand for some of the base's. Empty if it is unclear where they begin or end."""
+    base, fork = sides.base, sides.fork
+    old = range(span.start, span.end)
+    paired = [own for index in old if (own := sides.partner(index)) is not None]
+    first, last = sides.partner(span.start), sides.partner(span.end - 1)
+    if first is None:
+        above = sides.partner(span.start - 1)
+        first = None if above is None else above + 1
+    if last is None:
+        below = sides.partner(span.end)
+        last = None if below is None else below - 1
+    if first is None or last is None or paired != sorted(paired) or not all(first <= one <= last for one in paired):
+        return range(0)
+    own = range(first, last + 1)
+    if _nesting(base, old) != _nesting(fork, own):
+        return range(0)
+    # Code at either end that has nothing to do with the removed code is only its neighbour.
+    names = _names(base, old)
+    ends = [one for one in code_statements(fork, own) if not paired or not paired[0] <= one <= paired[-1]]
+    outermost = [one for one in ends if fork.statements[one].parent not in own]
+    blocks = (range(one, min(max(fork.statements[one].closer, one + 1), own.stop)) for one in outermost)
+    return own if all(names & _names(fork, block) for block in blocks) else range(0)
+
+
+def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
+    """Whether the fork loses nothing with its statements `own` that the fix does not mean to take away."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    dropped = Counter(fork.sketches[one] for one in code_statements(fork, own))
+    added = Counter(upstream.sketches[one] for passage in sides.passages for one in range(*passage.span[2:]))
+    for sketch, count in dropped.items():
+        if len(sketch) > _SIGNIFICANT_LENGTH and upstream.counts[sketch] - added[sketch] > fork.counts[sketch] - count:
+            return False  # Upstream moved the statement, and still runs it.
+    written = _names(upstream, range(span.new_start, span.new_end))
+    old_tokens, own_tokens = _tokens(base, range(span.start, span.end)), _tokens(fork, own)
+    for edit in diff(old_tokens, own_tokens) if written else ():
+        theirs, ours = (
+            set(filter(base.lexicon.is_name, tokens))
+            for tokens in (old_tokens[edit.start : edit.end], own_tokens[edit.new_start : edit.new_end])
+        )
+        # A further term, or another variable, belongs to a feature that upstream dropped and the fork still has.
+        matters = not theirs or (len(theirs) == 1 and theirs <= written)
+        if matters and any(_only_the_fork_uses(sides, name, own) for name in ours):
+            return False
+    return True
+
+
+def moved_in_fork_spelling(sides: FileVersions, span: Edit) -> list[Splice] | None:
+    """Puts the fork's version of each statement that the fix only moves into upstream's lines.
+
+    None if the fix writes such a statement again with changes, or moves one that the fork lacks.
+    """
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    added = [one for passage in sides.passages for one in code_statements(upstream, range(*passage.span[2:]))]
+    splices = []
+    for index in code_statements(base, range(span.start, span.end)):
+        own = sides.partner(index)
+        if own is not None and fork.key(own) == base.key(index):
+            continue
+        for new in (one for one in added if likeness(base, index, upstream, one) > _NEARLY_EQUAL):
+            if own is not None and upstream.key(new) == base.key(index):
+                text = Margin(fork.indent(own), upstream.indent(new)).statement(fork, own)
+                splices.append(Splice(upstream.statements[new].first, upstream.statements[new].last, text))
+            elif not edit_replaces_each_difference(sides, index, new):
+                return None
+    return splices
+
+
+def _only_the_fork_uses(sides: FileVersions, name: bytes, own: range) -> bool:
+    """Whether upstream's file has lost a name, and the fork's uses it outside the statements `own`."""
+    fork, word = sides.fork, re.compile(rb"\b%b\b" % re.escape(name))
+    if word.search(sides.base.shape):
+        return False
+    users = (fork.at_line(fork.line_at(found.start())) for found in word.finditer(fork.shape))
+    return any(index not in own and not is_import(fork, index) for index in users)
+
+
+def _nesting(source: Source, indices: range) -> tuple[int, int]:
+    """How many blocks the statements close that began above them, and how many they leave open."""
+    statements = source.statements[indices.start : indices.stop]
+    return (
+        sum(0 <= one.opener < indices.start for one in statements),
+        sum(one.closer >= indices.stop for one in statements),
+    )
+
+
+def _tokens(source: Source, indices: range) -> list[bytes]:
+    return [token for index in indices for token in _TOKEN.findall(source.code[source.span(index)])]
+
+
+def _names(source: Source, indices: range) -> set[bytes]:
+    words = {word for index in indices for word in WORD.findall(source.shape[source.span(index)])}
+    return words - source.lexicon.keywords - {b"self"}
