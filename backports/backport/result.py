@@ -23,7 +23,10 @@ Verdict = Literal["proven", "passes", "not-red", "still-red", "error", "unverifi
 
 
 class Problem(Struct, kw_only=True):
-    """One reason to stop. `commits` are the upstream commits that bring what is lacking, likeliest first."""
+    """One reason to stop. `commits` are the upstream commits that bring what is lacking, likeliest first.
+
+    `line_merge` is the diff that git would have made, where the tool stopped at lines that merge cleanly.
+    """
 
     kind: str
     message: str
@@ -36,6 +39,7 @@ class Problem(Struct, kw_only=True):
     subjects: dict[str, str] = {}
     upstream_diff: str | None = None
     fork_code: str | None = None
+    line_merge: str | None = None
 
 
 class FollowUp(Struct, kw_only=True):

@@ -10,7 +10,6 @@ from rapidfuzz import fuzz, process
 from backport.history.edits import Block, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.words import is_import
-from backport.model.roles import is_product
 
 DISTINCTIVE = 20
 _ALIKE = 75
@@ -26,17 +25,14 @@ class Birth:
     line: bytes
 
 
-def original_births(lines: Sequence[tuple[str, bytes]], ledger: Ledger, commit: str | None) -> list[Birth]:
-    """Where each line, given with its path, was first written. Empty unless the ledger has all as new code."""
+def births_of(lines: Sequence[tuple[str, bytes]], ledger: Ledger, commit: str | None) -> list[Birth]:
+    """Where each line, given with its path, was first written. Empty if one of them is older than the ledger."""
     births: list[Birth] = []
     for path, line in lines:
         found = _births(line, path, commit, ledger, _MOST_REWRITES)
         if not found or len(births) > _MOST_LINES:
             return []
         births += found
-    for writer in dict.fromkeys(birth.edit.commit for birth in births):
-        if not _is_original([birth for birth in births if birth.edit.commit == writer], ledger.whole(writer.id)):
-            return []
     return births
 
 
@@ -72,19 +68,3 @@ def _births(line: bytes, path: str, commit: str | None, ledger: Ledger, rewrites
                 return []
             births += found
     return births
-
-
-def _is_original(births: Sequence[Birth], edits: Sequence[Edit]) -> bool:
-    """Whether a commit wrote new code. One that moves or rewrites code may only pass an older fault along."""
-    blocks = [block for edit in edits if is_product(edit.path) for block in edit.blocks]
-    removed = [line for block in blocks for line in code_keys(block.removed)]
-    added = sum(len(code_lines(block.added)) for block in blocks)
-    dropped = sum(max(len(code_lines(block.removed)) - len(code_lines(block.added)), 0) for block in blocks)
-    if not added or dropped > added / 5:
-        return False
-    gone = set(removed)
-    for block in {birth.block for birth in births}:
-        lines = [line for line in code_keys(block.added) if len(line) >= DISTINCTIVE]
-        if sum(line in gone for line in lines) > len(lines) / 5:
-            return False
-    return not any(resembles(squeeze(birth.line), gone) for birth in births)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from backport.adapt.paths import fork_path
-from backport.history.births import DISTINCTIVE, Birth, code_keys, code_lines, original_births, resembles
+from backport.history.births import DISTINCTIVE, Birth, births_of, code_keys, code_lines, resembles
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze
 from backport.history.ledger import Ledger
 from backport.history.lineage import Contents, Stretch, sides
@@ -44,10 +44,13 @@ def introducers(
     sites = _sites(edits)
     if not sites or widens_a_condition(edits) or any(_is_in_file(site, plan) for site in sites):
         return []
-    births = original_births([(site.path, line) for site in sites for line in site.lines], ledger, commit)
+    births = births_of([(site.path, line) for site in sites for line in site.lines], ledger, commit)
     if not births:
         return []
     commits = sorted({birth.edit.commit for birth in births}, key=lambda found: -ledger.age[found.id])
+    for writer in commits:
+        if not _is_original([birth for birth in births if birth.edit.commit == writer], ledger.whole(writer.id)):
+            return []
     if _has_traces(sites, births, plan) or any(_is_reworded_elsewhere(site, plan) for site in sites):
         return []
     return commits if plan.tree.was_searched_in_full() and left_before(commits[0], plan, ledger, stretch) else []
@@ -176,6 +179,22 @@ def _is_in_file(site: _Site, plan: Plan) -> bool:
     return any(line in code or resembles(line, own) for line in map(squeeze, _probes(site)))
 
 
+def _is_original(births: Sequence[Birth], edits: Sequence[Edit]) -> bool:
+    """Whether a commit wrote new code. One that moves or rewrites code may only pass an older fault along."""
+    blocks = [block for edit in edits if is_product(edit.path) for block in edit.blocks]
+    removed = [line for block in blocks for line in code_keys(block.removed)]
+    added = sum(len(code_lines(block.added)) for block in blocks)
+    dropped = sum(max(len(code_lines(block.removed)) - len(code_lines(block.added)), 0) for block in blocks)
+    if not added or dropped > added / 5:
+        return False
+    gone = set(removed)
+    for block in {birth.block for birth in births}:
+        lines = [line for line in code_keys(block.added) if len(line) >= DISTINCTIVE]
+        if sum(line in gone for line in lines) > len(lines) / 5:
+            return False
+    return not any(resembles(squeeze(birth.line), gone) for birth in births)
+
+
 def _has_traces(sites: Sequence[_Site], births: Sequence[Birth], plan: Plan) -> bool:
     """Whether the fork has the code after all: picked, squashed, moved to another file or put in its own words."""
     words = {_probes(site)[0].strip() for site in sites}
@@ -210,16 +229,19 @@ def _has_any(text: bytes, parts: set[bytes]) -> bool:
     return any(part in text for part in parts)
 
 
-def left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch) -> bool:
-    """Whether the fork's files date from before this commit. Ancestry alone cannot say: a sync may be squashed."""
+def left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch, share: float = 0.1) -> bool:
+    """Whether the fork's files date from before this commit. Ancestry alone cannot say: a sync may be squashed.
+
+    For each file that the fork has in the older state, it may have `share` of a file in the newer.
+    """
     contents = Contents(plan.tree, plan.adapter)
     age = ledger.age[commit.id]
     if stretch.fork_points:
         old, new = sides(ledger.reader, contents, stretch.fork_points[0], commit.id)
-        return new <= old / 10
+        return new <= old * share
     older = (ledger.commits[min(age + distance, len(ledger.commits) - 1)] for distance in (1, 30, 300))
     for other in dict.fromkeys(older):
         old, new = sides(ledger.reader, contents, other, commit.id)
         if old or new:
-            return new <= old / 10
+            return new <= old * share
     return False

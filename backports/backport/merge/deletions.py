@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator
 
+from backport.merge.counterparts import body_sketches
 from backport.merge.duplicates import code_statements
 from backport.merge.hunks.text import shape_of
 from backport.merge.moves import Moves, suffixes_like
@@ -15,6 +16,7 @@ from backport.syntax.source import Source, read_source
 from backport.syntax.tokens import WORD, lexicon_of
 
 _FEWEST_NAMES = 3
+_FEWEST_STATEMENTS = 3
 _MOST_FILES = 24
 
 
@@ -28,6 +30,8 @@ def moved_instead_of_deleted(file: FileChange, fork: bytes, moves: Moves) -> str
         sides = FileVersions(read_source(lexicon, old), read_source(lexicon, new), own)
         for name, path in _moved_definitions(file, sides, moves):
             return f"upstream removes {name}, which the fork seems to have moved to {path}"
+        for name, other in _joined_definitions(sides) if file.has_images else ():
+            return f"upstream removes {name}, and the fork has that code in {other}"
         for place in _moved_statements(file, sides, moves) if file.has_images else ():
             return f"the fork has moved code that upstream removes, to {place}"
     return None
@@ -49,6 +53,19 @@ def _moved_definitions(file: FileChange, sides: FileVersions, moves: Moves) -> I
             path = moves.home_of(file.path, sides, scope)
             if path and path not in moves.named:
                 yield scope.name, path
+
+
+def _joined_definitions(sides: FileVersions) -> Iterator[tuple[str, str]]:
+    """Yields each removed function whose statements are mostly in a function that only the fork has, with its name."""
+    base, upstream, fork = sides.base, sides.upstream, sides.fork
+    own = [
+        one for one in fork.scopes if one.is_function and one.name not in base.named and one.name not in upstream.named
+    ]
+    for scope in base.scopes:
+        body = body_sketches(base, scope) if scope.is_function and scope.name not in upstream.named else []
+        for other in own if len(body) >= _FEWEST_STATEMENTS and scope.name not in fork.named else ():
+            if 2 * len(set(body).intersection(body_sketches(fork, other))) > len(body):
+                yield scope.name, other.name
 
 
 def _moved_statements(file: FileChange, sides: FileVersions, moves: Moves) -> Iterator[str]:

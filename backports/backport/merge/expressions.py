@@ -30,7 +30,7 @@ class ExpressionMerge:
         self.lexicon, self.merged = lexicon, merged
         self.base, self.upstream, self.fork = base, upstream, fork
         self.splices: list[Splice] = []
-        self.changed_a_list = False
+        self.changed_a_list = self.entered_a_wrapper = False
         self._merge_group(*(read_phrases(lexicon, text) for text in (base, upstream, fork)))
 
     @property
@@ -62,6 +62,8 @@ class ExpressionMerge:
             self._replace(own.start, own.end, new.start, new.end)
             return
         theirs, ours = _pair_phrases(old.phrases, new.phrases), _pair_phrases(old.phrases, own.phrases)
+        if self.merged:
+            ours = _without_stand_ins(old, new, own, theirs, ours)
         kept: list[int | Phrase] = list(range(len(own.phrases)))
         for index, partner in theirs.items():
             if old.phrases[index].key != new.phrases[partner].key:
@@ -208,16 +210,22 @@ class ExpressionMerge:
                 raise
 
     def _merge_wrapped(self, old: Phrase, new: Phrase, own: Phrase) -> bool:
-        """Carries an edit between an expression's brackets, after the fork put that expression inside a call."""
-        edited = [(one, other) for one, other in zip(old.atoms, new.atoms, strict=False) if one.key != other.key]
-        if len(old.atoms) != len(new.atoms) or len(edited) != 1 or not edited[0][0].bracket:
-            return False
-        one, other = edited[0]
-        callee = old.atoms[old.atoms.index(one) - 1].key
-        found = [atom for before, atom in _nested_atoms(own) if before == callee and atom.key in (one.key, other.key)]
-        if len(found) == 1:
-            self._merge_atom(one, other, found[0])
-        return len(found) == 1
+        """Carries an edit between an expression's brackets, where the fork has that expression in another wrapper."""
+        while pair := _only_edited_brackets(old, new):
+            one, other = pair
+            callee = old.atoms[old.atoms.index(one) - 1].key
+            found = [
+                atom for before, atom in _nested_atoms(own) if before == callee and atom.key in (one.key, other.key)
+            ]
+            if len(found) == 1:
+                self._merge_atom(one, other, found[0])
+                self.entered_a_wrapper = True
+                return True
+            inner = [pair for pair in zip(one.phrases, other.phrases, strict=False) if pair[0].key != pair[1].key]
+            if found or len(one.phrases) != len(other.phrases) or len(inner) != 1:
+                break
+            old, new = inner[0]
+        return False
 
     def _merge_atoms(self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom]) -> None:
         theirs, ours = _pair_atoms(old, new), _pair_atoms(old, own)
@@ -321,6 +329,25 @@ class ExpressionMerge:
         code, shape = self.lexicon.masks(text)
         breaks = [found for found in re.finditer(rb"\s*(?<!\\)\n\s*", shape) if _depth(shape[: found.start()]) <= 0]
         return spliced(code, [Splice(*found.span(), b" ") for found in breaks]) if breaks else text
+
+
+def _without_stand_ins(old: Atom, new: Atom, own: Atom, theirs: dict[int, int], ours: dict[int, int]) -> dict[int, int]:
+    """The pairs in a merged list, less those of an element that one side removed and one that the other added there."""
+    added = {new.phrases[index].key for index in range(len(new.phrases)) if index not in theirs.values()}
+    return {
+        index: partner
+        for index, partner in ours.items()
+        if set(_WORDS.findall(old.phrases[index].key)).intersection(_WORDS.findall(own.phrases[partner].key))
+        or old.phrases[index].key == own.phrases[partner].key
+        or (index in theirs and own.phrases[partner].key not in added)
+    }
+
+
+def _only_edited_brackets(old: Phrase, new: Phrase) -> tuple[Atom, Atom] | None:
+    """The one pair of brackets in which two phrases differ, on each side."""
+    edited = [(one, other) for one, other in zip(old.atoms, new.atoms, strict=False) if one.key != other.key]
+    is_one_group = len(old.atoms) == len(new.atoms) and len(edited) == 1 and edited[0][0].bracket
+    return edited[0] if is_one_group else None
 
 
 def _negates(old: Sequence[Atom], new: Sequence[Atom], edits: list[Edit]) -> bool:

@@ -9,6 +9,7 @@ from msgspec import structs
 from backport.merge.content import merge_content
 from backport.merge.created import has_created_file
 from backport.merge.deletions import moved_instead_of_deleted
+from backport.merge.hunk_outcomes import PRESENT
 from backport.merge.moves import Moves, path_after_folder_move
 from backport.merge.placement import ABSENT
 from backport.model.change import Change, FileChange
@@ -99,6 +100,7 @@ class _ChangeMerge:
             self.created[path] = file
         elif current.data != new.data and has_created_file(path, new.data, current.data):
             self.seen.append(SeenInFork(lacked_code=False, had_code=lexicon_of(path) is not None, had_any=True))
+            self._pass_over(path, "the fork has this file already, with additions of its own")
         else:
             self._edit(replace(file, old=b"", new=new.data, old_mode=file.new_mode), path, current)
 
@@ -112,6 +114,7 @@ class _ChangeMerge:
             else:
                 # The fork may never have had the file, so its absence is no sign of the fix.
                 self.seen.append(SeenInFork(lacked_code=False, had_code=False, had_any=False))
+                self._pass_over(file.path, "nothing to remove: the fork lacks this file")
         elif current.data == _whole_content(file, "-"):
             self._write(file.path, None, "deleted-file")
         else:
@@ -155,6 +158,7 @@ class _ChangeMerge:
             self._record_text(file, file.path, current, text)
         elif self._has_hunks_elsewhere(file):
             self.seen.append(SeenInFork(lacked_code=False, had_code=False, had_any=True))
+            self._pass_over(file.path, "the fork has this file's hunks already, in other files")
         else:
             self._add_conflict(file, "the fork has no such file", "missing-file")
 
@@ -173,7 +177,7 @@ class _ChangeMerge:
             regions = (
                 replace(one, upstream_path=file.old_path) if isinstance(one, Conflict) else one for one in text.regions
             )
-            hunks = (structs.replace(hunk, method="resolved", rule=rule) for hunk in text.hunks)
+            hunks = (hunk if hunk.note else structs.replace(hunk, method="resolved", rule=rule) for hunk in text.hunks)
             text = replace(text, regions=tuple(regions), hunks=tuple(hunks))
         self._record_text(file, path, current, text)
 
@@ -196,6 +200,9 @@ class _ChangeMerge:
         self.merged.files[path] = file
         self.merged.hunks.append(HunkResult(path=path, method=method, rule=rule))
         self.seen.append(SeenInFork(lacked_code=True, had_code=False, had_any=False))
+
+    def _pass_over(self, path: str, note: str) -> None:
+        self.merged.hunks.append(HunkResult(path=path, method="exact", rule=PRESENT, note=note))
 
     def _add_conflict(self, file: FileChange, message: str, kind: str = "conflict", path: str | None = None) -> None:
         self.merged.conflicts.append(Conflict(path or file.path, message, kind, upstream_path=file.old_path))

@@ -10,6 +10,7 @@ from backport.merge import trivia
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin
+from backport.merge.pairing import similarity
 from backport.merge.placement import missing_code_reason
 from backport.merge.sides import FileVersions
 from backport.merge.steps import Passage, StatementChange
@@ -20,6 +21,7 @@ from backport.syntax.source import Source
 from backport.syntax.splices import Splice, spliced
 from backport.syntax.tokens import WORD
 
+_SIMILAR_NAME = 0.7
 _NAME = re.compile(rb"[\w.*]+(?:[\s\\]+as[\s\\]+\w+)?")
 
 
@@ -103,11 +105,24 @@ class ImportMerge:
             if entry not in _imports_in_block(sides.fork, block) and not self._imports_name_from_elsewhere(
                 entry, block
             ):
+                self._require_no_other_name(entry, origin)
                 self.removed.add(passage)
             for index, entries in self._fork_imports(block).items():
                 # One that upstream only moves is taken from its old place alone.
                 if entry in entries and (entry not in remaining or index == sides.partner(origin)):
                     self._edit(passage, index, [other for other in entries if other != entry])
+
+    def _require_no_other_name(self, entry: ImportedName, origin: int) -> None:
+        """Raises `Unsettled` if the fork has, where upstream removes a header that it lacks, one of a similar name."""
+        sides = self.sides
+        if sides.base.lexicon.indented:
+            return
+        known = {one for side in (sides.base, sides.upstream) for found in file_imports(side).values() for one in found}
+        for other in (one for own in sides.room(origin, origin + 1) for one in imported(sides.fork, own)):
+            theirs, ours = (one.name[1:-1].rpartition(b"/")[2].partition(b".")[0] for one in (entry, other))
+            if other not in known and (theirs in ours or ours in theirs or similarity(theirs, ours) >= _SIMILAR_NAME):
+                header = other.name.decode(errors="replace")
+                raise Unsettled(f"upstream removes a header that the fork may have as {header}")
 
     def _imports_name_from_elsewhere(self, entry: ImportedName, block: int) -> bool:
         """Whether the fork takes the same name from somewhere else."""

@@ -5,20 +5,24 @@ from __future__ import annotations
 import re
 
 from backport.merge import duplicates, trivia
+from backport.merge.annotations import edits_annotation_that_fork_lacks
+from backport.merge.filters import require_no_unfiltered_use
 from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin, indent_of, width
 from backport.merge.lines import merge_lines
-from backport.merge.placement import insertion_point, missing_code_reason, unambiguous_partner
+from backport.merge.placement import insertion_point, missing_code_reason, only_defines, unambiguous_partner
 from backport.merge.sides import FileVersions
 from backport.merge.statement import merge_statement
 from backport.merge.steps import Passage, StatementChange
-from backport.syntax.sequences import diff
+from backport.syntax.sequences import Edit, diff
 from backport.syntax.splices import Splice
 
 # From the least judgement to the most. A hunk is named after the last rule that it needs.
-_RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "lists", "tokens")
+_RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "side-by-side", "lists", "tokens")
 
 _CONSTANT = re.compile(rb"(_*[A-Z][A-Z0-9_]+)\s*(?::[^=]+)?=(?!=)")
+
+_PLAIN_CONDITION = re.compile(rb"\s*if\s[^(:]*:\s*")
 
 _SpliceAndRule = tuple[Splice | None, str]
 
@@ -30,6 +34,7 @@ def carry_passage(sides: FileVersions, passage: Passage) -> HunkOutcome:
         if is_code and duplicates.is_in_place(sides, passage.span):
             return HunkOutcome(passage.lines, PRESENT)
         if is_code:
+            require_no_unfiltered_use(sides, passage.span)
             _require_same_nesting(sides, passage)
         carried = [
             _carry_edit(sides, step) if step.edits else _carry_replacement(sides, step) for step in passage.steps
@@ -113,7 +118,12 @@ def _carry_edit(sides: FileVersions, step: StatementChange) -> _SpliceAndRule:
     if base.is_docstring(index) and fork.is_docstring(own):
         merged, rule = merge_lines(old_text, new_text, own_text) or own_text, "comments"
     else:
-        merged, rule = merge_statement(base.lexicon, old_text, new_text, own_text)
+        try:
+            merged, rule = merge_statement(base.lexicon, old_text, new_text, own_text)
+        except Unsettled:
+            if shifts or not base.lexicon.indented or not edits_annotation_that_fork_lacks(old_text, new_text, text):
+                raise
+            return None, SKIPPED
     if merged == text:
         return None, PRESENT if rule == PRESENT or new_text == text else SKIPPED
     return Splice(statement.first, statement.last, merged), "adjacent" if rule == PRESENT or (
@@ -154,13 +164,22 @@ def _carry_replacement(sides: FileVersions, step: StatementChange) -> _SpliceAnd
             raise Unsettled("the fork has both the old lines and the new", duplicates.DUPLICATE)
         return None, PRESENT
     if own:
+        own = own if new else _with_emptied_condition(sides, step, own)
         same = all(base.text(index) == sides.fork.text(partner) for index, partner in zip(old, own, strict=False))
         return trivia.replace_statements(sides, step, own, margin), "adjacent" if same else "formatting"
     if not new:
         return None, PRESENT
     if duplicates.code_statements(base, old):
         raise missing_code_reason(sides, duplicates.code_statements(base, old)[0])
-    return trivia.insert_before(sides, step, insertion_point(sides, span), margin), "adjacent"
+    splice = trivia.insert_before(sides, step, insertion_point(sides, span), margin)
+    return splice, "side-by-side" if _both_added(sides, span) else "adjacent"
+
+
+def _both_added(sides: FileVersions, span: Edit) -> bool:
+    """Whether the fork has statements of its own between the same two neighbours, other than whole definitions."""
+    room = sides.room(span.start, span.end)
+    has_neighbours = None not in (sides.partner(span.start - 1), sides.partner(span.end))
+    return has_neighbours and not only_defines(sides.fork, room)
 
 
 def _carry_comment(sides: FileVersions, step: StatementChange, margin: Margin) -> _SpliceAndRule:
@@ -208,6 +227,16 @@ def _statements_to_remove(sides: FileVersions, old: range) -> range:
         if holder and holder.start < old.start and sides.counterparts.scope(holder) is None:
             raise missing_code_reason(sides, lacking[0])
     return span
+
+
+def _with_emptied_condition(sides: FileVersions, step: StatementChange, own: range) -> range:
+    """The statements to remove, with a Python `if` of the fork's own that holds only them and calls nothing."""
+    fork, opener = sides.fork, own.start - 1
+    if opener < 0 or fork.statements[opener].closer != own.stop or sides.partner(step.span.start - 1) == opener:
+        return own
+    has_other_branch = own.stop + 1 < len(fork) and fork.sketches[own.stop + 1].startswith((b"elif", b"else:"))
+    is_plain = _PLAIN_CONDITION.fullmatch(fork.shape[fork.span(opener)]) is not None
+    return range(opener, own.stop + 1) if is_plain and not has_other_branch else own
 
 
 def _is_lost_definition(sides: FileVersions, index: int) -> bool:

@@ -6,6 +6,7 @@ import re
 
 from backport.merge.counterparts import likeness
 from backport.merge.hunk_outcomes import Unsettled
+from backport.merge.independence import are_exclusive_branches, are_independent
 from backport.merge.sides import FileVersions
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Source
@@ -77,7 +78,11 @@ def insertion_point(sides: FileVersions, span: Edit) -> int:
     block = sides.partner(base.block_at(span.start))
     if block is None:
         return _place_before_sibling(sides, span)
-    if _only_defines(upstream, new):
+    if room and before is not None and after is not None and are_exclusive_branches(upstream, new, fork, room):
+        return room.stop
+    if room and before is not None and after is not None and _stand_side_by_side(sides, new, room, block):
+        return room.stop
+    if only_defines(upstream, new):
         return _place_among_definitions(sides, span, block)
     if before is None and after is None:
         raise missing_code_reason(sides, span.start - 1)
@@ -96,6 +101,13 @@ def insertion_point(sides: FileVersions, span: Edit) -> int:
     if _is_else(fork, index) and not _is_else(base, span.end):
         raise Unsettled("the fork has this code in another block")
     return index
+
+
+def _stand_side_by_side(sides: FileVersions, new: range, room: range, block: int) -> bool:
+    """Whether upstream's new statements can follow the fork's own, which are in the same place and block."""
+    fork = sides.fork
+    is_in_block = fork.block_at(room.start) == block == fork.block_at(room.stop) and not _is_else(fork, room.stop)
+    return is_in_block and are_independent(sides.upstream, new, fork, room)
 
 
 def _place_before_sibling(sides: FileVersions, span: Edit) -> int:
@@ -135,7 +147,7 @@ def _is_else(source: Source, index: int) -> bool:
     return index < len(source) and _ELSE.match(source.shape[source.span(index)]) is not None
 
 
-def _only_defines(source: Source, indices: range) -> bool:
+def only_defines(source: Source, indices: range) -> bool:
     index = indices.start
     while index < indices.stop and (scope := source.starting.get(index)):
         index = scope.end
@@ -150,8 +162,8 @@ def _place_among_definitions(sides: FileVersions, span: Edit, block: int) -> int
     below = [] if after is None else [after]
     above = [] if before is None else [before + 1]
     if before is None and after is None:
-        places = [room.stop] if not room or _only_defines(fork, room) else []
-    elif before is None or after is None or not room or _only_defines(fork, room):
+        places = [room.stop] if not room or only_defines(fork, room) else []
+    elif before is None or after is None or not room or only_defines(fork, room):
         places = below + above if room.start <= room.stop else above + below
     else:
         places = []

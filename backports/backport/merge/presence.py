@@ -39,7 +39,7 @@ class PresenceCheck:
             return outcome
         if span.new_start == span.new_end and duplicates.removed_code_reappears(self.sides, span):
             return HunkOutcome(outcome.lines, obstacle=Unsettled("the fork has moved code that upstream removes"))
-        if any(map(self._is_missing, _freed_statements(self.sides, span))):
+        if any(map(self._is_missing, freed_statements(self.sides, span))):
             message = "upstream lets code run in more cases, and the fork lacks that code"
             return HunkOutcome(outcome.lines, obstacle=Unsettled(message))
         return outcome
@@ -118,7 +118,7 @@ class PresenceCheck:
         return redone is not None and redone.sketches == sides.fork.sketches
 
 
-def _freed_statements(sides: FileVersions, span: Edit) -> list[int]:
+def freed_statements(sides: FileVersions, span: Edit) -> list[int]:
     """Returns statements that upstream keeps while it removes the block, `#if` or `return` that confined them."""
     base = sides.base
     freed: list[int] = []

@@ -35,7 +35,7 @@ def merge_statement(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes)
             text, rule = merge.text, "lists" if merge.changed_a_list else "tokens"
             if text == fork:
                 return fork, PRESENT
-            _require_both_edits(lexicon, base, upstream, fork, text)
+            _require_both_edits(merge)
         except Unsettled:
             if (rows := _merge_macro_rows(lexicon, base, upstream, fork)) is None:
                 raise
@@ -80,11 +80,16 @@ def _edit_in_fork_layout(lexicon: Lexicon, base: bytes, upstream: bytes, fork: b
     return text if small and same else upstream
 
 
-def _require_both_edits(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, merged: bytes) -> None:
-    """Raises `Unsettled` unless the result has both sides' edits, so that carrying either again changes nothing."""
-    if not _has_same_structure(lexicon, merged, fork):
+def _require_both_edits(merge: ExpressionMerge) -> None:
+    """Raises `Unsettled` unless the result has both sides' edits, so that carrying either again changes nothing.
+
+    The fork's edit cannot be carried again where it is a wrapper that upstream's edit went into.
+    """
+    lexicon, text = merge.lexicon, merge.text
+    if not _has_same_structure(lexicon, text, merge.fork):
         raise Unsettled
-    if any(ExpressionMerge(lexicon, base, side, merged, merged=True).splices for side in (upstream, fork)):
+    sides = [merge.upstream] if merge.entered_a_wrapper else [merge.upstream, merge.fork]
+    if any(ExpressionMerge(lexicon, merge.base, side, text, merged=True).splices for side in sides):
         raise Unsettled
 
 

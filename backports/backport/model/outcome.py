@@ -14,7 +14,8 @@ class Conflict:
     """A place that cannot be settled without judgement.
 
     `base`, `upstream` and `fork` are the region's whole lines on each side. `base_lines` is its span in the old
-    image of `upstream_path` (from 1, both ends included), which is what blame needs.
+    image of `upstream_path` (from 1, both ends included), which is what blame needs. `line_merge` is the diff that
+    git would have made, where the lines merge cleanly.
     """
 
     path: str
@@ -26,6 +27,7 @@ class Conflict:
     fork: bytes = b""
     upstream_path: str | None = None
     base_lines: tuple[int, int] | None = None
+    line_merge: str | None = None
 
 
 Regions = tuple[bytes | Conflict, ...]
@@ -63,7 +65,7 @@ class SeenInFork:
 
 @dataclass(frozen=True)
 class TextMerge:
-    """One file's text. `hunks` lists what had to be carried, so it is empty if the fork has the change already."""
+    """One file's text. `hunks` lists what was carried, and with a note what was not."""
 
     regions: Regions
     hunks: tuple[HunkResult, ...] = ()

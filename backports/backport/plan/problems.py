@@ -45,6 +45,7 @@ def conflict_problems(merged: Merged) -> list[Problem]:
             definition=conflict.definition,
             upstream_diff=_diff(_lines(conflict.base), _lines(conflict.upstream)) or None,
             fork_code="".join(_lines(conflict.fork)) or None,
+            line_merge=conflict.line_merge,
         )
         for conflict in merged.conflicts
     ]

@@ -148,6 +148,7 @@ def _print_problem(problem: Problem, with_code: bool) -> None:
     _field("  hint", [problem.hint])
     if with_code and (problem.upstream_diff or problem.fork_code):
         _print_sides(problem)
+        _field("git's merge", [problem.line_merge], most=20)
 
 
 def _rows(text: str | None) -> list[str]:

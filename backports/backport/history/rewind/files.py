@@ -28,7 +28,6 @@ from backport.syntax.splices import Overlap, Splice, spliced
 from backport.syntax.tokens import Lexicon
 
 LEFT_OUT = "left-out"
-OLDER_TEXT = "older-text"
 
 
 @dataclass
@@ -42,6 +41,10 @@ class Findings:
         hunk = HunkResult(path=path, method="resolved", rule=rule, definition=definition, line=line, note=note)
         if hunk not in self.hunks:
             self.hunks.append(hunk)
+
+    def add_older_text(self, path: str, commit: Commit, definition: str | None = None, line: int | None = None) -> None:
+        note = f"what the fix removes here is upstream's own text, from before {cite(commit)}"
+        self.add(path, "older-text", note, definition, line)
 
 
 def cite(commit: Commit) -> str:
@@ -75,11 +78,10 @@ class FileRewind:
         if not stuck or len(spans) < len(conflicts) or not all(self._rewind(sides, base, one) for one in stuck):
             return None
         try:
-            return replace(
-                self.file, old=_edited(sides.base, self._in_base), new=_edited(sides.upstream, self._in_upstream)
-            )
+            old, new = _edited(sides.base, self._in_base), _edited(sides.upstream, self._in_upstream)
         except Overlap:
             return None
+        return replace(self.file, old=old, new=newer.without_unused_imports(sides, read_source(self.lexicon, new)))
 
     def is_newer_file(self) -> bool:
         """Whether upstream wrote the whole file after the fork left, so that its hunks can be left out."""
@@ -87,7 +89,9 @@ class FileRewind:
         sides = FileVersions(*(read_source(self.lexicon, text) for text in (old, new, b"")))
         base, whole = sides.base, range(len(sides.base))
         history = list(self.past.ledger.before(self.upstream_path, self.past.commit))
-        if not history or history[-1].old_path or not is_product(self.path) or newer.frees_a_workaround(old, new):
+        if not history or history[-1].old_path or not is_product(self.path):
+            return False
+        if any(newer.frees_a_workaround(sides, step) for passage in sides.passages for step in passage.steps):
             return False
         for passage in sides.passages:
             span = passage.span
@@ -107,9 +111,10 @@ class FileRewind:
 
     def _rewind(self, sides: FileVersions, original: Source, passage: Passage) -> bool:
         """`original` is the base in upstream's own names, as history has it."""
-        if older.is_rewritten(sides, passage.span) and self._use_older_text(sides, passage.span):
-            return True
         stuck = [step for step in passage.steps if carry_passage(sides, Passage((step,))).obstacle]
+        is_replaced = older.is_rewritten(sides, passage.span) or older.lacks_only_removed_code(sides, passage)
+        if is_replaced and self._use_older_text(sides, passage.span):
+            return True
         for step in stuck:
             span = step.span
             is_removed = not step.edits or older.edit_replaces_each_difference(sides, span.start, span.new_start)
@@ -131,19 +136,16 @@ class FileRewind:
         text = b"".join(Margin(fork.indent(own.start), base.indent(span.start)).lines(fork, first, last))
         self._in_base.append(Splice(base.statements[span.start].first, base.statements[span.end - 1].last, text))
         self._in_upstream += moved
-        note = f"the code that the fix replaces is upstream's own, from before {cite(commit)}"
-        self.findings.add(self.path, OLDER_TEXT, note, fork.definition_at(first), first + 1)
+        self.findings.add_older_text(self.path, commit, fork.definition_at(first), first + 1)
         return True
 
     def _leave_out(self, sides: FileVersions, original: Source, step: StatementChange) -> bool:
         """Takes a step out of upstream's side, if it edits code that is newer than the fork."""
         lacking = newer.lacking_code(self.upstream_path, sides, step) if is_product(self.path) else None
-        if lacking is None or newer.serves_other_hunks(sides, step, lacking):
+        if lacking is None or newer.serves_other_hunks(sides, step, lacking) or newer.frees_a_workaround(sides, step):
             return False
         lines = step.lines
         old = b"".join(sides.base.lines[lines.start : lines.end])
-        if newer.frees_a_workaround(old, b"".join(sides.upstream.lines[lines.new_start : lines.new_end])):
-            return False
         commit = newer.writing_commit(replace(lacking, base=original), self.plan, self.past)
         if commit is None:
             return False

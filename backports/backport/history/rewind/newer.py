@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backport.history.births import code_lines, original_births
-from backport.history.edits import Commit, edits_of, squeeze
+from backport.adapt.paths import fork_path
+from backport.history.births import DISTINCTIVE, births_of, code_keys, code_lines, resembles
+from backport.history.edits import Block, Commit, Edit, edits_of, squeeze
 from backport.history.explain import Past
 from backport.history.unaffected import left_before, widens_a_condition
 from backport.history.words import names_in
 from backport.merge.duplicates import code_statements
+from backport.merge.imports import rewrite_import
 from backport.merge.moves import suffixes_like
 from backport.merge.pairing import similarity
+from backport.merge.presence import freed_statements
 from backport.merge.sides import FileVersions
 from backport.merge.steps import StatementChange
 from backport.model.change import Change, FileChange
 from backport.model.roles import is_product
 from backport.model.tree import Tree
 from backport.plan.model import Plan
+from backport.syntax.imports import file_imports
 from backport.syntax.source import Source, read_source
+from backport.syntax.splices import Splice, spliced
 
 _ASSIGNED = re.compile(rb"(?:^|[\s*&,(])(\w+)\s*(?::[^=\n]+)?=(?!=)")
 _MOST_LINES = 3
@@ -56,7 +62,7 @@ def lacking_code(path: str, sides: FileVersions, step: StatementChange) -> Lacki
         scope = base.scope_of(outer, outer + 1)
         whole = range(scope.start if scope and scope.head == outer else outer, end) if end >= span.end else whole
         outer = base.block_at(outer)
-    if not whole or (whole.stop <= base.statements[span.start].closer and step.edits):
+    if not whole or (step.edits and whole.stop <= base.statements[span.start].closer):
         return None
     changed = code_statements(base, range(span.start, span.end))
     neighbours = [one for one in code_statements(base, range(span.start - 1, span.end + 1)) if one in whole]
@@ -85,8 +91,11 @@ def serves_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lack
     return any(used.intersection(_ASSIGNED.findall(upstream.shape[upstream.span(one)])) for one in kept)
 
 
-def frees_a_workaround(old: bytes, new: bytes) -> bool:
-    """Whether an edit lets code run in more cases. The fork may need that code, although it never had it."""
+def frees_a_workaround(sides: FileVersions, step: StatementChange) -> bool:
+    """Whether a step lets code run in more cases. The fork may need that code, although it never had it."""
+    if not step.edits:
+        return bool(freed_statements(sides, step.span))
+    old, new = sides.base.text(step.span.start), sides.upstream.text(step.span.new_start)
     return widens_a_condition(edits_of(Change((FileChange("code", "code", old, new),))))
 
 
@@ -94,14 +103,66 @@ def writing_commit(lacking: Lacking, plan: Plan, past: Past) -> Commit | None:
     """The commit that wrote the code afresh after the fork left. None if it may have moved or reworded older code."""
     base = lacking.base
     scope = base.starting.get(lacking.whole.start)
-    statements = dict.fromkeys([scope.head if scope else lacking.whole.start, *lacking.faulty])
-    by_length = (
-        sorted(code_lines(base.text(one).split(b"\n")), key=lambda line: -len(squeeze(line))) for one in statements
-    )
-    lines = [(lacking.path, line) for longest in by_length for line in longest[:_MOST_LINES]]
-    births = original_births(lines, past.ledger, past.commit)
-    first = max((birth.edit.commit for birth in births), key=lambda one: past.ledger.age[one.id], default=None)
-    return first if first and left_before(first, plan, past.ledger, past.stretch) else None
+    lines = []
+    for index in dict.fromkeys([scope.head if scope else lacking.whole.start, *lacking.faulty]):
+        longest = sorted(code_lines(base.text(index).split(b"\n")), key=lambda line: -len(squeeze(line)))
+        lines += longest[:1] + [line for line in longest[1:_MOST_LINES] if len(squeeze(line)) >= DISTINCTIVE]
+    births = births_of([(lacking.path, line) for line in lines], past.ledger, past.commit)
+    commits = sorted({birth.edit.commit for birth in births}, key=lambda one: -past.ledger.age[one.id])
+    if not commits or any(_replaced_fork_code(lacking, past.ledger.whole(one.id), plan) for one in commits):
+        return None
+    return commits[0] if left_before(commits[0], plan, past.ledger, past.stretch, share=0.5) else None
+
+
+def _replaced_fork_code(lacking: Lacking, edits: Sequence[Edit], plan: Plan) -> bool:
+    """Whether the commit that wrote the code took out other code that the fork has, and that may be its earlier form.
+
+    That is code with half of the names of a faulty statement, or in the same file and of half the size or more.
+    """
+    base = lacking.base
+    faults = [names_in(base.shape[base.span(index)]) - base.lexicon.keywords for index in lacking.faulty]
+    for edit in (edit for edit in edits if edit.old_path and is_product(edit.path)):
+        dropped = {
+            block: [line for line in _dropped_lines(block) if edit.balance[squeeze(line)] < 0] for block in edit.blocks
+        }
+        file = (
+            plan.tree.read(fork_path(edit.old_path or "", plan.adapter, plan.tree)) if any(dropped.values()) else None
+        )
+        code = squeeze(file.data) if file else b""
+        still_there = {block: [line for line in lines if squeeze(line) in code] for block, lines in dropped.items()}
+        names = names_in(b"\n".join(line for lines in still_there.values() for line in lines))
+        shrunk = sum(max(len(lines) - len(code_lines(block.added)), 0) for block, lines in still_there.items())
+        if any(2 * len(fault & names) > len(fault) for fault in faults):
+            return True
+        if edit.path == lacking.path and 2 * shrunk >= len(code_statements(base, lacking.whole)):
+            return True
+    return False
+
+
+def _dropped_lines(block: Block) -> list[bytes]:
+    """The lines of code that a block removes, without those that it only edits in place."""
+    added = set(code_keys(block.added))
+    return [line for line in code_lines(block.removed) if not resembles(squeeze(line), added)]
+
+
+def without_unused_imports(sides: FileVersions, rewound: Source) -> bytes:
+    """Upstream's rewound Python file without the imports that the fix adds only for lines that were left out."""
+    known = {entry for entries in file_imports(sides.base).values() for entry in entries}
+    splices = []
+    for index, entries in file_imports(rewound).items() if rewound.lexicon.indented else ():
+        needed = [
+            entry
+            for entry in entries
+            if entry in known or not _uses(rewound, entry.binding) == 1 < _uses(sides.upstream, entry.binding)
+        ]
+        splices.append(
+            Splice(rewound.span(index).start, rewound.span(index).stop, rewrite_import(rewound, index, needed))
+        )
+    return spliced(rewound.data, splices)
+
+
+def _uses(source: Source, name: bytes) -> int:
+    return len(re.findall(rb"\b%b\b" % re.escape(name), source.code))
 
 
 def has_trace(lacking: Lacking, tree: Tree, upstream: Tree) -> bool:

@@ -5,14 +5,18 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from backport.history.edits import Commit, squeeze, telling
 from backport.history.explain import Past
 from backport.merge.counterparts import likeness
 from backport.merge.duplicates import code_statements
 from backport.merge.layout import Margin
+from backport.merge.lines import line_outcomes
 from backport.merge.sides import FileVersions
+from backport.merge.steps import Passage
 from backport.syntax.imports import is_import
+from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff, joined
 from backport.syntax.source import Source
 from backport.syntax.splices import Splice
@@ -52,6 +56,31 @@ def is_rewritten(sides: FileVersions, span: Edit) -> bool:
         for tokens in (_tokens(sides.base, range(*span[:2])), _tokens(sides.upstream, range(*span[2:])))
     )
     return 2 * sum(edit.end - edit.start for edit in diff(old, new)) > len(old)
+
+
+def lacks_only_removed_code(sides: FileVersions, passage: Passage) -> bool:
+    """Whether the fork has a passage as the base has it, but for some statements that the fix removes."""
+    base, fork, span = sides.base, sides.fork, passage.span
+    pairs = {index: sides.partner(index) for index in range(span.start, span.end)}
+    paired = [own for own in pairs.values() if own is not None]
+    return list(fork_statements(sides, span)) == paired and all(
+        index not in sides.kept if own is None else base.key(index) == fork.key(own) for index, own in pairs.items()
+    )
+
+
+def older_values(base: bytes, upstream: bytes, fork: bytes) -> Iterator[tuple[Edit, int, bytes]]:
+    """Yields conflicts by lines in which the fork has other numbers or signs, just where the fix replaces the base's.
+
+    Each comes with the fork's first line, counted from 0, and its text.
+    """
+    old, new, own = map(split_lines, (base, upstream, fork))
+    for outcome in line_outcomes(old, new, own):
+        lines = outcome.lines
+        texts = [b"".join(one) for one in (old[slice(*lines[:2])], new[slice(*lines[2:])], own[slice(*outcome.place)])]
+        tokens = [_TOKEN.findall(text) for text in texts]
+        has_same_words = [*filter(WORD.match, tokens[0])] == [*filter(WORD.match, tokens[2])]
+        if outcome.obstacle and has_same_words and tokens[0] != tokens[2] and replaces_each_difference(*tokens):
+            yield lines, outcome.place[0], texts[2]
 
 
 def replaces_each_difference(base: list[bytes], upstream: list[bytes], fork: list[bytes]) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from backport.adapt.paths import fork_path
 from backport.history.edits import edits_of
 from backport.history.explain import Past
-from backport.history.rewind.files import LEFT_OUT, OLDER_TEXT, FileRewind, Findings, cite
+from backport.history.rewind.files import LEFT_OUT, FileRewind, Findings, cite
 from backport.history.rewind.moved import former_file
 from backport.history.rewind.newer import has_trace
-from backport.history.rewind.older import commit_after_file
+from backport.history.rewind.older import commit_after_file, older_values, replacing_commit
 from backport.history.rewind.renamed import former_name, with_former_name
 from backport.merge.passages import changes_code
 from backport.merge.sides import FileVersions
@@ -22,6 +22,7 @@ from backport.model.roles import is_product
 from backport.plan.build import with_merge
 from backport.plan.carry import carry_changes
 from backport.plan.model import Plan
+from backport.syntax.lines import split_lines
 from backport.syntax.source import Source, read_source
 from backport.syntax.tokens import lexicon_of
 
@@ -83,6 +84,8 @@ class _Rewind:
             return self._delete_older_file(source, path, fork.data)
         if fork is None and file.old_path == file.new_path and self._relocate(source):
             return True
+        if fork and file.old_path == file.new_path and self._replace_older_values(source, path, fork.data, conflicts):
+            return True
         if lexicon is None or file.old_path != file.new_path:
             return False
         rewind = FileRewind(self.plan, self.past, self.findings, file, lexicon, path, source)
@@ -96,8 +99,21 @@ class _Rewind:
         commit = commit_after_file(source, fork, self.past) if path == self.files[source].path else None
         if commit:
             self.files[source] = replace(self.files[source], old=fork)
-            self.findings.add(path, OLDER_TEXT, f"the deleted file is upstream's own, from before {cite(commit)}")
+            self.findings.add_older_text(path, commit)
         return commit is not None
+
+    def _replace_older_values(self, source: str, path: str, fork: bytes, conflicts: list[Conflict]) -> bool:
+        """Settles conflicts such as a version that upstream raised twice, in a file of any language."""
+        file = self.files[source]
+        old, settled = split_lines(file.old or b""), False
+        spans = [conflict.base_lines for conflict in conflicts if conflict.base_lines]
+        for lines, line, text in reversed(list(older_values(file.old or b"", file.new or b"", fork))):
+            is_in_conflict = any(first <= lines.end and lines.start < last for first, last in spans)
+            if is_in_conflict and (commit := replacing_commit(source, text, self.past)):
+                old[lines.start : lines.end], settled = [text], True
+                self.findings.add_older_text(path, commit, None, line + 1)
+        self.files[source] = replace(file, old=b"".join(old))
+        return settled
 
     def _relocate(self, source: str) -> bool:
         file = self.files[source]
