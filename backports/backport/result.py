@@ -19,6 +19,8 @@ Status = Literal[
     "reverted",
 ]
 Method = Literal["exact", "adapted", "resolved"]
+LEFT_OUT = "left-out"
+"""The rule of a hunk that edits code which the fork never had."""
 Verdict = Literal["proven", "passes", "not-red", "still-red", "error", "unverified"]
 
 

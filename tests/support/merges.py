@@ -56,7 +56,9 @@ def assert_lands(base, upstream, fork, expected, rule, path="ops.py"):
     assert not merged.conflicts
     assert merged.files[path].data.decode() == expected
     assert rule in {hunk.rule for hunk in merged.hunks}
-    assert all(hunk.method == ("exact" if hunk.rule == "lines" else "resolved") for hunk in merged.hunks)
+    assert all(
+        hunk.method == ("exact" if hunk.rule == "lines" else "resolved") for hunk in merged.hunks if not hunk.note
+    )
     assert_present(base, upstream, expected, path)
 
 

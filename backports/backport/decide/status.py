@@ -19,7 +19,7 @@ from backport.model.evidence import (
 )
 from backport.model.roles import is_product
 from backport.model.selection import code_among
-from backport.result import FollowUp, HunkResult, Method, Problem, Proof, Status
+from backport.result import LEFT_OUT, FollowUp, HunkResult, Method, Problem, Proof, Status
 
 _METHODS: tuple[Method, ...] = ("exact", "adapted", "resolved")
 _GOOD_GRADES = ("proven", "passes")
@@ -136,7 +136,8 @@ def _with_record(decision: Decision, merge: MergeEvidence, record: RecordEvidenc
     )
     if record.shows_fix and not merge_overrides_record and not wants_files_left_out_before:
         left_out = sorted({*record.left_out, *merge.left_out})
-        return Decision("present", sighting, left_out=left_out, needs_review=record.needs_review)
+        notes = dict.fromkeys(f"{hunk.path}: {hunk.note}" for hunk in record.hunks if hunk.rule == LEFT_OUT)
+        return Decision("present", "; ".join([sighting, *notes]), left_out=left_out, needs_review=record.needs_review)
     if decision.is_settled:
         return decision
     if record.shows_fix:
@@ -256,6 +257,8 @@ def _was_tested(hunk: HunkResult, proof: Proof) -> bool:
     """Whether a hunk needs no review: it took no judgement, or a passing test ran all the code that it changes."""
     if hunk.method != "resolved" or not is_product(hunk.path):
         return True
+    if hunk.rule == LEFT_OUT:
+        return False  # No test can show that the fork does not need it.
     in_file = [lines for lines in proof.changed_lines if hunk.path in ("", lines.path)]
     in_definition = [lines for lines in in_file if hunk.definition and lines.definition == hunk.definition]
     return bool(in_file) and all(lines.ran for lines in in_definition or in_file)

@@ -31,7 +31,8 @@ class HunkOutcome:
 
     It is carried if it has `splices`, a conflict if it has an `obstacle`, and otherwise needs nothing. The merge by
     lines adds its `place` in the fork. `has_some` says that the fork has part of it, so that its lines must not go in
-    as they are, and `is_whole` that each of its changes to code was made.
+    as they are, and `is_whole` that each of its changes to code was made. `passed_over` are the parts of a carried
+    hunk that needed nothing.
     """
 
     lines: Edit
@@ -42,6 +43,7 @@ class HunkOutcome:
     is_code: bool = True
     has_some: bool = False
     is_whole: bool = False
+    passed_over: tuple[HunkOutcome, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,20 @@ def carry_passage(sides: FileVersions, passage: Passage) -> HunkOutcome:
         and all(rule != "finished" for _, rule in carried)
         and all(sides.partner(index) is not None for index in range(passage.span.start, passage.span.end))
     )
-    return HunkOutcome(passage.lines, rule, splices, is_code=is_code, has_some=rule == "finished", is_whole=is_whole)
+    passed_over = tuple(
+        HunkOutcome(step.lines, its_rule)
+        for step, (splice, its_rule) in pairs
+        if splices and not splice and changes_code(sides, Passage((step,)))
+    )
+    return HunkOutcome(
+        passage.lines,
+        rule,
+        splices,
+        is_code=is_code,
+        has_some=rule == "finished",
+        is_whole=is_whole,
+        passed_over=passed_over,
+    )
 
 
 def changes_code(sides: FileVersions, passage: Passage) -> bool:

@@ -93,7 +93,8 @@ class Layout:
         is_by_lines = stretch.chosen == [replace(one, is_code=stretch.chosen[0].is_code) for one in stretch.by_lines]
         results = [
             self._written(outcome) if outcome.splices else self._unwritten(outcome, is_by_lines)
-            for outcome in stretch.chosen
+            for chosen in stretch.chosen
+            for outcome in (chosen, *chosen.passed_over)
             if outcome.splices or self._changes_words(outcome)
         ]
         if results and not is_by_lines:
@@ -149,7 +150,7 @@ class Layout:
 
     def _text_with(self, splices: list[Splice]) -> bytes:
         lines = list(self.fork)
-        for splice in reversed(sorted(splices, key=lambda splice: splice[:2])):
+        for splice in sorted(splices, key=lambda splice: splice[:2])[::-1]:
             lines[splice.start : splice.end] = [splice.text]
         return b"".join(lines)
 

@@ -93,7 +93,7 @@ def _with_safe_paths(change: Change) -> Change:
 
 
 def _with_adapter_rules(hunk: HunkResult, rules: list[str]) -> HunkResult:
-    if not rules:
+    if not rules or hunk.note:
         return hunk
     method = "resolved" if hunk.method == "resolved" else "adapted"
     return structs.replace(hunk, method=method, rule=", ".join([*rules, hunk.rule]))

@@ -21,13 +21,11 @@ from backport.model.change import FileChange
 from backport.model.outcome import Conflict
 from backport.model.roles import is_product
 from backport.plan.model import Plan
-from backport.result import HunkResult
+from backport.result import LEFT_OUT, HunkResult
 from backport.syntax.sequences import Edit
 from backport.syntax.source import Source, read_source
 from backport.syntax.splices import Overlap, Splice, spliced
 from backport.syntax.tokens import Lexicon
-
-LEFT_OUT = "left-out"
 
 
 @dataclass
@@ -86,8 +84,8 @@ class FileRewind:
     def is_newer_file(self) -> bool:
         """Whether upstream wrote the whole file after the fork left, so that its hunks can be left out."""
         old, new = self.file.old or b"", self.file.new or b""
-        sides = FileVersions(*(read_source(self.lexicon, text) for text in (old, new, b"")))
-        base, whole = sides.base, range(len(sides.base))
+        base, upstream, nothing = (read_source(self.lexicon, text) for text in (old, new, b""))
+        sides = FileVersions(base, upstream, nothing)
         history = list(self.past.ledger.before(self.upstream_path, self.past.commit))
         if not history or history[-1].old_path or not is_product(self.path):
             return False
@@ -99,7 +97,7 @@ class FileRewind:
                 around = range(max(span.start - 1, 0), min(span.end + 1, len(base)))
                 faulty = code_statements(base, range(span.start, span.end)) or code_statements(base, around)
                 lacking = newer.Lacking(
-                    self.upstream_path, base, range(faulty[0] if faulty else 0, whole.stop), tuple(faulty)
+                    self.upstream_path, base, range(faulty[0] if faulty else 0, len(base)), tuple(faulty)
                 )
                 if not faulty or not newer.writing_commit(lacking, self.plan, self.past):
                     return False

@@ -107,7 +107,7 @@ def fork_statements(sides: FileVersions, span: Edit) -> range:
     """The fork's statements that stand for some of the base's. Empty if it is unclear where they begin or end."""
     base, fork = sides.base, sides.fork
     old = range(span.start, span.end)
-    paired = [own for index in old if (own := sides.partner(index)) is not None]
+    paired = [one for one in map(sides.partner, old) if one is not None]
     first, last = sides.partner(span.start), sides.partner(span.end - 1)
     if first is None:
         above = sides.partner(span.start - 1)

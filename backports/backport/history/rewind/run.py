@@ -7,7 +7,7 @@ from dataclasses import replace
 from backport.adapt.paths import fork_path
 from backport.history.edits import edits_of
 from backport.history.explain import Past
-from backport.history.rewind.files import LEFT_OUT, FileRewind, Findings, cite
+from backport.history.rewind.files import FileRewind, Findings, cite
 from backport.history.rewind.moved import former_file
 from backport.history.rewind.newer import has_trace
 from backport.history.rewind.older import commit_after_file, older_values, replacing_commit
@@ -22,6 +22,7 @@ from backport.model.roles import is_product
 from backport.plan.build import with_merge
 from backport.plan.carry import carry_changes
 from backport.plan.model import Plan
+from backport.result import LEFT_OUT
 from backport.syntax.lines import split_lines
 from backport.syntax.source import Source, read_source
 from backport.syntax.tokens import lexicon_of

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from backport.merge.hunk_outcomes import PRESENT
 from backport.merge.hunks.choose import Choice, choose
 from backport.merge.hunks.text import (
     FULL_WEIGHT,
@@ -48,7 +49,7 @@ class _Replacement:
 def place_hunks(
     path: str, hunks: Sequence[Hunk], fork: bytes, has_hunk: Callable[[Hunk], bool | None] = lambda hunk: None
 ) -> TextMerge:
-    """The file keeps its line endings and its byte-order mark. Hunks that it has already give no result.
+    """The file keeps its line endings and its byte-order mark.
 
     `has_hunk` is asked about a hunk whose lines do not fit exactly, and answers None if it cannot tell.
     """
@@ -70,7 +71,8 @@ def place_hunks(
         done = piece.end
     regions.append(b"".join(placer.fork.lines[done:]))
     # A hunk of comments that finds no place is passed over, which is no sign that the fork has it.
-    is_unseen = bool(shapes) and sum(piece.seen == _NOTHING_SEEN for piece in pieces) == len(shapes) and not results
+    is_unseen = bool(shapes) and sum(piece.seen == _NOTHING_SEEN for piece in pieces) == len(shapes)
+    is_unseen = is_unseen and all(result.note for result in results)
     return TextMerge(_with_line_breaks(regions, placer.ending), tuple(results), _NOTHING_SEEN if is_unseen else None)
 
 
@@ -84,9 +86,11 @@ class _Placer:
         site = choice.site or self._first_of_alternatives(choice)
         is_certain = site is not None and site.is_exact and (site.is_present or not self._redefines(choice.shape))
         is_there = None if is_certain else self.has_hunk(choice.shape.hunk)
-        if is_there:
-            return
-        if site is None:
+        if is_there or (site and site.is_exact and site.is_present):
+            note = f"the fork has the hunk for line {choice.shape.hunk.old_start} already"
+            result = HunkResult(path=self.fork.path, method="exact", rule=PRESENT, note=note)
+            yield _Replacement(0, 0, (), choice, (result,))
+        elif site is None:
             yield self.conflict(choice, self._likeliest_site(choice), _why_unplaced(choice))
         elif not site.is_exact:
             piece = self._merge(choice, site)
@@ -94,7 +98,7 @@ class _Placer:
             if is_there is False and seems_there and not any(isinstance(one, Conflict) for one in piece.regions):
                 piece = self.conflict(choice, site, "the fork has this hunk's lines, but not as upstream has them")
             yield piece
-        elif not site.is_present:
+        else:
             blocks = (block for block in choice.shape.blocks if not self._is_elsewhere(block))
             yield from (self._replace(choice, site, block) for block in blocks)
 
@@ -179,7 +183,9 @@ class _Placer:
             self._with_file_lines(part, shape, site) if isinstance(part, Conflict) else part for part in merged.regions
         )
         results = tuple(
-            self._result(
+            hunk
+            if hunk.note
+            else self._result(
                 site.start + (hunk.line or 1) - 1, "resolved", "context" if hunk.method == "exact" else hunk.rule
             )
             for hunk in merged.hunks

@@ -136,6 +136,7 @@ def adaptations(entry: Entry) -> Iterator[str]:
         for (path, definition, method, rule), number in adapted.items()
     ]
     yield table(("File", "Definition", "Hunks", "How", "Why"), rows)
+    yield bullets(*(f"{markdown_code(hunk.path)}: {markdown(hunk.note)}" for hunk in result.hunks if hunk.note))
     yield bullets(*(f"Static check: {markdown(problem.message)}" for problem in result.problems[:MOST_ROWS]))
 
 

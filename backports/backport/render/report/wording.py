@@ -40,6 +40,13 @@ _WHY_ADAPTED = {
     "block": "the fork moved or relabelled this block",
     "each-definition": "the fork defines this more than once, and each definition was fixed",
     "chosen-by-proof": "of several plausible results, this one alone passes the fix's test",
+    "side-by-side": "the fork added independent statements at the same place",
+    "present": "the fork lacks the code that this hunk removes",
+    "skipped": "this hunk does not suit the fork's code, and was not written",
+    "older-text": "the fork has upstream's older text of the code that the fix removes",
+    "left-out": "the fork never had the code that this hunk edits",
+    "former-name": "upstream renamed this after the fork left",
+    "former-file": "upstream moved this code to another file after the fork left",
     "copy": "the fork's own copy of the function had the same fault",
 }
 
