@@ -229,19 +229,16 @@ def _has_any(text: bytes, parts: set[bytes]) -> bool:
     return any(part in text for part in parts)
 
 
-def left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch, share: float = 0.1) -> bool:
-    """Whether the fork's files date from before this commit. Ancestry alone cannot say: a sync may be squashed.
-
-    For each file that the fork has in the older state, it may have `share` of a file in the newer.
-    """
+def left_before(commit: Commit, plan: Plan, ledger: Ledger, stretch: Stretch) -> bool:
+    """Whether the fork's files date from before this commit. Ancestry alone cannot say: a sync may be squashed."""
     contents = Contents(plan.tree, plan.adapter)
     age = ledger.age[commit.id]
     if stretch.fork_points:
         old, new = sides(ledger.reader, contents, stretch.fork_points[0], commit.id)
-        return new <= old * share
+        return new <= old / 10
     older = (ledger.commits[min(age + distance, len(ledger.commits) - 1)] for distance in (1, 30, 300))
     for other in dict.fromkeys(older):
         old, new = sides(ledger.reader, contents, other, commit.id)
         if old or new:
-            return new <= old * share
+            return new <= old / 10
     return False

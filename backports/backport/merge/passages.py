@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from backport.merge import duplicates, trivia
-from backport.merge.annotations import edits_annotation_that_fork_lacks
 from backport.merge.filters import require_no_unfiltered_use
 from backport.merge.hunk_outcomes import PRESENT, SKIPPED, HunkOutcome, Unsettled
 from backport.merge.layout import Margin, indent_of, width
@@ -131,12 +130,7 @@ def _carry_edit(sides: FileVersions, step: StatementChange) -> _SpliceAndRule:
     if base.is_docstring(index) and fork.is_docstring(own):
         merged, rule = merge_lines(old_text, new_text, own_text) or own_text, "comments"
     else:
-        try:
-            merged, rule = merge_statement(base.lexicon, old_text, new_text, own_text)
-        except Unsettled:
-            if shifts or not base.lexicon.indented or not edits_annotation_that_fork_lacks(old_text, new_text, text):
-                raise
-            return None, SKIPPED
+        merged, rule = merge_statement(base.lexicon, old_text, new_text, own_text)
     if merged == text:
         return None, PRESENT if rule == PRESENT or new_text == text else SKIPPED
     return Splice(statement.first, statement.last, merged), "adjacent" if rule == PRESENT or (

@@ -47,11 +47,18 @@ def unambiguous_partner(sides: FileVersions, index: int) -> int:
     copies = [one for one in _neighbourhood(own, len(fork)) if fork.sketches[one] == fork.sketches[own] and one != own]
     copies = [one for one in copies if fork.scope_of(one, one + 1) is fork.scope_of(own, own + 1)]
     taken = {sides.partner(one) for one in twins}
-    rivals = [(one, own) for one in twins if sides.partner(one) is None]
+    rivals = [(one, own) for one in twins if sides.partner(one) is None and not _are_edited_alike(sides, one, index)]
     rivals += [(index, one) for one in copies if one not in taken]
     if any(_agreeing_neighbours(sides, *rival) >= _agreeing_neighbours(sides, index, own) for rival in rivals):
         raise Unsettled("this change fits more than one place")
     return own
+
+
+def _are_edited_alike(sides: FileVersions, one: int, other: int) -> bool:
+    """Whether the fix edits two equal statements in the same way, so that it does not matter which the fork has."""
+    if one not in sides.kept or other not in sides.kept:
+        return False
+    return sides.upstream.key(sides.kept[one]) == sides.upstream.key(sides.kept[other]) != sides.base.key(one)
 
 
 def _neighbourhood(index: int, length: int) -> range:

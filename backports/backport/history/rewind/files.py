@@ -62,6 +62,7 @@ class FileRewind:
     upstream_path: str
     _in_base: list[Splice] = field(default_factory=list)
     _in_upstream: list[Splice] = field(default_factory=list)
+    _left_out: bytes = b""
 
     def without_conflicts(self, conflicts: Sequence[Conflict], fork: bytes) -> FileChange | None:
         """The file's change with each of these conflicts rewound, or None if history does not settle one."""
@@ -79,7 +80,8 @@ class FileRewind:
             old, new = _edited(sides.base, self._in_base), _edited(sides.upstream, self._in_upstream)
         except Overlap:
             return None
-        return replace(self.file, old=old, new=newer.without_unused_imports(sides, read_source(self.lexicon, new)))
+        new = newer.without_unused_imports(base, read_source(self.lexicon, new), self._left_out)
+        return replace(self.file, old=old, new=new)
 
     def is_newer_file(self) -> bool:
         """Whether upstream wrote the whole file after the fork left, so that its hunks can be left out."""
@@ -89,7 +91,9 @@ class FileRewind:
         history = list(self.past.ledger.before(self.upstream_path, self.past.commit))
         if not history or history[-1].old_path or not is_product(self.path):
             return False
-        if any(newer.frees_a_workaround(sides, step) for passage in sides.passages for step in passage.steps):
+        if any(
+            newer.frees_a_workaround(sides, step, self.plan) for passage in sides.passages for step in passage.steps
+        ):
             return False
         for passage in sides.passages:
             span = passage.span
@@ -110,13 +114,17 @@ class FileRewind:
     def _rewind(self, sides: FileVersions, original: Source, passage: Passage) -> bool:
         """`original` is the base in upstream's own names, as history has it."""
         stuck = [step for step in passage.steps if carry_passage(sides, Passage((step,))).obstacle]
-        is_replaced = older.is_rewritten(sides, passage.span) or older.lacks_only_removed_code(sides, passage)
-        if is_replaced and self._use_older_text(sides, passage.span):
+        if older.is_rewritten(sides, passage.span) and self._use_older_text(sides, passage.span):
             return True
         for step in stuck:
             span = step.span
             is_removed = not step.edits or older.edit_replaces_each_difference(sides, span.start, span.new_start)
-            if not (is_removed and self._use_older_text(sides, span)) and not self._leave_out(sides, original, step):
+            if is_removed and self._use_older_text(sides, span):
+                continue
+            is_beside_fork_code = any(sides.partner(one) is not None for one in range(*passage.span[:2]))
+            if not (is_beside_fork_code and self._add_as_new(sides, original, step)) and not self._leave_out(
+                sides, original, step
+            ):
                 return False
         return bool(stuck)
 
@@ -137,17 +145,48 @@ class FileRewind:
         self.findings.add_older_text(self.path, commit, fork.definition_at(first), first + 1)
         return True
 
-    def _leave_out(self, sides: FileVersions, original: Source, step: StatementChange) -> bool:
-        """Takes a step out of upstream's side, if it edits code that is newer than the fork."""
-        lacking = newer.lacking_code(self.upstream_path, sides, step) if is_product(self.path) else None
-        if lacking is None or newer.serves_other_hunks(sides, step, lacking) or newer.frees_a_workaround(sides, step):
+    def _add_as_new(self, sides: FileVersions, original: Source, step: StatementChange) -> bool:
+        """Takes newer statements out of the base, so that the fix adds what it makes of them.
+
+        That is for statements which the fix replaces, or ties to its other lines. They were a first attempt at it.
+        """
+        base, span = sides.base, step.span
+        whole = range(span.start, max(span.end, base.statements[span.start].closer + 1) if step.edits else span.end)
+        lacking = newer.Lacking(self.upstream_path, base, whole, tuple(code_statements(base, range(*span[:2]))))
+        if (
+            not lacking.faulty
+            or not newer.lacks_all(sides, whole.start, whole.stop)
+            or sides.room(whole.start, whole.stop)
+        ):
             return False
-        lines = step.lines
-        old = b"".join(sides.base.lines[lines.start : lines.end])
+        if span.new_start == span.new_end or (step.edits and not newer.serves_other_hunks(sides, step, lacking)):
+            return False
         commit = newer.writing_commit(replace(lacking, base=original), self.plan, self.past)
         if commit is None:
             return False
-        self._in_upstream.append(Splice(lines.new_start, lines.new_end, old))
+        first = base.statements[whole.start].first
+        self._in_base.append(Splice(first, base.statements[whole.stop - 1].last))
+        self.findings.lacking.append(lacking)
+        note = f"the fork never had `{lacking.title}`, from {cite(commit)}, and gets what the fix makes of it"
+        self.findings.add(self.path, "newer-code", note, base.definition_at(first))
+        return True
+
+    def _leave_out(self, sides: FileVersions, original: Source, step: StatementChange) -> bool:
+        """Puts a step into the base, so that the fix no longer has it, if it edits code that is newer than the fork."""
+        lacking = newer.lacking_code(self.upstream_path, sides, step) if is_product(self.path) else None
+        if (
+            lacking is None
+            or newer.serves_other_hunks(sides, step, lacking)
+            or newer.frees_a_workaround(sides, step, self.plan)
+        ):
+            return False
+        lines = step.lines
+        commit = newer.writing_commit(replace(lacking, base=original), self.plan, self.past)
+        if commit is None:
+            return False
+        new = b"".join(sides.upstream.lines[lines.new_start : lines.new_end])
+        self._in_base.append(Splice(lines.start, lines.end, new))
+        self._left_out += new
         self.findings.lacking.append(lacking)
         note = f"left out: the fork never had `{lacking.title}`, from {cite(commit)}"
         self.findings.add(self.path, LEFT_OUT, note, sides.base.definition_at(lines.start))

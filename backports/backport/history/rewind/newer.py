@@ -24,7 +24,7 @@ from backport.model.change import Change, FileChange
 from backport.model.roles import is_product
 from backport.model.tree import Tree
 from backport.plan.model import Plan
-from backport.syntax.imports import file_imports
+from backport.syntax.imports import ImportedName, file_imports
 from backport.syntax.source import Source, read_source
 from backport.syntax.splices import Splice, spliced
 
@@ -56,20 +56,26 @@ def lacking_code(path: str, sides: FileVersions, step: StatementChange) -> Lacki
     """The outermost statement around a step of which the fork has no part. None if the step is not within one."""
     base, span = sides.base, step.span
     is_whole_statement = step.edits or span.new_start == span.new_end
-    whole = range(span.start, span.end) if is_whole_statement and _lacks_all(sides, span.start, span.end) else range(0)
+    whole = range(span.start, span.end) if is_whole_statement and lacks_all(sides, span.start, span.end) else range(0)
     outer = span.start if step.edits and base.statements[span.start].closer >= 0 else base.block_at(span.start)
-    while outer >= 0 and _lacks_all(sides, outer, end := base.statements[outer].closer + 1):
+    while outer >= 0 and lacks_all(sides, outer, end := _end_of_block(base, outer)):
         scope = base.scope_of(outer, outer + 1)
         whole = range(scope.start if scope and scope.head == outer else outer, end) if end >= span.end else whole
         outer = base.block_at(outer)
-    if not whole or (step.edits and whole.stop <= base.statements[span.start].closer):
+    if not whole or (step.edits and whole.stop < base.statements[span.start].closer):
         return None
     changed = code_statements(base, range(span.start, span.end))
-    neighbours = [one for one in code_statements(base, range(span.start - 1, span.end + 1)) if one in whole]
+    neighbours = code_statements(base, range(max(span.start - 1, whole.start), min(span.end + 1, whole.stop)))
     return Lacking(path, base, whole, tuple(changed or neighbours or [whole.start]))
 
 
-def _lacks_all(sides: FileVersions, start: int, end: int) -> bool:
+def _end_of_block(source: Source, opener: int) -> int:
+    """The statement after a block. A line such as `} else {` belongs to the next block."""
+    closer = source.statements[opener].closer
+    return closer + source.is_closer(closer)
+
+
+def lacks_all(sides: FileVersions, start: int, end: int) -> bool:
     return all(sides.partner(index) is None for index in range(start, end))
 
 
@@ -91,12 +97,21 @@ def serves_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lack
     return any(used.intersection(_ASSIGNED.findall(upstream.shape[upstream.span(one)])) for one in kept)
 
 
-def frees_a_workaround(sides: FileVersions, step: StatementChange) -> bool:
-    """Whether a step lets code run in more cases. The fork may need that code, although it never had it."""
+def frees_a_workaround(sides: FileVersions, step: StatementChange, plan: Plan) -> bool:
+    """Whether a step lets code run in more cases. The fork may need that code, although it never had it.
+
+    It does not if the fix makes the same edit in a twin that the fork has.
+    """
     if not step.edits:
         return bool(freed_statements(sides, step.span))
     old, new = sides.base.text(step.span.start), sides.upstream.text(step.span.new_start)
-    return widens_a_condition(edits_of(Change((FileChange("code", "code", old, new),))))
+    if not widens_a_condition(edits_of(Change((FileChange("code", "code", old, new),)))):
+        return False
+    written = ((plan.tree.read(path), file) for path, file in plan.files.items())
+    return not any(
+        before and after and squeeze(after.data).count(squeeze(new)) > squeeze(before.data).count(squeeze(new))
+        for before, after in written
+    )
 
 
 def writing_commit(lacking: Lacking, plan: Plan, past: Past) -> Commit | None:
@@ -111,7 +126,23 @@ def writing_commit(lacking: Lacking, plan: Plan, past: Past) -> Commit | None:
     commits = sorted({birth.edit.commit for birth in births}, key=lambda one: -past.ledger.age[one.id])
     if not commits or any(_replaced_fork_code(lacking, past.ledger.whole(one.id), plan) for one in commits):
         return None
-    return commits[0] if left_before(commits[0], plan, past.ledger, past.stretch, share=0.5) else None
+    is_lacking = bool(past.stretch.fork_points) and _lacks_rest_of_commit(
+        lacking, past.ledger.whole(commits[0].id), plan
+    )
+    return commits[0] if is_lacking or left_before(commits[0], plan, past.ledger, past.stretch) else None
+
+
+def _lacks_rest_of_commit(lacking: Lacking, edits: Sequence[Edit], plan: Plan) -> bool:
+    """Whether the fork lacks most of what a commit added to other files, so that no pick or sync has brought it in.
+
+    This holds on a release branch too, whose many picks make its files look newer than its fork point.
+    """
+    found = []
+    for edit in (edit for edit in edits if edit.old_path and edit.path != lacking.path):
+        if file := plan.tree.read(fork_path(edit.path, plan.adapter, plan.tree)):
+            code = squeeze(file.data)
+            found += [line in code for line, count in edit.balance.items() if count > 0 and len(line) >= DISTINCTIVE]
+    return 2 * sum(found) < len(found)
 
 
 def _replaced_fork_code(lacking: Lacking, edits: Sequence[Edit], plan: Plan) -> bool:
@@ -145,24 +176,21 @@ def _dropped_lines(block: Block) -> list[bytes]:
     return [line for line in code_lines(block.removed) if not resembles(squeeze(line), added)]
 
 
-def without_unused_imports(sides: FileVersions, rewound: Source) -> bytes:
-    """Upstream's rewound Python file without the imports that the fix adds only for lines that were left out."""
-    known = {entry for entries in file_imports(sides.base).values() for entry in entries}
+def without_unused_imports(base: Source, upstream: Source, left_out: bytes) -> bytes:
+    """Upstream's Python file without the imports that the fix adds only for the lines that are `left_out`."""
+    known = {entry for entries in file_imports(base).values() for entry in entries}
     splices = []
-    for index, entries in file_imports(rewound).items() if rewound.lexicon.indented else ():
+    for index, entries in file_imports(upstream).items() if upstream.lexicon.indented else ():
         needed = [
-            entry
-            for entry in entries
-            if entry in known or not _uses(rewound, entry.binding) == 1 < _uses(sides.upstream, entry.binding)
+            one for one in entries if one in known or not 0 < _uses(left_out, one) == _uses(upstream.data, one) - 1
         ]
-        splices.append(
-            Splice(rewound.span(index).start, rewound.span(index).stop, rewrite_import(rewound, index, needed))
-        )
-    return spliced(rewound.data, splices)
+        span = upstream.span(index)
+        splices.append(Splice(span.start, span.stop, rewrite_import(upstream, index, needed)))
+    return spliced(upstream.data, splices)
 
 
-def _uses(source: Source, name: bytes) -> int:
-    return len(re.findall(rb"\b%b\b" % re.escape(name), source.code))
+def _uses(text: bytes, entry: ImportedName) -> int:
+    return len(re.findall(rb"\b%b\b" % re.escape(entry.binding), text))
 
 
 def has_trace(lacking: Lacking, tree: Tree, upstream: Tree) -> bool:

@@ -14,7 +14,6 @@ from backport.merge.duplicates import code_statements
 from backport.merge.layout import Margin
 from backport.merge.lines import line_outcomes
 from backport.merge.sides import FileVersions
-from backport.merge.steps import Passage
 from backport.syntax.imports import is_import
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff, joined
@@ -56,16 +55,6 @@ def is_rewritten(sides: FileVersions, span: Edit) -> bool:
         for tokens in (_tokens(sides.base, range(*span[:2])), _tokens(sides.upstream, range(*span[2:])))
     )
     return 2 * sum(edit.end - edit.start for edit in diff(old, new)) > len(old)
-
-
-def lacks_only_removed_code(sides: FileVersions, passage: Passage) -> bool:
-    """Whether the fork has a passage as the base has it, but for some statements that the fix removes."""
-    base, fork, span = sides.base, sides.fork, passage.span
-    pairs = {index: sides.partner(index) for index in range(span.start, span.end)}
-    paired = [own for own in pairs.values() if own is not None]
-    return list(fork_statements(sides, span)) == paired and all(
-        index not in sides.kept if own is None else base.key(index) == fork.key(own) for index, own in pairs.items()
-    )
 
 
 def older_values(base: bytes, upstream: bytes, fork: bytes) -> Iterator[tuple[Edit, int, bytes]]:

@@ -147,11 +147,13 @@ class _Rewind:
         upstream = self.plan.changes[0].tree
         if not attempt.files or self.past.ledger.reader.ran_out:
             return None
-        if any(hunk.rule == LEFT_OUT for hunk in self.findings.hunks):
-            if upstream is None or not any(_edits_existing_code(path, attempt) for path in attempt.files):
-                return None
-            if any(has_trace(lacking, attempt.after, upstream) for lacking in dict.fromkeys(self.findings.lacking)):
-                return None
+        leaves_out = any(hunk.rule == LEFT_OUT for hunk in self.findings.hunks)
+        if leaves_out and not any(_edits_existing_code(path, attempt) for path in attempt.files):
+            return None
+        if any(
+            upstream is None or has_trace(one, attempt.after, upstream) for one in dict.fromkeys(self.findings.lacking)
+        ):
+            return None
         adapted = [hunk for hunk in self.plan.found.hunks if hunk.method == "adapted"]
         hunks = [
             next((one for one in adapted if (one.path, one.line) == (hunk.path, hunk.line)), hunk)

@@ -45,6 +45,7 @@ _WHY_ADAPTED = {
     "skipped": "this hunk does not suit the fork's code, and was not written",
     "older-text": "the fork has upstream's older text of the code that the fix removes",
     "left-out": "the fork never had the code that this hunk edits",
+    "newer-code": "the fork never had the lines that this hunk replaces, so it only adds",
     "former-name": "upstream renamed this after the fork left",
     "former-file": "upstream moved this code to another file after the fork left",
     "copy": "the fork's own copy of the function had the same fault",
