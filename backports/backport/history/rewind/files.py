@@ -95,20 +95,19 @@ class FileRewind:
             newer.frees_a_workaround(sides, step, self.plan) for passage in sides.passages for step in passage.steps
         ):
             return False
-        for passage in sides.passages:
-            span = passage.span
-            if changes_code(sides, passage) and not only_imports(base, sides.upstream, span):
-                around = range(max(span.start - 1, 0), min(span.end + 1, len(base)))
-                faulty = code_statements(base, range(span.start, span.end)) or code_statements(base, around)
-                lacking = newer.Lacking(
-                    self.upstream_path, base, range(faulty[0] if faulty else 0, len(base)), tuple(faulty)
-                )
-                if not faulty or not newer.writing_commit(lacking, self.plan, self.past):
-                    return False
-                self.findings.lacking.append(lacking)
-        self.findings.add(
-            self.path, LEFT_OUT, f"left out: the fork never had this file, from {cite(history[-1].commit)}"
-        )
+        spans = [one.span for one in sides.passages if changes_code(sides, one)]
+        in_code = [span for span in spans if not only_imports(base, upstream, span)]
+        if spans and not in_code:
+            return False  # An import has no trace by which its file could be looked for.
+        for span in in_code:
+            around = range(max(span.start - 1, 0), min(span.end + 1, len(base)))
+            faulty = tuple(code_statements(base, range(span.start, span.end)) or code_statements(base, around))
+            lacking = newer.Lacking(self.upstream_path, base, range(min(faulty, default=0), len(base)), faulty)
+            if not faulty or not newer.writing_commit(lacking, self.plan, self.past):
+                return False
+            self.findings.lacking.append(lacking)
+        note = f"left out: the fork never had this file, from {cite(history[-1].commit)}"
+        self.findings.add(self.path, LEFT_OUT, note)
         return True
 
     def _rewind(self, sides: FileVersions, original: Source, passage: Passage) -> bool:
