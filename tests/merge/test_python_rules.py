@@ -195,3 +195,22 @@ def test_a_replaced_import_line_takes_its_sorted_place():
         module("arc", "cone", "disc", "grid"),
         "imports",
     )
+
+
+def test_an_edit_to_an_expression_that_the_fork_has_in_another_wrapper():
+    base = "sizes = {box.size for box in [row.box for row in grid.rows]}\n"
+    fork = "sizes = set([box.size for box in [row.box for row in grid.rows]])\n"
+    fix = "grid.rows", "list(grid.rows)"
+    assert_lands(base, edited(base, *fix), fork, edited(fork, *fix), "tokens")
+
+
+def test_a_new_list_item_beside_one_that_the_fork_lacks():
+    heading = "class Tile({}):\n    pass\n".format
+    assert_lands(
+        heading("Cached, Box"), heading("Locked, Cached, Box"), heading("Box"), heading("Locked, Box"), "lists"
+    )
+
+
+def test_a_condition_of_the_forks_goes_with_its_only_statement():
+    fork = edited(BASE, LAUNCH, "    if rows:\n    " + LAUNCH)
+    assert_lands(BASE, edited(BASE, LAUNCH, ""), fork, edited(BASE, LAUNCH, ""), "formatting")

@@ -170,3 +170,16 @@ def test_a_constant_that_the_fork_never_names_is_gone_unless_it_was_renamed():
     assert_present(base, BASE, edited(BASE, "def tile", "setup()\n\n\ndef tile"))
     renamed = merge(base, BASE, edited(base, "MOST_ROWS", "ROW_LIMIT"))
     assert renamed.files or renamed.conflicts
+
+
+def test_a_removed_function_that_the_fork_has_within_one_of_its_own():
+    function = "def {}(tray):\n    {}\n    tray.fill(BATTER)\n    tray.shake(TIMES)\n    return tray.weigh()\n".format
+    kept, removed = function("bake_gas", "light()"), function("bake_fan", "spin()")
+    assert_stops(f"{kept}\n\n{removed}", kept, function("bake", "heat()"), "has that code in bake")
+
+
+def test_a_removed_header_that_the_fork_may_have_under_another_name():
+    source = '#include "area.h"\n{}\nint area();\n'.format
+    fork = source('#include "brush_v1.h"\n')
+    assert_stops(source('#include "brush.h"\n'), source(""), fork, 'may have as "brush_v1.h"', "area.cpp")
+    assert_present(source('#include "brush.h"\n'), source(""), source("#include <vector>\n"), "area.cpp")

@@ -53,14 +53,19 @@ def needs_history(assessment: Assessment) -> bool:
     )
 
 
-def with_history(assessment: Assessment, past: Past) -> Assessment:
-    """Adds why the fix stops. Where upstream's commits show how to get past that, the plan is made anew."""
+def with_causes(assessment: Assessment, past: Past) -> Assessment:
+    """Adds the upstream commits behind a stop."""
     from backport.history.explain import explain
 
     if not needs_history(assessment):
         return assessment
-    explained = assessment.with_evidence(replace(assessment.evidence, history=explain(assessment.plan, past)))
-    if not explained.stops or past.ledger.reader.ran_out:
+    return assessment.with_evidence(replace(assessment.evidence, history=explain(assessment.plan, past)))
+
+
+def with_history(assessment: Assessment, past: Past) -> Assessment:
+    """As `with_causes`. Where upstream's commits show how to get past the stop, the plan is made anew instead."""
+    explained = with_causes(assessment, past)
+    if explained is assessment or not explained.stops or past.ledger.reader.ran_out:
         return explained
     from backport.history.rewind.run import rewound_plan
 

@@ -6,7 +6,7 @@ import heapq
 from dataclasses import dataclass, field, replace
 
 from backport.decide.assessment import Assessment
-from backport.decide.gather import assess, with_history
+from backport.decide.gather import assess, with_causes
 from backport.errors import BackportError
 from backport.history.explain import Past, past_of
 from backport.history.reader import WORK_FOR_A_FIX, Reader
@@ -76,7 +76,7 @@ class _Search:
         """The commits that might get past a stop, likeliest first."""
         if stopped is None:
             return []
-        problems = with_history(stopped, replace(self.past, commit=commit)).decision.problems
+        problems = with_causes(stopped, replace(self.past, commit=commit)).decision.problems
         columns = [[cause for cause in problem.commits if cause not in have] for problem in problems]
         ranked = sorted((rank, index, cause) for index, row in enumerate(columns) for rank, cause in enumerate(row))
         return list(dict.fromkeys(cause for *_, cause in ranked))
