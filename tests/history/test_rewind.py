@@ -139,7 +139,7 @@ def test_the_hunks_of_a_newer_file_are_left_out(tmp_path):
 
 INLINE = "\n\ndef invoice(pallet, dock):\n    slots = dock.free_slots()\n    return 5 + pallet.layers / slots\n"
 CALLER = "\n\ndef invoice(pallet, dock):\n    return 5 + pallet_charge(pallet, dock)\n"
-REWORDED = "\n\ndef invoice(load, bay):\n    room = bay.capacity - bay.used\n    share = load.height / room\n    return share\n"
+REWORDED = "\n\ndef invoice(load, bay):\n    room = bay.left\n    share = load.height / room\n    return share\n"
 NOT_NEW = {
     "extracted": ({"ops.py": PARCEL + INLINE}, {"ops.py": BOTH + CALLER}, None),
     "rewritten": ({"ops.py": PARCEL + REWORDED}, {"ops.py": BOTH}, None),

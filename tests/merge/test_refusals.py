@@ -46,6 +46,11 @@ REFUSED = {
         ("Grid(count, width)", "Grid(count, width, 1)"),
         ("Grid(count, width)", "Grid(count, width, rows)"),
     ),
+    "the new argument in place of another": (
+        "in place of another",
+        ("Grid(count, width)", "Grid(rows, count, width)"),
+        ("Grid(count, width)", "Grid(rows, width)"),
+    ),
     "insertions at one place": (
         "same place",
         (GRID, GRID + "    grid.lock()\n"),

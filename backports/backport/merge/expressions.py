@@ -62,8 +62,12 @@ class ExpressionMerge:
             self._replace(own.start, own.end, new.start, new.end)
             return
         theirs, ours = _pair_phrases(old.phrases, new.phrases), _pair_phrases(old.phrases, own.phrases)
-        if self.merged:
-            ours = _without_stand_ins(old, new, own, theirs, ours)
+        is_call = bool(own.callee) and not self.fork.lstrip().startswith((b"def ", b"async def ", b"class "))
+        stand_ins = _stand_ins(old, new, own, theirs, ours, merged=self.merged)
+        if not is_call:
+            ours = {index: partner for index, partner in ours.items() if index not in stand_ins}
+        elif stand_ins and not self.merged:
+            raise Unsettled("the fork passes upstream's new argument in place of another")
         kept: list[int | Phrase] = list(range(len(own.phrases)))
         for index, partner in theirs.items():
             if old.phrases[index].key != new.phrases[partner].key:
@@ -74,7 +78,7 @@ class ExpressionMerge:
                 )
         for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
             self._change_list(old, new, own, ours, edit, kept)
-        if not self.merged and own.callee and not self.fork.lstrip().startswith((b"def ", b"async def ", b"class ")):
+        if is_call and not self.merged:
             require_same_positions(old, new, own, theirs, ours, kept)
         if kept != list(range(len(own.phrases))):
             self.changed_a_list = True
@@ -331,15 +335,21 @@ class ExpressionMerge:
         return spliced(code, [Splice(*found.span(), b" ") for found in breaks]) if breaks else text
 
 
-def _without_stand_ins(old: Atom, new: Atom, own: Atom, theirs: dict[int, int], ours: dict[int, int]) -> dict[int, int]:
-    """The pairs in a merged list, less those of an element that one side removed and one that the other added there."""
+def _stand_ins(
+    old: Atom, new: Atom, own: Atom, theirs: dict[int, int], ours: dict[int, int], *, merged: bool
+) -> set[int]:
+    """The base's elements that are paired, by their place alone, with an element that the other side added.
+
+    In a `merged` list that is also any stranger in the place of an element that this side removed.
+    """
     added = {new.phrases[index].key for index in range(len(new.phrases)) if index not in theirs.values()}
+    keys = {index: (old.phrases[index].key, own.phrases[partner].key) for index, partner in ours.items()}
     return {
-        index: partner
-        for index, partner in ours.items()
-        if set(_WORDS.findall(old.phrases[index].key)).intersection(_WORDS.findall(own.phrases[partner].key))
-        or old.phrases[index].key == own.phrases[partner].key
-        or (index in theirs and own.phrases[partner].key not in added)
+        index
+        for index, (key, own_key) in keys.items()
+        if key != own_key
+        and set(_WORDS.findall(key)).isdisjoint(_WORDS.findall(own_key))
+        and (own_key in added if index in theirs else merged)
     }
 
 

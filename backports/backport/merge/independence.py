@@ -16,6 +16,7 @@ _FURTHER_BRANCH = re.compile(rb"\s*(?:elif|\}\s*else\s+if)\b(?:\s*\([\w\s*&]+=(?
 _TEST_OF_KIND = re.compile(rb"==|\b(?:isinstance|isa|dyn_cast|dynamic_cast)\b")
 _NUMBERED = re.compile(rb"\s*(?:#\s*define\s+)?[A-Z][A-Z0-9_]*\s*=?\s*(\d\w*)\s*;?\s*")
 _CALL = re.compile(rb"[\w\])>]\s*\(")
+_METHOD_OWNER = re.compile(rb"(?<![\w.])(\w+(?:(?:\.|->)\w+)*)(?:\.|->)\w+\s*\(")
 _LEAVES_OR_WAITS = re.compile(rb"\b(?:return|raise|throw|break|continue|goto|yield|await|assert|del|delete)\b")
 
 
@@ -106,7 +107,7 @@ def _add(effects: _Effects, source: Source, index: int) -> bool:
     effects.touched |= targets
     if _CALL.search(re.sub(rb"\b(?:if|elif)\b", b"", shape)):
         # A call may change its arguments, and the object whose method it is.
-        effects.touched |= paths | {path.rpartition(b".")[0] for path in paths if b"." in path}
+        effects.touched |= paths | set(_METHOD_OWNER.findall(shape))
     return True
 
 
