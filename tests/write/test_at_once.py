@@ -1,6 +1,7 @@
 """Commits that are made in one go are those that `git commit` would make, and hooks, filters and signing apply."""
 
 import os
+import re
 
 import pytest
 
@@ -80,7 +81,8 @@ def test_each_commit_is_signed_where_that_is_configured(tmp_path):
     repo.git("config", "commit.gpgSign", "true")
     commits = land(repo, *(({"a.txt": File(text)}, CommitRequest("Fix")) for text in (b"2\n", b"3\n")))
     assert repo.git("rev-list", "--reverse", "HEAD").split()[1:] == commits
-    assert all("\ngpgsig signature\n" in repo.git("cat-file", "commit", commit) for commit in commits)
+    for commit in commits:
+        assert re.search(r"\ngpgsig(-sha256)? signature\n", repo.git("cat-file", "commit", commit))
 
 
 def test_the_first_commit_of_a_repository(tmp_path):
