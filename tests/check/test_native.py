@@ -163,3 +163,11 @@ def test_what_the_parser_cannot_read_in_a_patchs_own_lines_is_no_error():
     assert kinds({"csrc/run.cu": new}, changes=[patch]) == []
     spoilt = edited(new, "int n) {", "int n) {\n  n = n +;\n  n++;")
     assert kinds({"csrc/run.cu": spoilt}, changes=[patch]) == ["syntax-error"]
+
+
+@pytest.mark.parametrize(("folder", "expected"), [("include/thrust", ["missing-identifier"]), ("csrc", [])])
+def test_a_well_known_namespace_is_the_projects_own_within_that_library(folder, expected):
+    old = "int rows() {\n  return 1;\n}\n"
+    path, new = f"{folder}/rows.cu", edited(old, "1;", "thrust::count_devices();")
+    upstream = memory_tree({path: new, f"{folder}/devices.h": "int count_devices();\n"})
+    assert kinds({path: new}, {path: old}, [Change((edit(path, old, new),), tree=upstream)]) == expected

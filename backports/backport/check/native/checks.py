@@ -118,7 +118,9 @@ def _is_missing(
     word: str, qualifier: Qualifier, rest: bytes, file: Touched, files: Sequence[Touched], context: Context
 ) -> bool:
     """Whether a name that is new to the file is the project's, and the fork has never heard of it."""
-    if len(word) < 3 or qualifier.is_library or any(introduces(other.new or b"", word) for other in files):
+    # A file in a folder that is named after a well-known library may be a part of that library.
+    is_librarys = qualifier.is_library and not (context.upstream and f"/{qualifier.namespace}/" in f"/{file.path}")
+    if len(word) < 3 or is_librarys or any(introduces(other.new or b"", word) for other in files):
         return False
     if any(is_declared_at(file.path, file.new or b"", offset) for offset in offsets_of(file.new or b"", word)):
         return False
