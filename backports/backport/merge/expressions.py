@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from backport.merge.arguments import element_name, require_same_positions
 from backport.merge.hunk_outcomes import Unsettled, WouldMisread
 from backport.merge.lines import merge_lines
-from backport.merge.pairing import ALIKE, Pairing, similarity
+from backport.merge.phrase_pairs import find_stand_ins, keys_of, pair_atoms, pair_phrases, unpaired
 from backport.merge.precedence import compete, new_operators
 from backport.syntax.phrases import Atom, Phrase, read_phrases
-from backport.syntax.sequences import Edit, between
+from backport.syntax.sequences import Edit
 from backport.syntax.splices import Overlap, Splice, spliced
 from backport.syntax.tokens import Lexicon
 
-_WORDS = re.compile(rb"\w+")
 _COMPARISONS = frozenset(b"< <= > >= == != not !".split())
 _ARITHMETIC = frozenset(b"+ - * / // % << >>".split())
 _NEGATIONS = frozenset((b"not", b"!"))
@@ -61,9 +60,9 @@ class ExpressionMerge:
         ):
             self._replace(own.start, own.end, new.start, new.end)
             return
-        theirs, ours = _pair_phrases(old.phrases, new.phrases), _pair_phrases(old.phrases, own.phrases)
+        theirs, ours = pair_phrases(old.phrases, new.phrases), pair_phrases(old.phrases, own.phrases)
         is_call = bool(own.callee) and not self.fork.lstrip().startswith((b"def ", b"async def ", b"class "))
-        stand_ins = _stand_ins(old, new, own, theirs, ours, merged=self.merged)
+        stand_ins = find_stand_ins(old, new, own, theirs, ours, merged=self.merged)
         if not is_call:
             ours = {index: partner for index, partner in ours.items() if index not in stand_ins}
         elif stand_ins and not self.merged:
@@ -76,7 +75,7 @@ class ExpressionMerge:
                     new.phrases[partner],
                     self._fork_element(old, own, ours, index, new.phrases[partner]),
                 )
-        for edit in reversed(_unpaired(theirs, len(old.phrases), len(new.phrases))):
+        for edit in reversed(unpaired(theirs, len(old.phrases), len(new.phrases))):
             self._change_list(old, new, own, ours, edit, kept)
         if is_call and not self.merged:
             require_same_positions(old, new, own, theirs, ours, kept)
@@ -232,8 +231,8 @@ class ExpressionMerge:
         return False
 
     def _merge_atoms(self, old: Sequence[Atom], new: Sequence[Atom], own: Sequence[Atom]) -> None:
-        theirs, ours = _pair_atoms(old, new), _pair_atoms(old, own)
-        own_edits = _unpaired(ours, len(old), len(own))
+        theirs, ours = pair_atoms(old, new), pair_atoms(old, own)
+        own_edits = unpaired(ours, len(old), len(own))
         if not self.merged:
             self._require_separate_operands(old, new, own, theirs, ours)
         for index, partner in theirs.items():
@@ -241,11 +240,11 @@ class ExpressionMerge:
                 if index not in ours:
                     raise Unsettled
                 self._merge_atom(old[index], new[partner], own[ours[index]])
-        for edit in _unpaired(theirs, len(old), len(new)):
+        for edit in unpaired(theirs, len(old), len(new)):
             wanted = new[edit.new_start : edit.new_end]
             near = [other for other in own_edits if self._edits_collide(old, edit, other)]
-            is_there = [(one[:2], _keys(own[one.new_start : one.new_end])) for one in near] == [
-                (edit[:2], _keys(wanted))
+            is_there = [(one[:2], keys_of(own[one.new_start : one.new_end])) for one in near] == [
+                (edit[:2], keys_of(wanted))
             ]
             if not is_there and (near or any(old[i].key != own[ours[i]].key for i in range(edit.start, edit.end))):
                 raise Unsettled
@@ -263,12 +262,12 @@ class ExpressionMerge:
         ours: dict[int, int],
     ) -> None:
         """Raises `Unsettled` if both sides apply an operator to one operand, or each negates a term."""
-        edits = _unpaired(theirs, len(old), len(new))
-        shared = [(edit[:2], _keys(new[edit.new_start : edit.new_end])) for edit in edits]
+        edits = unpaired(theirs, len(old), len(new))
+        shared = [(edit[:2], keys_of(new[edit.new_start : edit.new_end])) for edit in edits]
         own_edits = [
             edit
-            for edit in _unpaired(ours, len(old), len(own))
-            if (edit[:2], _keys(own[edit.new_start : edit.new_end])) not in shared
+            for edit in unpaired(ours, len(old), len(own))
+            if (edit[:2], keys_of(own[edit.new_start : edit.new_end])) not in shared
         ]
         if any(self._edits_collide(old, edit, other) for edit in edits for other in own_edits):
             return  # That is a conflict of its own.
@@ -335,24 +334,6 @@ class ExpressionMerge:
         return spliced(code, [Splice(*found.span(), b" ") for found in breaks]) if breaks else text
 
 
-def _stand_ins(
-    old: Atom, new: Atom, own: Atom, theirs: dict[int, int], ours: dict[int, int], *, merged: bool
-) -> set[int]:
-    """The base's elements that are paired, by their place alone, with an element that the other side added.
-
-    In a `merged` list that is also any stranger in the place of an element that this side removed.
-    """
-    added = {new.phrases[index].key for index in range(len(new.phrases)) if index not in theirs.values()}
-    keys = {index: (old.phrases[index].key, own.phrases[partner].key) for index, partner in ours.items()}
-    return {
-        index
-        for index, (key, own_key) in keys.items()
-        if key != own_key
-        and set(_WORDS.findall(key)).isdisjoint(_WORDS.findall(own_key))
-        and (own_key in added if index in theirs else merged)
-    }
-
-
 def _only_edited_brackets(old: Phrase, new: Phrase) -> tuple[Atom, Atom] | None:
     """The one pair of brackets in which two phrases differ, on each side."""
     edited = [(one, other) for one, other in zip(old.atoms, new.atoms, strict=False) if one.key != other.key]
@@ -362,7 +343,7 @@ def _only_edited_brackets(old: Phrase, new: Phrase) -> tuple[Atom, Atom] | None:
 
 def _negates(old: Sequence[Atom], new: Sequence[Atom], edits: list[Edit]) -> bool:
     """Whether one of the edits does nothing but add or remove a negation."""
-    changes = (_keys([*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]) for edit in edits)
+    changes = (keys_of([*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]) for edit in edits)
     return any(map(_NEGATIONS.issuperset, changes))
 
 
@@ -374,57 +355,14 @@ def _is_long_string(text: bytes) -> bool:
     return b"\n" in text and text.endswith((b'"', b"'"))
 
 
-def _keys(atoms: Sequence[Atom]) -> list[bytes]:
-    return [atom.key for atom in atoms]
-
-
 def _same_element(one: Phrase, other: Phrase) -> bool:
     return one.key == other.key or bool(element_name(one) and element_name(one) == element_name(other))
 
 
 def _nested_atoms(phrase: Phrase) -> list[tuple[bytes, Atom]]:
     """Every atom at any depth, with the key of the one before it."""
-    found = list(zip([b"", *_keys(phrase.atoms)], phrase.atoms, strict=False))
+    found = list(zip([b"", *keys_of(phrase.atoms)], phrase.atoms, strict=False))
     return found + [pair for atom in phrase.atoms for inner in atom.phrases for pair in _nested_atoms(inner)]
-
-
-def _unpaired(pairs: dict[int, int], old_length: int, new_length: int) -> list[Edit]:
-    return between([(i, j, 1) for i, j in sorted(pairs.items())], old_length, new_length)
-
-
-def _pairs(pairing: Pairing, length: int) -> dict[int, int]:
-    return {index: partner for index in range(length) if (partner := pairing.partner(index)) is not None}
-
-
-def _pair_phrases(old: Sequence[Phrase], new: Sequence[Phrase]) -> dict[int, int]:
-    def likeness(i: int, j: int) -> float:
-        score = similarity(_WORDS.findall(old[i].key), _WORDS.findall(new[j].key))
-        named = all(len(one.atoms) > 2 and one.atoms[1].key in (b"=", b":") for one in (old[i], new[j]))
-        if old[i].atoms[0].key == new[j].atoms[0].key and (named or 1 in (len(old[i].atoms), len(new[j].atoms))):
-            return ALIKE + (1 - ALIKE) * score
-        return 0 if element_name(old[i]) and element_name(new[j]) else score
-
-    pairs = _pairs(Pairing([one.key for one in old], [one.key for one in new], likeness), len(old))
-    for edit in _unpaired(pairs, len(old), len(new)):
-        # Elements without names are known by their position.
-        stretch = [*old[edit.start : edit.end], *new[edit.new_start : edit.new_end]]
-        if edit.end - edit.start == edit.new_end - edit.new_start and (
-            len(old) == 1 or not any(map(element_name, stretch))
-        ):
-            pairs.update(zip(range(edit.start, edit.end), range(edit.new_start, edit.new_end), strict=True))
-    return pairs
-
-
-def _pair_atoms(old: Sequence[Atom], new: Sequence[Atom]) -> dict[int, int]:
-    def likeness(i: int, j: int) -> float:
-        left, right = old[i], new[j]
-        if left.bracket != right.bracket or not (left.bracket or left.key[-1:] == right.key[-1:] == b'"'):
-            return 0
-        same_callee = bool(i and j) and old[i - 1].key == new[j - 1].key
-        score = similarity(_WORDS.findall(left.key), _WORDS.findall(right.key))
-        return ALIKE + (1 - ALIKE) * score if same_callee or not left.bracket or not (i or j) else score
-
-    return _pairs(Pairing(_keys(old), _keys(new), likeness), len(old))
 
 
 def _may_be_same_correction(
@@ -432,7 +370,7 @@ def _may_be_same_correction(
 ) -> bool:
     """Whether two edits may be one correction in different words, as `n <= k` and `n < k + 1` are."""
     apart = old[min(edit.end, other.end) : max(edit.start, other.start)]
-    if _CLAUSE_ENDS.intersection(_keys(apart)):
+    if _CLAUSE_ENDS.intersection(keys_of(apart)):
         return False
     return _changes_calculation(old[edit.start : edit.end], wanted) and _changes_calculation(
         old[other.start : other.end], own[other.new_start : other.new_end]
@@ -441,7 +379,7 @@ def _may_be_same_correction(
 
 def _changes_calculation(old: Sequence[Atom], new: Sequence[Atom]) -> bool:
     """Whether an edit changes or negates a comparison, or adds or removes a term."""
-    before, after = (b" ".join(_keys(atoms)).split() for atoms in (old, new))
+    before, after = (b" ".join(keys_of(atoms)).split() for atoms in (old, new))
     if [key for key in before if key in _COMPARISONS] != [key for key in after if key in _COMPARISONS]:
         return True
     return sum(key in _ARITHMETIC for key in before) != sum(key in _ARITHMETIC for key in after)

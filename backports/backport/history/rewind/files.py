@@ -9,6 +9,7 @@ from functools import partial
 from backport.history.edits import Commit
 from backport.history.explain import Past
 from backport.history.rewind import newer, older
+from backport.history.rewind.traces import writing_commit
 from backport.merge.code import in_fork_terms
 from backport.merge.content import is_gone_from
 from backport.merge.duplicates import code_statements
@@ -103,7 +104,7 @@ class FileRewind:
             around = range(max(span.start - 1, 0), min(span.end + 1, len(base)))
             faulty = tuple(code_statements(base, range(span.start, span.end)) or code_statements(base, around))
             lacking = newer.Lacking(self.upstream_path, base, range(min(faulty, default=0), len(base)), faulty)
-            if not faulty or not newer.writing_commit(lacking, self.plan, self.past):
+            if not faulty or not writing_commit(lacking, self.plan, self.past):
                 return False
             self.findings.lacking.append(lacking)
         note = f"left out: the fork never had this file, from {cite(history[-1].commit)}"
@@ -160,7 +161,7 @@ class FileRewind:
             return False
         if span.new_start == span.new_end or (step.edits and not newer.serves_other_hunks(sides, step, lacking)):
             return False
-        commit = newer.writing_commit(replace(lacking, base=original), self.plan, self.past)
+        commit = writing_commit(replace(lacking, base=original), self.plan, self.past)
         if commit is None:
             return False
         first = base.statements[whole.start].first
@@ -180,7 +181,7 @@ class FileRewind:
         ):
             return False
         lines = step.lines
-        commit = newer.writing_commit(replace(lacking, base=original), self.plan, self.past)
+        commit = writing_commit(replace(lacking, base=original), self.plan, self.past)
         if commit is None:
             return False
         new = b"".join(sides.upstream.lines[lines.new_start : lines.new_end])

@@ -9,9 +9,9 @@ from backport.history.edits import edits_of
 from backport.history.explain import Past
 from backport.history.rewind.files import FileRewind, Findings, cite
 from backport.history.rewind.moved import former_file
-from backport.history.rewind.newer import has_trace
 from backport.history.rewind.older import commit_after_file, older_values, replacing_commit
 from backport.history.rewind.renamed import former_name, with_former_name
+from backport.history.rewind.traces import has_trace
 from backport.merge.passages import changes_code
 from backport.merge.sides import FileVersions
 from backport.merge.steps import only_imports
