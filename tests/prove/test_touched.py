@@ -66,3 +66,22 @@ def test_a_change_reaches_the_tests_that_use_it(old, new, expected):
 
 def test_a_changed_helper_of_another_file_reaches_the_tests_that_call_it():
     assert touched_tests(OLD.encode(), {"mean"}) == ["test_plain"]
+
+
+def test_a_fixture_that_is_named_like_a_test_selects_the_tests_that_it_serves():
+    source = """
+class TestParser(CommonTests):
+    @pytest.fixture
+    def test_settings(self):
+        return {0}
+
+@fixture(scope="module")
+def test_rows():
+    return {0}
+
+def test_sum(test_rows): ...
+
+def test_other(): ...
+"""
+    old, new = (source.format(value).encode() for value in (1, 2))
+    assert touched_tests(new, changed_parts(old, new)) == ["TestParser", "test_sum"]

@@ -90,7 +90,10 @@ def _filled_in(node: ast.stmt) -> Iterator[str]:
 
 
 def _is_test(node: ast.AST) -> bool:
-    return isinstance(node, Function) and node.name.startswith("test")
+    """A fixture is none, even if it is named like one."""
+    if not isinstance(node, Function) or not node.name.startswith("test"):
+        return False
+    return not any(ast.unparse(mark).partition("(")[0].endswith("fixture") for mark in node.decorator_list)
 
 
 def _used_names(node: ast.AST) -> Iterator[str]:
