@@ -85,6 +85,11 @@ def test_older_text_with_a_statement_that_upstream_moved_and_still_runs(tmp_path
     in_one_file(tmp_path, start, later, edited(SHIP, LOG, "") + hook).assert_stopped()
 
 
+def test_older_text_under_a_condition_that_upstream_dropped(tmp_path):
+    start = edited(SHIP, LOG, "    if order.is_mixed:\n        order.check()\n    " + LOG)
+    in_one_file(tmp_path, start, edited(SHIP, LOG, NEWER_LOG), edited(SHIP, LOG, "")).assert_stopped()
+
+
 def test_older_text_with_a_term_for_a_feature_that_the_fork_still_has(tmp_path):
     pool = "def pool(rows, spare{}):\n    size = rows + {}\n    return size\n".format
     shard = "\n\ndef shard(rows, shards):\n    return rows // shards\n"

@@ -109,6 +109,8 @@ def fork_statements(sides: FileVersions, span: Edit) -> range:
     own = range(first, last + 1)
     if _nesting(base, old) != _nesting(fork, own):
         return range(0)
+    if sides.partner(base.block_at(span.start)) != fork.block_at(first):
+        return range(0)  # They are only a part of the older code, in a block that upstream has since dropped.
     # Code at either end that has nothing to do with the removed code is only its neighbour.
     names = _names(base, old)
     ends = [one for one in code_statements(fork, own) if not paired or not paired[0] <= one <= paired[-1]]
