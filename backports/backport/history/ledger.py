@@ -22,6 +22,7 @@ class Ledger:
         self.age = {commit: position for position, commit in enumerate(commits)}
         self._by_path: dict[str, list[Edit]] = defaultdict(list)
         self._by_commit: dict[str, list[Edit]] = {}
+        self._by_word: dict[bytes, list[Edit]] = {}
         self._complete = False
 
     def fill(self, edits: Iterable[Edit]) -> None:
@@ -48,9 +49,11 @@ class Ledger:
         """The edits that have this word or are to a file of its name. None unless the ledger was filled."""
         if not self._complete:
             return None
-        edits = (edit for edits in self._by_commit.values() for edit in edits)
-        named = {path for path in self._by_path if word in os.fsencode(path)}
-        return [edit for edit in edits if word in edit.text or (named and edit.path in named)]
+        if word not in self._by_word:
+            edits = (edit for edits in self._by_commit.values() for edit in edits)
+            named = {path for path in self._by_path if word in os.fsencode(path)}
+            self._by_word[word] = [edit for edit in edits if word in edit.text or (named and edit.path in named)]
+        return self._by_word[word]
 
     def forget_parses(self) -> None:
         """Frees what was worked out from the edits' text, which takes several times as much memory as that."""

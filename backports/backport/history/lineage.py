@@ -60,7 +60,7 @@ def _id_of(data: bytes, digits: int) -> str:
 def upstream_tip(reader: Reader, target: Target) -> str | None:
     """Upstream's newest commit. Where one repository holds both sides, its HEAD is the fork and cannot be that."""
     where = ("rev-parse", "--path-format=absolute", "--git-common-dir")
-    same = target.git is not None and Reader(target.git).lines(*where) == reader.lines(*where)
+    same = target.git and (target.git == reader.git or Reader(target.git).lines(*where) == reader.lines(*where))
     names = _UPSTREAM_NAMES if same else ("HEAD", "main", "master")
     return next(iter(reader.known([f"{name}^{{commit}}" for name in names])), None)
 

@@ -45,6 +45,10 @@ class HunkOutcome:
     is_whole: bool = False
     passed_over: tuple[HunkOutcome, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.obstacle:  # Its traceback would keep the parsed files alive, in a cycle.
+            self.obstacle.__traceback__ = self.obstacle.__context__ = None
+
 
 @dataclass(frozen=True)
 class HunkGroup:

@@ -38,7 +38,8 @@ from backport.syntax.languages import PYTHON
 _BATCH = 200
 _FIXES_IN_A_BATCH = 25
 _FIXES_WORTH_AN_INDEX = 64
-_FIXES_BETWEEN_CLEANUPS = 24
+_FIXES_THAT_SHARE_PARSED_HISTORY = 24
+_FIXES_BETWEEN_COLLECTIONS = 72
 _MOST_PROBLEMS = 20
 
 
@@ -88,11 +89,16 @@ class Triage:
         follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
         may_be_reverted = any(later.kind == "reverts" for later in follow_ups)
         found = earlier if earlier and not may_be_reverted else self._plan(commit, follow_ups)
-        if next(self._decided) % _FIXES_BETWEEN_CLEANUPS == 0:
-            self.ledger.forget_parses()
-            gc.collect()
+        self._free_memory()
         entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
         return Triaged(entry, found.reads, self.span.tip)
+
+    def _free_memory(self) -> None:
+        decided = next(self._decided)
+        if decided % _FIXES_THAT_SHARE_PARSED_HISTORY == 0:
+            self.ledger.forget_parses()
+        if decided % _FIXES_BETWEEN_COLLECTIONS == 0:
+            gc.collect()
 
     def _plan(self, commit: Commit, follow_ups: list[FollowUp]) -> Triaged:
         workspace, tree = self.workspace, WatchedTree(self.workspace.tree)
@@ -111,7 +117,7 @@ class Triage:
             unread = decide(FixEvidence(MergeEvidence(conflicts=[problem])), workspace.policy)
             return Triaged(_entry(commit, unread), None)
         if isinstance(upstream_tree := fix.changes[0].tree, GitTree):
-            upstream_tree.forget()  # A search may have read all of it, and the plan is freed only at the next cleanup.
+            upstream_tree.forget()  # A search may have read all of it, and the plan may outlive this call.
         decision = assessment.decision
         files = [file.path for change in fix.changes for file in change.files]
         entry = replace(
