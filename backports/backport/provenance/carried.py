@@ -19,6 +19,7 @@ from backport.provenance.installs import reinstall_since
 from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
 from backport.read.installed import Site
+from backport.system.blobs import blobs_of
 from backport.system.git import Git
 
 
@@ -30,7 +31,7 @@ class CarriedFixes:
 
     def __init__(self, records: list[Record], git: Git | None = None, site: Site | None = None) -> None:
         self.records = records
-        self._git = git and git.offline()
+        self._blobs = blobs_of(git.offline()) if git else None
         self._site = site
         self._by_name = {record.name: record for record in records}
         self._changes: dict[str, Change] = {}
@@ -133,10 +134,10 @@ class CarriedFixes:
         """Whole files make a better merge than hunks. One from git is taken only if it has the recorded digest."""
         ids = [blob for file in files if file.clues for blob in (file.clues.old_id, file.clues.new_id) if blob]
         try:
-            blobs = self._git.objects(ids) if self._git else {}
+            blobs = [self._blobs.find(blob) for blob in ids] if self._blobs else []
         except EnvironmentFault:  # A partial clone lacks one, and an audit asks no server.
-            blobs = {}
-        by_digest = {hashlib.sha256(data).hexdigest(): data for data in blobs.values() if data is not None}
+            blobs = []
+        by_digest = {hashlib.sha256(data).hexdigest(): data for data in blobs if data is not None}
         pinned = {file.path: (file.before or "", file.after or "") for file in record.facts.result.files}
         completed = []
         for file in files:

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import IO
+from typing import IO, NamedTuple
 
 from backport.errors import EnvironmentFault
 from backport.model import limits
@@ -21,13 +21,17 @@ _ASKED_AT_ONCE = 60
 _LESS_MEMORY = ("core.deltaBaseCacheLimit=16m", "core.packedGitLimit=16m", "core.packedGitWindowSize=1m")
 
 
+class _Reader(NamedTuple):
+    process: subprocess.Popen[bytes]
+    running: ExitStack
+
+
 class Blobs:
     def __init__(self, git: Git) -> None:
         self.git = git
         self._turn = threading.Lock()
-        self._running = ExitStack()
-        self._readers: dict[int, subprocess.Popen[bytes]] = {}
-        weakref.finalize(self, _close, self._running, os.getpid())
+        self._readers: dict[int, _Reader] = {}
+        weakref.finalize(self, _close, self._readers)
 
     def read(self, blob: str, path: str) -> bytes:
         """Content that the clone lacks and cannot get is a fault, so that it is never taken for an absent file."""
@@ -36,6 +40,16 @@ class Blobs:
             limits.check_size(size or 0, limits.MAX_FILE_BYTES, path)
             if size is None or (data := _next_content(answers, size)) is None:
                 raise self._lacking(path)
+            return data
+
+    def find(self, name: str) -> bytes | None:
+        """None if no object, or more than one, has an id that starts like this."""
+        with self._reader([name]) as answers:
+            header = answers.readline()
+            if header.endswith((b" missing\n", b" ambiguous\n")):
+                return None
+            if not header or (data := _next_content(answers, int(header.split()[-1]))) is None:
+                raise self._lacking(name)
             return data
 
     def read_many(self, blobs: Sequence[str]) -> dict[str, bytes]:
@@ -59,14 +73,21 @@ class Blobs:
     def _reader(self, blobs: Sequence[str]) -> Iterator[IO[bytes]]:
         """The answers to a request. The process is used again only if the block reads them all and raises nothing."""
         with self._turn:
-            reader = self._readers.pop(os.getpid(), None)  # A forked process starts its own.
-            git = self.git.with_settings(*_LESS_MEMORY)
-            reader = reader or self._running.enter_context(git.start("cat-file", "--batch"))
-            assert reader.stdin and reader.stdout
-            reader.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
-            reader.stdin.flush()
-            yield reader.stdout
+            # A forked process starts its own.
+            process, running = reader = self._readers.pop(os.getpid(), None) or self._start()
+            assert process.stdin and process.stdout
+            try:
+                process.stdin.write("".join(f"{blob}\n" for blob in blobs).encode())
+                process.stdin.flush()
+                yield process.stdout
+            except BaseException:
+                running.close()
+                raise
             self._readers[os.getpid()] = reader
+
+    def _start(self) -> _Reader:
+        running, git = ExitStack(), self.git.with_settings(*_LESS_MEMORY)
+        return _Reader(running.enter_context(git.start("cat-file", "--batch")), running)
 
     def prefetch(self, blobs: Mapping[str, str], commit: str = "HEAD") -> set[str]:
         """In a partial clone, get these blobs, by path, in one request. Returns the paths still lacking."""
@@ -122,6 +143,6 @@ def blobs_of(git: Git) -> Blobs:
     return _open.get(git) or _open.setdefault(git, Blobs(git))
 
 
-def _close(running: ExitStack, owner: int) -> None:
-    if os.getpid() == owner:
-        running.close()
+def _close(readers: Mapping[int, _Reader]) -> None:
+    if reader := readers.get(os.getpid()):
+        reader.running.close()

@@ -37,7 +37,8 @@ from backport.system.cache import cache_folder, digest_of
 from backport.system.disk import put
 
 _SECONDS_BETWEEN_NOTES = 2
-_LARGEST_CHUNK = 8
+_LARGEST_CHUNK = 6
+_JOBS_PER_WORKER = 128
 _LIBRARIES = ("pyflakes", "rapidfuzz", "tree-sitter", "tree-sitter-cpp", "tree-sitter-cuda", "tree-sitter-python")
 _Job = tuple[Commit, Triaged | None]
 _triage: Triage
@@ -138,7 +139,8 @@ def _objects(reader: Reader) -> bytes:
 
 
 def _decide_all(triage: Triage, jobs: list[_Job], workers: int) -> Iterator[Triaged]:
-    if workers == 1:
+    """Workers are replaced after a while, since a process never hands back the memory of what it has parsed."""
+    if workers == 1 and len(jobs) <= _JOBS_PER_WORKER:
         yield from (triage.decide(*job) for job in jobs)
         return
     # Forked workers share what is read here, as long as no garbage collection writes to its pages.
@@ -147,10 +149,11 @@ def _decide_all(triage: Triage, jobs: list[_Job], workers: int) -> Iterator[Tria
     _ = triage.content.whole
     gc.freeze()
     try:
-        for answer, gaps in _in_workers(jobs, workers):
-            for gap in gaps:
-                triage.reader.note(gap)
-            yield answer
+        for start in range(0, len(jobs), workers * _JOBS_PER_WORKER):
+            for answer, gaps in _in_workers(jobs[start : start + workers * _JOBS_PER_WORKER], workers):
+                for gap in gaps:
+                    triage.reader.note(gap)
+                yield answer
     finally:
         gc.unfreeze()
         del _triage

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import gc
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,7 +38,6 @@ _BATCH = 200
 _FIXES_IN_A_BATCH = 25
 _FIXES_WORTH_AN_INDEX = 64
 _FIXES_THAT_SHARE_PARSED_HISTORY = 24
-_FIXES_BETWEEN_COLLECTIONS = 72
 _MOST_PROBLEMS = 20
 
 
@@ -89,16 +87,10 @@ class Triage:
         follow_ups = find_follow_ups([commit], self.ledger.whole(commit.id), self.mentions, self.ledger)
         may_be_reverted = any(later.kind == "reverts" for later in follow_ups)
         found = earlier if earlier and not may_be_reverted else self._plan(commit, follow_ups)
-        self._free_memory()
+        if next(self._decided) % _FIXES_THAT_SHARE_PARSED_HISTORY == 0:
+            self.ledger.forget_parses()
         entry = replace(found.entry, follow_ups=[] if found.entry.status == "not-affected" else follow_ups)
         return Triaged(entry, found.reads, self.span.tip)
-
-    def _free_memory(self) -> None:
-        decided = next(self._decided)
-        if decided % _FIXES_THAT_SHARE_PARSED_HISTORY == 0:
-            self.ledger.forget_parses()
-        if decided % _FIXES_BETWEEN_COLLECTIONS == 0:
-            gc.collect()
 
     def _plan(self, commit: Commit, follow_ups: list[FollowUp]) -> Triaged:
         workspace, tree = self.workspace, WatchedTree(self.workspace.tree)
