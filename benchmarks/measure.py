@@ -48,13 +48,16 @@ def measure(*command: object, cwd: Path | None = None, whole_tree: bool = False)
     return Cost(time.perf_counter() - started, max(together, ended[2].ru_maxrss) / 1024)
 
 
-def _shared_out_kilobytes(pid: int) -> int:
+def _shared_out_kilobytes(pid: int, parents_memory: str = "") -> int:
     """Linux's proportional set size, which counts a page that processes share once among them."""
     total = 0
     with suppress(OSError, IndexError):
-        total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        memory = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        if memory == parents_memory:  # Until it has started its program, a child runs in its parent's memory.
+            return 0
+        total += int(memory.split("Pss:")[1].split()[0])
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(_shared_out_kilobytes(int(child)) for child in children.read_text().split())
+            total += sum(_shared_out_kilobytes(int(child), memory) for child in children.read_text().split())
     return total
 
 
