@@ -343,3 +343,12 @@ def test_model(size):
     proof = prove(SHOWS_BUG + added, timeout=60)
     assert proof.summary.endswith("2 not tested: needs a model (2)")
     assert proof.verdict == "proven"
+
+
+def test_two_test_files_of_one_name_both_run():
+    tests = {f"tests/{folder}/test_stats.py": HEAD + SHOWS_BUG for folder in ("cpu", "unit")}
+    files = [FileChange(path, path, HEAD.encode(), text.encode()) for path, text in tests.items()]
+    files.append(FileChange(STATS, STATS, BUGGY.encode(), FIXED.encode()))
+    fix = fix_from_changes([Change(tuple(files))], "mean", "commit")
+    proof = prove_fix(fix, ADAPTER, memory_tree(ENGINE), {STATS: File(FIXED.encode())}, ProveOptions())
+    assert proof.summary == "2 cases ran: 2 red without the fix and green with it"

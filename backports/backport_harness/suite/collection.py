@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gc
 import re
+import sys
 from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -54,6 +56,7 @@ class Collection:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         if isinstance(collector, pytest.Module):
+            _forget_namesake(collector.path)
             self.reporter.tracer.start()
         yield
 
@@ -68,3 +71,10 @@ class Collection:
         classes = [ancestor.__name__ for owner in owners for ancestor in owner.__mro__]
         methods = [f"{owner}.{function}" for owner in classes for function in functions]
         return not set(wanted).isdisjoint([*classes, *methods] if owners else functions)
+
+
+def _forget_namesake(file: Path) -> None:
+    """pytest refuses a second test file of the same name, which a project that runs each file alone may well have."""
+    earlier = getattr(sys.modules.get(file.stem), "__file__", None)
+    if earlier and Path(earlier) != file and Path(earlier).is_relative_to(Path.cwd()):
+        del sys.modules[file.stem]

@@ -21,7 +21,8 @@ _NEEDS = {
     "compiled code": re.compile(r"'_OpNamespace'|No module named '[\w.]+\._\w*C\w*'"),
     "a GPU": re.compile(
         r"not compiled with CUDA|no NVIDIA driver|No (?:CUDA|HIP) GPUs|CUDA (?:is )?not available|infer device type"
-        r"|active drivers|Cannot access accelerator|No accelerator|with arguments from the 'CUDA' backend",
+        r"|active drivers|Cannot access accelerator|No accelerator|with arguments from the 'CUDA' backend"
+        r"|module 'torch.cpu' has no attribute",
         re.IGNORECASE,
     ),
     "a model": re.compile(r"OfflineMode|GatedRepo|(?:LocalEntry|Repository)NotFound|^OSError: .*huggingface\.co"),
