@@ -61,6 +61,8 @@ def test_a_fault_at_every_step(tmp_path, kind, fault):
     if "hook" in kind:
         write_files(tmp_path, {"start/.git/hooks/post-commit": "#!/bin/sh\n"})
         (tmp_path / "start/.git/hooks/post-commit").chmod(0o755)
+    scene.reset()
+    assert backport(*scene.arguments).code == 0  # This also loads the modules, which each child would do again.
     outcomes = []
     for step in itertools.count():
         scene.reset()

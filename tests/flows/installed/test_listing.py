@@ -56,13 +56,13 @@ def test_the_target_may_be_the_folder_of_the_package(site, tmp_path):
 
 
 def test_the_code_is_not_written_without_it(site, tmp_path, monkeypatch):
-    before, put = snapshot(site), disk.put
+    before, put_draft = snapshot(site), disk.put_draft
 
-    def fail_at_record(path, *arguments, **options):
+    def fail_at_record(path):
         if path == site / RECORD:
             raise OSError(28, "No space left on device")
-        put(path, *arguments, **options)
+        put_draft(path)
 
-    monkeypatch.setattr(disk, "put", fail_at_record)
+    monkeypatch.setattr(disk, "put_draft", fail_at_record)
     assert ask("apply", site, save_patch(tmp_path, FIX | NEW_FILE)).code == 4
     assert snapshot(site) == before
