@@ -32,9 +32,9 @@ class Report:
 
 
 def describe_error(error: BaseException) -> str:
-    """The type and the message, and the place for anything but a failed assertion."""
+    """The type and the message, and the place unless a failed assertion or import speaks for itself."""
     text = f"{type(error).__name__}: {error}"
     frames = traceback.extract_tb(error.__traceback__)
-    if frames and not isinstance(error, AssertionError | ImportError):
+    if frames and not (isinstance(error, AssertionError | ImportError) and str(error)):
         text += f" ({frames[-1].filename}:{frames[-1].lineno})"
     return text

@@ -352,3 +352,8 @@ def test_two_test_files_of_one_name_both_run():
     fix = fix_from_changes([Change(tuple(files))], "mean", "commit")
     proof = prove_fix(fix, ADAPTER, memory_tree(ENGINE), {STATS: File(FIXED.encode())}, ProveOptions())
     assert proof.summary == "2 cases ran: 2 red without the fix and green with it"
+
+
+def test_a_bare_assertion_in_the_forks_code_gives_its_place():
+    proof = prove(SHOWS_BUG, own={STATS: "def mean(values):\n    assert not values\n"})
+    assert proof.red.cases[0].message == f"AssertionError:  ({STATS}:2)"
