@@ -209,8 +209,3 @@ def test_a_new_list_item_beside_one_that_the_fork_lacks():
     assert_lands(
         heading("Cached, Box"), heading("Locked, Cached, Box"), heading("Box"), heading("Locked, Box"), "lists"
     )
-
-
-def test_a_condition_of_the_forks_goes_with_its_only_statement():
-    fork = edited(BASE, LAUNCH, "    if rows:\n    " + LAUNCH)
-    assert_lands(BASE, edited(BASE, LAUNCH, ""), fork, edited(BASE, LAUNCH, ""), "formatting")

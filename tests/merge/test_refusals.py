@@ -63,6 +63,11 @@ REFUSED = {
         (BRANCH, ""),
         ("        notify", "        audit(count)\n        notify"),
     ),
+    "removal of all that the fork's own condition holds": (
+        "would not fit",
+        (RELEASE, ""),
+        (RELEASE, "    if rows:\n    " + RELEASE),
+    ),
     "edit of removed code": ("lacks the code", ("grid.scratch", "grid.buffer"), (RELEASE, "")),
     "edit in a missing function": ("has no tile", ("grid.scratch", "grid.buffer"), (TILE, "")),
     "removal in a missing function": ("has no tile", (RELEASE, ""), (TILE, "")),

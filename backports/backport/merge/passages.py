@@ -21,8 +21,6 @@ _RULES = (SKIPPED, PRESENT, "adjacent", "comments", "formatting", "finished", "s
 
 _CONSTANT = re.compile(rb"(_*[A-Z][A-Z0-9_]+)\s*(?::[^=]+)?=(?!=)")
 
-_PLAIN_CONDITION = re.compile(rb"\s*if\s[^(:]*:\s*")
-
 _SpliceAndRule = tuple[Splice | None, str]
 
 
@@ -171,7 +169,6 @@ def _carry_replacement(sides: FileVersions, step: StatementChange) -> _SpliceAnd
             raise Unsettled("the fork has both the old lines and the new", duplicates.DUPLICATE)
         return None, PRESENT
     if own:
-        own = own if new else _with_emptied_condition(sides, step, own)
         same = all(base.text(index) == sides.fork.text(partner) for index, partner in zip(old, own, strict=False))
         return trivia.replace_statements(sides, step, own, margin), "adjacent" if same else "formatting"
     if not new:
@@ -234,16 +231,6 @@ def _statements_to_remove(sides: FileVersions, old: range) -> range:
         if holder and holder.start < old.start and sides.counterparts.scope(holder) is None:
             raise missing_code_reason(sides, lacking[0])
     return span
-
-
-def _with_emptied_condition(sides: FileVersions, step: StatementChange, own: range) -> range:
-    """The statements to remove, with a Python `if` of the fork's own that holds only them and calls nothing."""
-    fork, opener = sides.fork, own.start - 1
-    if opener < 0 or fork.statements[opener].closer != own.stop or sides.partner(step.span.start - 1) == opener:
-        return own
-    has_other_branch = own.stop + 1 < len(fork) and fork.sketches[own.stop + 1].startswith((b"elif", b"else:"))
-    is_plain = _PLAIN_CONDITION.fullmatch(fork.shape[fork.span(opener)]) is not None
-    return range(opener, own.stop + 1) if is_plain and not has_other_branch else own
 
 
 def _is_lost_definition(sides: FileVersions, index: int) -> bool:
