@@ -175,7 +175,7 @@ class _Run:
             return "stopped", outcome.reason
         result = outcome.results[-1]
         if result.problems and all(problem.kind == "unproven" for problem in result.problems):
-            return "waiting", self._public(f"not proven: {result.evidence.reason}")
+            return "waiting", self._public(f"not proven: {result.evidence.summary or result.evidence.reason}")
         return "stopped", self._public(_why_stopped(result))
 
     def _public(self, text: str) -> str:

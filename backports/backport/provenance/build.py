@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import getpass
-import json
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -30,6 +29,7 @@ from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.provenance.chain import Chain
 from backport.provenance.installs import distributions_of
+from backport.provenance.layout import lay_out
 from backport.provenance.origin import commits_of, origin_of, public_url
 from backport.provenance.scrub import Scrubber
 from backport.provenance.signing import Signer
@@ -101,8 +101,7 @@ def build_record(
         parity=_clean(parity, scrubber) if parity else None,
         installed=distributions_of(written, target.site),
     )
-    # Python's own indenting is ten times slower, and gives the same bytes.
-    data = msgspec.json.format(json.dumps(pack(facts, signer), sort_keys=True).encode(), indent=2) + b"\n"
+    data = lay_out(pack(facts, signer))
     return Record(record_name(facts, data), data, facts)
 
 
