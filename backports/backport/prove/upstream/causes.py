@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -111,7 +112,7 @@ class FailureReader:
     def _mocks_fit(self, case: Reported) -> bool:
         """Whether an error in the fork's code is its own, and not that of an object which the test made for it."""
         source = b"\n".join(content(self.tree, frame.path) for frame in case.frames if is_in_test_suite(frame.path))
-        defined = {node.name for node in ast.walk(parsed(source)) if isinstance(node, Definition)}
+        defined = _defined_names(source)
         if found := _NO_ATTRIBUTE.match(case.message):
             owner = found[1] or found[2] or found[3]
             is_half_made = owner != "NoneType" and re.search(
@@ -129,15 +130,27 @@ class FailureReader:
     def _code_at(self, frame: Frame) -> tuple[str, str]:
         """The function's code up to the end of the statement that failed, and that statement alone."""
         source = content(self.tree, frame.path)
-        spans = (
-            (node.lineno, node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno or node.lineno)
-            for node in ast.walk(parsed(source))
-            if isinstance(node, ast.stmt)
-        )
+        spans = _statement_spans(source)
         first, last = max((span for span in spans if span[0] <= frame.line <= span[1]), default=(frame.line,) * 2)
         lines = source.decode(errors="replace").split("\n")
         start = first if frame.function == "<module>" else frame.first_line
         return "\n".join(lines[start - 1 : last]), "\n".join(lines[first - 1 : last])
+
+
+# Hundreds of cases may fail in one large test file.
+@functools.lru_cache(maxsize=16)
+def _statement_spans(source: bytes) -> list[tuple[int, int]]:
+    """The first and last line of each statement, or of its head if it has a body."""
+    return [
+        (node.lineno, node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno or node.lineno)
+        for node in ast.walk(parsed(source))
+        if isinstance(node, ast.stmt)
+    ]
+
+
+@functools.lru_cache(maxsize=16)
+def _defined_names(source: bytes) -> set[str]:
+    return {node.name for node in ast.walk(parsed(source)) if isinstance(node, Definition)}
 
 
 def _without_values(message: str) -> str:
