@@ -120,7 +120,8 @@ class Reporter:
 
     def pytest_sessionfinish(self) -> None:
         # Every case is reported, and pytest would now collect garbage ten times over.
-        gc.freeze()
+        if self.report.path:
+            gc.freeze()
 
     def _note_failure(self, report: pytest.TestReport, error: BaseException | None) -> None:
         """The first failure stands for the case, also where a sub-test was skipped before it."""

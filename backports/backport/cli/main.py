@@ -93,7 +93,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale can spell every author's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    atexit.register(gc.freeze)  # Otherwise Python's exit searches them all for garbage, several times.
+    if arguments is None:
+        atexit.register(gc.freeze)  # Otherwise Python's exit searches them all for garbage, several times.
     try:
         with keeping_programs():
             return int(group.main(words, "backport", standalone_mode=False, obj=tuple(words)) or 0)
