@@ -214,3 +214,44 @@ def test_two_files_that_upstream_split_from_one_both_land_in_it(tmp_path):
     carried = Carried(tmp_path, {"ops.py": head + rest + rates + "\n" + limits}, [later], fix)
     expected = head + rest + edited(rates, "1)", "7)") + "\n" + edited(limits, "1)", "8)")
     carried.assert_wrote({"ops.py": expected}, "former-file")
+
+
+GRAPHS = "from modes import Mode\n\n\nclass Builder(Base):\n{}\n    def build(self):\n        return self.rows\n".format
+MODES = {"modes.py": "class Mode:\n    NEVER, SINGLE, BATCHED = range(3)\n"}
+
+
+def test_older_text_stays_if_the_fix_passes_on_a_constant_that_only_the_newer_text_chose(tmp_path):
+    support = "    graph_support = Mode.{}\n".format
+    method = "    def support(self):\n        return Mode.BATCHED if self.fast else Mode.NEVER\n"
+    start = {**MODES, "ops.py": GRAPHS(support("SINGLE")), "main.py": "builder.support()\n"}
+    Carried(tmp_path, start, [{"ops.py": GRAPHS(support("BATCHED"))}], {"ops.py": GRAPHS(method)}).assert_stopped()
+
+
+@pytest.mark.parametrize("fork_calls_it", [True, False])
+def test_older_text_gives_way_to_a_new_method_only_if_the_fork_calls_that(tmp_path, fork_calls_it):
+    carrier = "class Carrier(Base):\n    name = 'road'\n"
+    caller = {"main.py": "print(carrier.heaviest_weight())\n"}
+    start = {"ops.py": SHIP, "carrier.py": carrier, **(caller if fork_calls_it else {})}
+    later = {"ops.py": edited(SHIP, LOG, NEWER_LOG), **caller}
+    fix = {
+        "ops.py": edited(SHIP, LOG, ""),
+        "carrier.py": carrier + "\n    def heaviest_weight(self):\n        return 9\n",
+    }
+    assert (Carried(tmp_path, start, [later], fix).result["status"] == "applied") == fork_calls_it
+
+
+def test_code_that_upstream_deleted_is_no_older_text_of_what_later_took_its_place(tmp_path):
+    table = "def register(ops):\n    ops.add('norm', norm)\n{}    ops.add('rope', rope)\n".format
+    later = [{"ops.py": table("")}, {"ops.py": table("    ops.add('block_quant', block_quant)\n")}]
+    start = {"ops.py": table("    ops.add('packed_quant', packed_quant)\n")}
+    carried = Carried(tmp_path, start, later, {"ops.py": table("")})
+    assert "packed_quant" in (carried.fork.path / "ops.py").read_text()
+
+
+def test_a_conditional_around_code_that_the_fork_lacks_is_not_put_around_other_code(tmp_path):
+    header = "#ifndef OPS_H\nvoid norm(int rows);\n\n{}void rope(int positions);\n#endif\n".format
+    quant = "void quantize_blocks(float scale);\n"
+    start, later = {"ops.h": header("")}, {"ops.h": header(f"{quant}\n")}
+    carried = Carried(tmp_path, start, [later], {"ops.h": header(f"#ifndef SMALL_BUILD\n{quant}#endif\n\n")})
+    assert carried.result["status"] != "applied"
+    assert (carried.fork.path / "ops.h").read_text() == header("")

@@ -83,6 +83,9 @@ def insertion_point(sides: FileVersions, span: Edit) -> int:
     room = sides.room(span.start, span.end)
     new = range(span.new_start, span.new_end)
     block = sides.partner(base.block_at(span.start))
+    opened = _conditionals_opened(upstream, new)
+    if (opened > 0 and after is None) or (opened < 0 and before is None):
+        raise missing_code_reason(sides, span.end if opened > 0 else span.start - 1)
     if block is None:
         return _place_before_sibling(sides, span)
     if room and before is not None and after is not None and are_exclusive_branches(upstream, new, fork, room):
@@ -108,6 +111,12 @@ def insertion_point(sides: FileVersions, span: Edit) -> int:
     if _is_else(fork, index) and not _is_else(base, span.end):
         raise Unsettled("the fork has this code in another block")
     return index
+
+
+def _conditionals_opened(source: Source, indices: range) -> int:
+    """How many more `#if` than `#endif` some statements have. The surplus is meant for the code beside them."""
+    sketches = source.sketches[indices.start : indices.stop]
+    return sum(sketch.startswith(b"#if") - sketch.startswith(b"#endif") for sketch in sketches)
 
 
 def _stand_side_by_side(sides: FileVersions, new: range, room: range, block: int) -> bool:

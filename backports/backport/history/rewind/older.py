@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from backport.history.edits import Commit, squeeze, telling
+from backport.history.edits import Edit as FileEdit
 from backport.history.explain import Past
 from backport.merge.counterparts import likeness
 from backport.merge.duplicates import code_statements
@@ -38,8 +39,15 @@ def replacing_commit(path: str, code: bytes, past: Past) -> Commit | None:
     for edit in [edit for edit in edits if any(line in squeeze(edit.text) for line in lines)][:_MOST_VERSIONS]:
         before, after = past.ledger.versions(edit)
         if squeeze(before).count(wanted) > squeeze(after).count(wanted) and after:
-            return edit.commit
+            return None if _only_deleted(edit, lines) else edit.commit
     return None
+
+
+def _only_deleted(edit: FileEdit, lines: list[bytes]) -> bool:
+    """Whether a commit took all of these lines out and put nothing there, so that they have no newer version."""
+    blocks = [block for block in edit.blocks if not set(telling(block.removed)).isdisjoint(lines)]
+    removed = {line for block in blocks for line in telling(block.removed)}
+    return removed.issuperset(lines) and not any(block.added for block in blocks)
 
 
 def commit_after_file(path: str, data: bytes, past: Past) -> Commit | None:
@@ -129,6 +137,8 @@ def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
             return False  # Upstream moved the statement, and still runs it.
     written = _names(upstream, range(span.new_start, span.new_end))
     old_tokens, own_tokens = _tokens(base, range(span.start, span.end)), _tokens(fork, own)
+    if _keeps_newer_constant(sides, old_tokens, own_tokens):
+        return False
     for edit in diff(old_tokens, own_tokens) if written else ():
         theirs, ours = (
             set(filter(base.lexicon.is_name, tokens))
@@ -139,6 +149,19 @@ def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
         if matters and any(_only_the_fork_uses(sides, name, own) for name in ours):
             return False
     return True
+
+
+def _keeps_newer_constant(sides: FileVersions, base_tokens: list[bytes], fork_tokens: list[bytes]) -> bool:
+    """Whether the fix writes again a constant that came with the newer text, where the fork has another.
+
+    The fix then only passes on a choice of the commit that the fork lacks, and may need the rest of that commit.
+    """
+    written = set().union(*(_names(sides.upstream, range(*passage.span[2:])) for passage in sides.passages))
+    newer, older = (
+        {token for token in these if token.isupper() and token not in those}
+        for these, those in ((base_tokens, fork_tokens), (fork_tokens, base_tokens))
+    )
+    return bool(newer & written and older - written)
 
 
 def moved_in_fork_spelling(sides: FileVersions, span: Edit) -> list[Splice] | None:

@@ -8,6 +8,7 @@ from backport.adapt.paths import fork_path
 from backport.history.edits import edits_of
 from backport.history.explain import Past
 from backport.history.rewind.files import FileRewind, Findings, cite
+from backport.history.rewind.hooks import adds_uncalled_method
 from backport.history.rewind.moved import former_file
 from backport.history.rewind.older import commit_after_file, older_values, replacing_commit
 from backport.history.rewind.renamed import former_name, with_former_name
@@ -146,6 +147,8 @@ class _Rewind:
         """The plan with the findings among its hunks, unless what was left out may concern the fork after all."""
         upstream = self.plan.changes[0].tree
         if not attempt.files or self.past.ledger.reader.ran_out:
+            return None
+        if any(hunk.rule == "older-text" for hunk in self.findings.hunks) and adds_uncalled_method(attempt):
             return None
         leaves_out = any(hunk.rule == LEFT_OUT for hunk in self.findings.hunks)
         if leaves_out and not any(_edits_existing_code(path, attempt) for path in attempt.files):
