@@ -9,6 +9,8 @@ import pytest
 
 from support.shop import Shop
 
+pytest.register_assert_rewrite("support.merges")
+
 IDENTITY = {
     "GIT_AUTHOR_NAME": "Maintainer",
     "GIT_AUTHOR_EMAIL": "maintainer@example.com",

@@ -108,6 +108,7 @@ def _with_comments(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, 
             before, after = text[: found.start].rstrip(b" \t"), text[found.end :]
             text = before + after[1:] if before.endswith(b"\n") and after.startswith(b"\n") else before + after
     kept = [comment.text for comment in lexicon.comments(text)]
+    above = b""
     for comment in dict.fromkeys([*own, *new]):
         if comment in kept or comment in old:
             continue
@@ -115,6 +116,22 @@ def _with_comments(lexicon: Lexicon, base: bytes, upstream: bytes, fork: bytes, 
         trails = any(side.rstrip().endswith(comment) for side in (upstream, fork))
         if trails and not lexicon.comments(last_line):
             text = text.rstrip() + (b"  " if lexicon.indented else b" ") + comment + b"\n"
+        elif placed := _above_its_line(lexicon, comment, fork if comment in own else upstream, text):
+            text = placed
         else:
-            text = indent_of(text) + comment + b"\n" + text
-    return text
+            above += indent_of(text) + comment + b"\n"
+    return above + text
+
+
+def _above_its_line(lexicon: Lexicon, comment: bytes, side: bytes, text: bytes) -> bytes | None:
+    """Puts a comment above the line of code that follows it in `side`. None unless `text` has that line just once."""
+    written, code = ([line.strip() for line in split_lines(one)] for one in (side, lexicon.masks(side)[0]))
+    below = range(written.index(comment), len(written)) if comment in written else ()
+    following = next((written[number] for number in below if code[number]), None)
+    lines = split_lines(text)
+    places = [number for number, line in enumerate(lines) if line.strip() == following]
+    if len(places) != 1:
+        return None
+    lines.insert(places[0], indent_of(lines[places[0]]) + comment + b"\n")
+    placed = b"".join(lines)
+    return placed if code_key(lexicon, placed) == code_key(lexicon, text) else None
