@@ -18,6 +18,7 @@ from backport.model.evidence import Policy
 from backport.model.fix import Fix
 from backport.model.tree import Tree
 from backport.prove.options import ProveOptions
+from backport.prove.shared import Shared
 from backport.read.fixes import fix_from_changes
 from backport.result import Problem, Result
 from backport.write.transaction import preflight
@@ -60,10 +61,15 @@ class ApplyRun:
         )
 
     def apply(self, fixes: Sequence[Fix]) -> list[Result]:
-        if self.options.keep_going:
-            from backport.flows.batch import apply_each
+        with Shared() as shared:
+            run = replace(self, proving=replace(self.proving, shared=shared))
+            if self.options.keep_going:
+                from backport.flows.batch import apply_each
 
-            return apply_each(self, fixes)
+                return apply_each(run, fixes)
+            return run._apply_all_or_none(fixes)
+
+    def _apply_all_or_none(self, fixes: Sequence[Fix]) -> list[Result]:
         planned, waiting = self.plan_all(fixes, self.workspace.tree)
         gets_markers = planned.pop() if planned and self._will_write_markers(planned[-1]) else None
         if not any(one.stops for one in planned):

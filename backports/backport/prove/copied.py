@@ -28,7 +28,7 @@ from backport.prove.stage import Session, Stage, describe_ending, inherited_pyth
 from backport.prove.upstream.causes import FailureReader
 from backport.prove.upstream.names import FixNames, missing_imports
 from backport.prove.warm import Run, warm_interpreter
-from backport.prove.workcopy import WorkingCopy, kept_copy
+from backport.prove.workcopy import WorkingCopy, kept_copy, shared_copy
 from backport.read.trees import FolderTree, GitTree
 from backport.system.cache import cache_folder, digest_of
 from backport.system.process import as_words, run_command
@@ -45,13 +45,15 @@ class Suite:
     """The tests to run, and the files that the fix changes, whose packages come from the copy and nowhere else.
 
     `names` is None for a regression that declares how it fails. Other tests are judged by their tracebacks and these
-    names. `selected` names the tests to run in some of the files.
+    names. `selected` names the tests to run in some of the files. Tests that are no proof may use the copy of the fork
+    that an earlier fix's tests used, with `shares_copy`.
     """
 
     regression: Regression
     subjects: Sequence[str]
     names: FixNames | None = None
     selected: Mapping[str, list[str]] = field(default_factory=dict)
+    shares_copy: bool = False
 
     @property
     def files(self) -> list[str]:
@@ -80,6 +82,8 @@ class CopyRunner:
         if self._is_kept:
             key = digest_of(_origin(tree), stage.python, stage.options.device, stage.options.build)
             self._copy = stack.enter_context(kept_copy(key))
+        elif suite.shares_copy and stage.options.shared:
+            self._copy = shared_copy(stage.options.shared, self._wanted)
 
     def run(self, tree: Tree, *, only: Collection[str] | None = None, trace: Sequence[str] = ()) -> Attempt:
         """`only` holds ids of cases or paths of test files, and `trace` the files whose lines are recorded."""

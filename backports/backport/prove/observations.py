@@ -101,7 +101,8 @@ def _run(
     before = Overlay(before, {_IMPORT_TEST: File(_IMPORTS.format(modules=modules).encode())})
     after, subjects = Overlay(before, files), code_files(files)
     python_files = [path for path in subjects if path.endswith(".py") and after.read(path)]
-    suite = Suite(Regression(kind="pytest", tests=(_IMPORT_TEST, *selected)), subjects, FixNames(), selected)
+    tests = Regression(kind="pytest", tests=(_IMPORT_TEST, *selected))
+    suite = Suite(tests, subjects, FixNames(), selected, shares_copy=True)
     with (
         open_stage_for(after, adapter, options, unbuilt=True) as stage,
         open_copy_runner(stage, adapter, suite, after) as runner,

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from backport.prove.shared import Shared
+
 DEFAULT_TIMEOUT = 600.0
 
 
@@ -18,7 +20,7 @@ class ProveOptions:
     """`python` is an interpreter or a virtual environment. `timeout` is in seconds, for each test or other step.
 
     `env` allows building an environment for the fork's tests. `build` is the fork's command that compiles its code.
-    `command` is what the user typed, for a hint that can be pasted.
+    `command` is what the user typed, for a hint that can be pasted. `shared` is given where several fixes are tested.
     """
 
     python: str | Path | None = None
@@ -29,6 +31,7 @@ class ProveOptions:
     env: bool = False
     build: str | tuple[str, ...] | None = None
     command: tuple[str, ...] = ()
+    shared: Shared | None = None
 
     @property
     def time_limit(self) -> float:

@@ -12,7 +12,8 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from backport.model.tree import Files, Tree
-from backport.prove.scratch import available_files, copy_tree, split_overlay, write_files
+from backport.prove.scratch import available_files, copy_tree, scratch_folder, split_overlay, write_files
+from backport.prove.shared import Shared
 from backport.read.trees import read_file
 from backport.system.cache import cache_folder
 
@@ -24,6 +25,12 @@ class WorkingCopy:
         self.folder = folder
         self._only = only
         self._held: Tree | None = None
+        self._is_intact = True
+
+    def forget_if_spoilt(self) -> None:
+        """After tests that changed what could not be put back, such as a built file, the next tree is copied anew."""
+        if not self._is_intact:
+            self._held, self._is_intact = None, True
 
     def hold(self, tree: Tree) -> None:
         """Writes only the files that differ, so that a build sees only those as new."""
@@ -61,24 +68,31 @@ class WorkingCopy:
 
     @contextlib.contextmanager
     def restored_afterwards(self) -> Iterator[None]:
-        """Removes the files that tests leave in the block, and puts back those of the tree that they change."""
+        """Removes what tests leave in the block, and puts back the files of the tree that they change."""
         assert self._held
-        before = self._survey()
+        before, folders_before = self._survey()
+        was_intact, self._is_intact = self._is_intact, False
         yield
-        after = self._survey()
+        after, folders_after = self._survey()
         touched = {path for path in {*before, *after} if before.get(path) != after.get(path)}
         files = {path: self._held.read(path) if path in before else None for path in touched}
-        self._write({path: file for path, file in files.items() if file or path not in before})
+        restorable = {path: file for path, file in files.items() if file or path not in before}
+        for folder in folders_after - folders_before:  # Even an empty one can be imported.
+            shutil.rmtree(folder, ignore_errors=True)
+        self._write(restorable)
+        self._is_intact = was_intact and len(restorable) == len(files)
 
-    def _survey(self) -> dict[str, tuple[int, int]]:
-        stamps = {}
+    def _survey(self) -> tuple[dict[str, tuple[int, int, int]], set[str]]:
+        """The time, size and mode of each file, and the folders."""
+        stamps, parents = {}, set()
         for parent, folders, names in os.walk(self.folder):
             folders[:] = [name for name in folders if name != "__pycache__"]
+            parents.add(parent)
             prefix = f"{parent}/"[len(str(self.folder)) + 1 :]
             for name in names:
                 status = os.lstat(f"{parent}/{name}")
-                stamps[prefix + name] = status.st_mtime_ns, status.st_size
-        return stamps
+                stamps[prefix + name] = status.st_mtime_ns, status.st_size, status.st_mode
+        return stamps, parents
 
 
 class KeptCopy(WorkingCopy):
@@ -108,6 +122,17 @@ class KeptCopy(WorkingCopy):
         draft = listing.with_suffix(".draft")
         draft.write_text(json.dumps(list(tree.paths())))
         draft.replace(listing)
+
+
+def shared_copy(shared: Shared, only: Collection[str]) -> WorkingCopy:
+    """The copy that the run's earlier fixes used, so that a series copies the fork once."""
+
+    def make() -> WorkingCopy:
+        return WorkingCopy(shared.enter_context(scratch_folder()) / "tree", only)
+
+    copy = shared.once(("copy", *sorted(only)), make)
+    copy.forget_if_spoilt()
+    return copy
 
 
 @contextlib.contextmanager

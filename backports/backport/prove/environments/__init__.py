@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from packaging.requirements import Requirement
 
@@ -29,7 +30,8 @@ def environment_for(tree: Tree, adapter: Adapter, options: ProveOptions, *, buil
     if build:
         return reuse_or_build(tree, adapter, options)
     python = find_python(options)
-    interpreter = inspect_interpreter(python, packages=True)
+    inspect = partial(inspect_interpreter, python, packages=True)
+    interpreter = options.shared.once(("interpreter", python), inspect) if options.shared else inspect()
     wanted = wanted_by(tree, adapter, options.device, interpreter.markers)
     return own_environment(wanted, python, interpreter.versions, named=options.python is not None)
 
