@@ -255,3 +255,60 @@ def test_a_conditional_around_code_that_the_fork_lacks_is_not_put_around_other_c
     carried = Carried(tmp_path, start, [later], {"ops.h": header(f"#ifndef SMALL_BUILD\n{quant}#endif\n\n")})
     assert carried.result["status"] != "applied"
     assert (carried.fork.path / "ops.h").read_text() == header("")
+
+
+LOADING = text("""
+    def load(truck, crates):
+        room = truck.volume
+        truck.weigh(crates)
+        if room <= 0:
+            room = truck.trailer_volume
+        truck.fill(crates, room)
+        return truck
+""")
+FIRST_LINE = "    room = truck.volume\n"
+LAST_LINE_FIX = ("return truck\n", "return truck.sealed()\n")
+
+
+def with_newer_lines(folder, lines, *fix):
+    """Upstream adds lines to a function that the fork has, and then the fix makes these replacements."""
+    later = edited(LOADING, FIRST_LINE, FIRST_LINE + lines)
+    return in_one_file(folder, LOADING, later, edited(later, *fix))
+
+
+def test_a_hunk_that_sets_what_a_later_hunk_depends_on_is_not_left_out(tmp_path):
+    newer = ("    if truck.is_refrigerated:\n        room = truck.cooled_section(crates)\n", "(crates)\n    truck.w")
+    fix = (*newer, "(crates) - truck.ice\n    truck.w")
+    under_its_test = ("        room = truck.tr", "        truck.wait()\n        room = truck.tr")
+    with_newer_lines(tmp_path / "tested", *fix, *under_its_test).assert_stopped()
+    with_newer_lines(tmp_path / "read", *fix, "fill(crates, room)", "fill(crates, room + 1)").assert_stopped()
+    unrelated = with_newer_lines(tmp_path / "unrelated", *fix, *LAST_LINE_FIX)
+    unrelated.assert_wrote({"ops.py": edited(LOADING, *LAST_LINE_FIX)}, "left-out")
+
+
+@pytest.mark.parametrize(
+    ("table", "longer"), [('{"milk": 4}', '{"milk": 4, "fish": 0}'), ('["milk"]', '["fish", "milk"]')]
+)
+def test_new_entries_of_a_newer_table_are_not_left_out(tmp_path, table, longer):
+    newer = f"    if truck.is_refrigerated:\n        truck.temperatures.update({table})\n"
+    with_newer_lines(tmp_path / "longer", newer, table, longer, *LAST_LINE_FIX).assert_stopped()
+    corrected = with_newer_lines(tmp_path / "corrected", newer, "milk", "cream", *LAST_LINE_FIX)
+    corrected.assert_wrote({"ops.py": edited(LOADING, *LAST_LINE_FIX)}, "left-out")
+
+
+def test_lines_that_replace_a_newer_statement_together_are_not_carried_in_part(tmp_path):
+    newer = "    del truck.front_straps, truck.rear_straps\n"
+    both = "    truck.front_straps = truck.front_ropes\n    truck.rear_straps = truck.rear_ropes\n"
+    with_newer_lines(tmp_path, newer, newer, both, *LAST_LINE_FIX).assert_stopped()
+
+
+@pytest.mark.parametrize(("attribute", "is_newer"), [("gross", True), ("tare", False)])
+def test_older_text_stays_if_the_fix_uses_an_attribute_that_came_with_the_newer_text(tmp_path, attribute, is_newer):
+    ticket = "class Ticket:\n    def __init__(self, grams):\n        self.tare = 5\n        self.weight = grams\n"
+    bill = "def bill(ticket, rate):\n    amount = ticket.weight\n    return amount * rate\n"
+    start = {"ticket.py": ticket, "bill.py": bill, "report.py": "class Report:\n    gross: int = 0\n"}
+    split = edited(ticket, "self.weight = grams", "self.net = grams\n        self.gross = grams + 5")
+    later = {"ticket.py": split, "bill.py": edited(bill, ".weight", ".net")}
+    fix = {"bill.py": edited(bill, ".weight", f".{attribute}")}
+    carried = Carried(tmp_path, start, [later], fix)
+    carried.assert_stopped() if is_newer else carried.assert_wrote(fix, "older-text")

@@ -122,9 +122,9 @@ class FileRewind:
             if is_removed and self._use_older_text(sides, span):
                 continue
             is_beside_fork_code = any(sides.partner(one) is not None for one in range(*passage.span[:2]))
-            if not (is_beside_fork_code and self._add_as_new(sides, original, step)) and not self._leave_out(
-                sides, original, step
-            ):
+            if is_beside_fork_code and self._add_as_new(sides, original, step):
+                continue
+            if _goes_on_in_new_lines(sides, step, passage, stuck) or not self._leave_out(sides, original, step):
                 return False
         return bool(stuck)
 
@@ -138,6 +138,8 @@ class FileRewind:
         moved = older.moved_in_fork_spelling(sides, span)
         commit = older.replacing_commit(self.upstream_path, b"".join(fork.lines[first:last]), self.past)
         if moved is None or commit is None:
+            return False
+        if older.needs_newer_member(sides, span, self.past.ledger.whole(commit.id), self.plan):
             return False
         text = b"".join(Margin(fork.indent(own.start), base.indent(span.start)).lines(fork, first, last))
         self._in_base.append(Splice(base.statements[span.start].first, base.statements[span.end - 1].last, text))
@@ -177,6 +179,8 @@ class FileRewind:
         if (
             lacking is None
             or newer.serves_other_hunks(sides, step, lacking)
+            or newer.feeds_other_hunks(sides, step, lacking)
+            or newer.extends_a_table(sides, step, lacking)
             or newer.frees_a_workaround(sides, step, self.plan)
         ):
             return False
@@ -191,6 +195,15 @@ class FileRewind:
         note = f"left out: the fork never had `{lacking.title}`, from {cite(commit)}"
         self.findings.add(self.path, LEFT_OUT, note, sides.base.definition_at(lines.start))
         return True
+
+
+def _goes_on_in_new_lines(
+    sides: FileVersions, step: StatementChange, passage: Passage, stuck: Sequence[StatementChange]
+) -> bool:
+    """Whether an edited statement borders new code that would be carried. Together they may replace it."""
+    carried = (one.span for one in passage.steps if one not in stuck and one.span.start == one.span.end)
+    beside = (span for span in carried if span.start in (step.span.start, step.span.end))
+    return step.edits and any(code_statements(sides.upstream, range(*span[2:])) for span in beside)
 
 
 def _edited(source: Source, splices: Sequence[Splice]) -> bytes:

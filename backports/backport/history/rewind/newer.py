@@ -16,8 +16,10 @@ from backport.merge.steps import StatementChange
 from backport.model.change import Change, FileChange
 from backport.plan.model import Plan
 from backport.syntax.imports import ImportedName, file_imports
+from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.splices import Splice, spliced
+from backport.syntax.tokens import OPENERS, WORD
 
 _ASSIGNED = re.compile(rb"(?:^|[\s*&,(])(\w+)\s*(?::[^=\n]+)?=(?!=)")
 
@@ -82,6 +84,54 @@ def serves_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lack
     )
     kept = (one for span in others if span.start not in lacking.whole for one in range(*span[2:]))
     return any(used.intersection(_ASSIGNED.findall(upstream.shape[upstream.span(one)])) for one in kept)
+
+
+def feeds_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lacking) -> bool:
+    """Whether a step sets a variable that a later hunk of the function reads, or under whose test that hunk stands."""
+    upstream = sides.upstream
+    function = upstream.scope_of(step.span.new_start, step.span.new_end)
+    if function is None or not function.is_function:
+        return False
+    targets = (upstream.shape[upstream.span(one)].partition(b"(")[0] for one in range(*step.span[2:]))
+    assigned = {name for text in targets for name in _ASSIGNED.findall(text)}
+    later = (other.span for passage in sides.passages for other in passage.steps)
+    kept = (span for span in later if span.start >= lacking.whole.stop and span.new_start < function.end)
+    for index in (one for span in kept for one in range(*span[2:])):
+        while index >= step.span.new_end:
+            if assigned.intersection(WORD.findall(upstream.shape[upstream.span(index)])):
+                return True
+            index = upstream.statements[index].parent
+    return False
+
+
+def extends_a_table(sides: FileVersions, step: StatementChange, lacking: Lacking) -> bool:
+    """Whether a step only adds entries to a list, set or dictionary, in a function that the fork has.
+
+    The new entries correct nothing that is there. The fork may need them, and the table with them.
+    """
+    base, upstream, span = sides.base, sides.upstream, step.span
+    if not step.edits or lacking.whole.start in base.starting:
+        return False
+    old = [token.text for token in base.lexicon.tokens(base.text(span.start))]
+    new = [token.text for token in base.lexicon.tokens(upstream.text(span.new_start))]
+    edits = diff(old, new)
+    return all(edit.start == edit.end for edit in edits) and any(
+        b"," in new[edit.new_start : edit.new_end]
+        and set(new[edit.new_start : edit.new_end]) != {b","}
+        and _open_bracket(new[: edit.new_start]) in (b"[", b"{")
+        for edit in edits
+    )
+
+
+def _open_bracket(tokens: list[bytes]) -> bytes | None:
+    """The innermost one that these tokens leave open."""
+    brackets = []
+    for token in tokens:
+        if token in OPENERS:
+            brackets.append(token)
+        elif brackets and token == OPENERS[brackets[-1]]:
+            brackets.pop()
+    return brackets[-1] if brackets else None
 
 
 def frees_a_workaround(sides: FileVersions, step: StatementChange, plan: Plan) -> bool:

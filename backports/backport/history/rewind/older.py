@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from backport.adapt.paths import fork_path
 from backport.history.edits import Commit, squeeze, telling
 from backport.history.edits import Edit as FileEdit
 from backport.history.explain import Past
@@ -15,6 +16,8 @@ from backport.merge.duplicates import code_statements
 from backport.merge.layout import Margin
 from backport.merge.lines import line_outcomes
 from backport.merge.sides import FileVersions
+from backport.model.roles import is_product
+from backport.plan.model import Plan
 from backport.syntax.imports import is_import
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff, joined
@@ -24,6 +27,8 @@ from backport.syntax.tokens import WORD
 
 # Commas, quotes and backslashes are left out, since a formatter changes them.
 _TOKEN = re.compile(rb"""\w+|[^\s,'"\\]""")
+_MEMBER_USE = re.compile(rb"\w*\.([A-Za-z_]\w*)")
+_MEMBER_DEFINITION = rb"\bself\.NAME\s*(?::|=(?!=))|\bdef NAME\b|^\s+NAME\s*:[^,\n]*$"
 _MOST_VERSIONS = 20
 _SIGNIFICANT_LENGTH = 16
 _NEARLY_EQUAL = 0.85
@@ -162,6 +167,23 @@ def _keeps_newer_constant(sides: FileVersions, base_tokens: list[bytes], fork_to
         for these, those in ((base_tokens, fork_tokens), (fork_tokens, base_tokens))
     )
     return bool(newer & written and older - written)
+
+
+def needs_newer_member(sides: FileVersions, span: Edit, edits: Sequence[FileEdit], plan: Plan) -> bool:
+    """Whether the fix's new lines use an attribute that came with `edits`, those of the commit that the fork lacks.
+
+    The static checks miss it where the object's class is unknown and another class has an attribute of that name.
+    """
+    upstream, fork = sides.upstream, sides.fork
+    written = b"".join(upstream.shape[upstream.span(one)] for one in range(span.new_start, span.new_end))
+    for name in {found[1] for found in _MEMBER_USE.finditer(written) if found[0] not in fork.shape}:
+        defines = re.compile(_MEMBER_DEFINITION.replace(b"NAME", name), re.MULTILINE).search
+        for edit in (edit for edit in edits if name in edit.text and is_product(edit.path)):
+            if any(defines(line) for block in edit.blocks for line in block.added):
+                file = plan.after.read(fork_path(edit.path, plan.adapter, plan.tree))
+                if not (file and defines(file.data)):
+                    return True
+    return False
 
 
 def moved_in_fork_spelling(sides: FileVersions, span: Edit) -> list[Splice] | None:
