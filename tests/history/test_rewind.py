@@ -312,3 +312,41 @@ def test_older_text_stays_if_the_fix_uses_an_attribute_that_came_with_the_newer_
     fix = {"bill.py": edited(bill, ".weight", f".{attribute}")}
     carried = Carried(tmp_path, start, [later], fix)
     carried.assert_stopped() if is_newer else carried.assert_wrote(fix, "older-text")
+
+
+@pytest.mark.parametrize(
+    ("start", "later", "fixed"),
+    [
+        ('MODES = ["road"]\n', 'MODES = ["road", "by_ship"]\n', 'MODES = ["road", "sea"]\n'),
+        ("send(order)\n", "send(order, **options)\n", "send(order, urgent)\n"),
+    ],
+)
+def test_a_fix_that_only_corrects_a_newer_addition_does_not_add_it(tmp_path, start, later, fixed):
+    head = "from post import options, order, send, urgent\n\n"
+    in_one_file(tmp_path, head + start, head + later, head + fixed).assert_stopped()
+
+
+CARRIER = text("""
+    class {}:
+        def prepare(self, order):
+            self.labels = order.print_labels()
+            self.route = order.plan_route(self.labels)
+
+        def run(self, order):
+            order.hand_over(self.labels, self.route)
+            return order.tracking_number
+""").format
+
+
+@pytest.mark.parametrize(("name", "is_the_same"), [("Courier", True), ("Drone", False)])
+def test_a_fix_to_a_split_off_file_does_not_land_in_a_class_that_only_looks_alike(tmp_path, name, is_the_same):
+    rest = "".join(f"def step_{number}(order):\n    return order.stage({number})\n\n\n" for number in range(19))
+    courier, edit = CARRIER("Courier"), ("self.route)\n", "self.route, signed=True)\n")
+    start = {"ops.py": rest + courier}
+    split = {"ops.py": rest, "drone.py": CARRIER(name)} | ({} if is_the_same else {"courier.py": courier})
+    carried = Carried(tmp_path, start, [split], {"drone.py": edited(CARRIER(name), *edit)})
+    if is_the_same:
+        assert (carried.fork.path / "ops.py").read_text() == rest + edited(courier, *edit)
+    else:
+        assert (carried.fork.path / "ops.py").read_text() == start["ops.py"]
+        carried.assert_stopped()

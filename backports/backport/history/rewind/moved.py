@@ -9,7 +9,11 @@ from backport.adapt.paths import fork_path
 from backport.history.births import code_keys
 from backport.history.edits import Commit
 from backport.history.explain import Past
+from backport.merge.steps import find_passages, pair_statements
+from backport.model.change import FileChange
 from backport.plan.model import Plan
+from backport.syntax.source import read_source
+from backport.syntax.tokens import lexicon_of
 
 _MOST_MOVES = 3
 _FEWEST_LINES = 3
@@ -36,3 +40,22 @@ def former_file(path: str, lines: Sequence[bytes], plan: Plan, past: Past) -> tu
         if plan.tree.read(fork_path(path, plan.adapter, plan.tree)):
             return path, move.commit
     return None
+
+
+def has_edited_definitions(fork: bytes, file: FileChange) -> bool:
+    """Whether the fork's file has, by name, each top-level class or function that the fix edits.
+
+    A file that upstream split holds siblings of the definition, and one of those may look just like it.
+    """
+    lexicon = lexicon_of(file.path)
+    if lexicon is None:
+        return True
+    base, upstream, own = (read_source(lexicon, data or b"") for data in (file.old, file.new, fork))
+    for passage in find_passages(base, upstream, pair_statements(base, upstream)):
+        for step in passage.steps:
+            scope = base.scope_of(step.span.start, step.span.end)
+            while scope and scope.outer:
+                scope = scope.outer
+            if scope and scope.name not in own.named:
+                return False
+    return True

@@ -144,6 +144,8 @@ def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
     old_tokens, own_tokens = _tokens(base, range(span.start, span.end)), _tokens(fork, own)
     if _keeps_newer_constant(sides, old_tokens, own_tokens):
         return False
+    if _only_corrects_an_addition(old_tokens, _tokens(upstream, range(span.new_start, span.new_end)), own_tokens):
+        return False
     for edit in diff(old_tokens, own_tokens) if written else ():
         theirs, ours = (
             set(filter(base.lexicon.is_name, tokens))
@@ -154,6 +156,19 @@ def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
         if matters and any(_only_the_fork_uses(sides, name, own) for name in ours):
             return False
     return True
+
+
+def _only_corrects_an_addition(base: list[bytes], upstream: list[bytes], fork: list[bytes]) -> bool:
+    """Whether the newer text only added to the fork's, and the fix only rewrites what was added.
+
+    The fork would then get a piece of a feature that it lacks, such as a setting that nothing reads.
+    """
+    additions, fixes = diff(fork, base), diff(base, upstream)
+    return (
+        all(one.start == one.end for one in additions)
+        and any(fix.new_start < fix.new_end for fix in fixes)
+        and all(any(one.new_start <= fix.start and fix.end <= one.new_end for one in additions) for fix in fixes)
+    )
 
 
 def _keeps_newer_constant(sides: FileVersions, base_tokens: list[bytes], fork_tokens: list[bytes]) -> bool:

@@ -9,7 +9,7 @@ from backport.history.edits import edits_of
 from backport.history.explain import Past
 from backport.history.rewind.files import FileRewind, Findings, cite
 from backport.history.rewind.hooks import adds_uncalled_method
-from backport.history.rewind.moved import former_file
+from backport.history.rewind.moved import former_file, has_edited_definitions
 from backport.history.rewind.older import commit_after_file, older_values, replacing_commit
 from backport.history.rewind.renamed import former_name, with_former_name
 from backport.history.rewind.traces import has_trace
@@ -122,12 +122,16 @@ class _Rewind:
         blocks = edits_of(Change((file,)))[0].blocks
         lines = [line for block in blocks for line in (*block.above, *block.removed, *block.below)]
         found = None if source in self.relocated else former_file(source, lines, self.plan, self.past)
-        if found:
-            path = fork_path(found[0], self.plan.adapter, self.plan.tree)
-            self.files[source] = replace(file, old_path=path, new_path=path)
-            self.relocated.append(source)
-            self.findings.add(path, "former-file", f"upstream moved this code to {source} in {cite(found[1])}")
-        return found is not None
+        if found is None:
+            return False
+        path = fork_path(found[0], self.plan.adapter, self.plan.tree)
+        fork = self.plan.tree.read(path)
+        if fork is None or not has_edited_definitions(fork.data, file):
+            return False
+        self.files[source] = replace(file, old_path=path, new_path=path)
+        self.relocated.append(source)
+        self.findings.add(path, "former-file", f"upstream moved this code to {source} in {cite(found[1])}")
+        return True
 
     def names(self, attempt: Plan) -> bool:
         """Gives each name that the checks miss its earlier form. Returns whether all of them had one."""
