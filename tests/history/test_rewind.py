@@ -350,3 +350,17 @@ def test_a_fix_to_a_split_off_file_does_not_land_in_a_class_that_only_looks_alik
     else:
         assert (carried.fork.path / "ops.py").read_text() == start["ops.py"]
         carried.assert_stopped()
+
+
+def test_older_text_stays_if_it_only_finishes_a_calculation_that_upstream_dropped(tmp_path):
+    sheet = "def last_sheet(labels, per_sheet):\n    labels.sort()\n{}    return printer.feed(filled)\n".format
+    head = "from office import printer\n\n\n"
+    start = sheet("    filled = len(labels) % per_sheet\n    filled = printer.pick(filled == 0, per_sheet, filled)\n")
+    later = sheet("    filled = printer.pick(labels == 0, 1, labels)\n")
+    in_one_file(tmp_path, head + start, head + later, head + sheet("    filled = printer.ONE\n")).assert_stopped()
+
+
+@pytest.mark.parametrize("path", ["examples/costs.py", "benchmarks/costs.py"])
+def test_a_fix_is_not_applied_by_its_examples_alone(tmp_path, path):
+    fix = {path: edited(PARCEL, *PARCEL_FIX), "pallets.py": edited(PALLET, *PALLET_FIX)}
+    assert Carried(tmp_path, {path: PARCEL}, [{"pallets.py": PALLET}], fix).result["status"] != "applied"

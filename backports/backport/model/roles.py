@@ -10,6 +10,7 @@ _PYTEST_FILE = re.compile(
     r"(.*/)?(tests?|testing|\w+_tests?|tests_\w+)/(.*/)?(test_[^/]*|[^/]*_test)\.py|test_[^/]*\.py"
 )
 _DOCUMENT = re.compile(r"^docs?/|\.(md|rst)$")
+_EXAMPLE = re.compile(r"(^|/)(examples?|samples|demos?|tutorials?|benchmarks?)/")
 
 
 def is_test(path: str) -> bool:
@@ -29,6 +30,11 @@ def is_pytest_file(path: str) -> bool:
 
 def is_document(path: str) -> bool:
     return _DOCUMENT.search(path) is not None
+
+
+def is_example(path: str) -> bool:
+    """Whether the file shows or measures the product, which runs without it."""
+    return _EXAMPLE.search(path) is not None
 
 
 def is_product(path: str) -> bool:

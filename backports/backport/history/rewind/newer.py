@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from backport.history.edits import edits_of, squeeze
 from backport.history.unaffected import widens_a_condition
-from backport.history.words import names_in
+from backport.history.words import ASSIGNED, assigned_in, names_in
 from backport.merge.duplicates import code_statements
 from backport.merge.imports import rewrite_import
 from backport.merge.presence import freed_statements
@@ -20,8 +20,6 @@ from backport.syntax.sequences import diff
 from backport.syntax.source import Source
 from backport.syntax.splices import Splice, spliced
 from backport.syntax.tokens import OPENERS, WORD
-
-_ASSIGNED = re.compile(rb"(?:^|[\s*&,(])(\w+)\s*(?::[^=\n]+)?=(?!=)")
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ def serves_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lack
         if other != step and function.start < other.span.start < function.end
     )
     kept = (one for span in others if span.start not in lacking.whole for one in range(*span[2:]))
-    return any(used.intersection(_ASSIGNED.findall(upstream.shape[upstream.span(one)])) for one in kept)
+    return any(used.intersection(ASSIGNED.findall(upstream.shape[upstream.span(one)])) for one in kept)
 
 
 def feeds_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lacking) -> bool:
@@ -92,8 +90,7 @@ def feeds_other_hunks(sides: FileVersions, step: StatementChange, lacking: Lacki
     function = upstream.scope_of(step.span.new_start, step.span.new_end)
     if function is None or not function.is_function:
         return False
-    targets = (upstream.shape[upstream.span(one)].partition(b"(")[0] for one in range(*step.span[2:]))
-    assigned = {name for text in targets for name in _ASSIGNED.findall(text)}
+    assigned = {name for one in range(*step.span[2:]) for name in assigned_in(upstream.shape[upstream.span(one)])}
     later = (other.span for passage in sides.passages for other in passage.steps)
     kept = (span for span in later if span.start >= lacking.whole.stop and span.new_start < function.end)
     for index in (one for span in kept for one in range(*span[2:])):

@@ -11,6 +11,7 @@ from backport.adapt.paths import fork_path
 from backport.history.edits import Commit, squeeze, telling
 from backport.history.edits import Edit as FileEdit
 from backport.history.explain import Past
+from backport.history.words import assigned_in
 from backport.merge.counterparts import likeness
 from backport.merge.duplicates import code_statements
 from backport.merge.layout import Margin
@@ -140,6 +141,8 @@ def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
     for sketch, count in dropped.items():
         if len(sketch) > _SIGNIFICANT_LENGTH and upstream.counts[sketch] - added[sketch] > fork.counts[sketch] - count:
             return False  # Upstream moved the statement, and still runs it.
+    if _finishes_older_work(sides, span, own):
+        return False
     written = _names(upstream, range(span.new_start, span.new_end))
     old_tokens, own_tokens = _tokens(base, range(span.start, span.end)), _tokens(fork, own)
     if _keeps_newer_constant(sides, old_tokens, own_tokens):
@@ -156,6 +159,17 @@ def may_go(sides: FileVersions, span: Edit, own: range) -> bool:
         if matters and any(_only_the_fork_uses(sides, name, own) for name in ours):
             return False
     return True
+
+
+def _finishes_older_work(sides: FileVersions, span: Edit, own: range) -> bool:
+    """Whether the statements go on with a value from the line above, which upstream no longer has.
+
+    They are then only the end of the older code, and what the fix puts there would ignore its beginning.
+    """
+    fork, above = sides.fork, own.start - 1
+    if above < 0 or sides.partner(span.start - 1) == above:
+        return False
+    return not _names(fork, own).isdisjoint(assigned_in(fork.shape[fork.span(above)]))
 
 
 def _only_corrects_an_addition(base: list[bytes], upstream: list[bytes], fork: list[bytes]) -> bool:

@@ -19,7 +19,7 @@ from backport.merge.steps import only_imports
 from backport.model.adapter import NO_ADAPTER
 from backport.model.change import Change, FileChange
 from backport.model.outcome import Conflict
-from backport.model.roles import is_product
+from backport.model.roles import is_example, is_product
 from backport.plan.build import with_merge
 from backport.plan.carry import carry_changes
 from backport.plan.model import Plan
@@ -178,9 +178,9 @@ def _renamed(file: FileChange, name: str, former: str) -> FileChange:
 
 
 def _edits_existing_code(path: str, attempt: Plan) -> bool:
-    """Whether the plan changes the product's code in this file, beyond imports and new definitions."""
+    """Whether the plan changes the product's code in this file, beyond examples, imports and new definitions."""
     before, after, lexicon = attempt.tree.read(path), attempt.files[path], lexicon_of(path)
-    if not (before and after and lexicon and is_product(path)):
+    if not (before and after and lexicon and is_product(path)) or is_example(path):
         return False
     old, new = read_source(lexicon, before.data), read_source(lexicon, after.data)
     sides = FileVersions(old, new, old)
