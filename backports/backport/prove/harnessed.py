@@ -50,7 +50,7 @@ class HarnessRunner:
     def _describe(self, tree: Tree, only: Collection[str] | None, trace: Sequence[str]) -> Run:
         fields = {
             "settings": self.stage.settings(self.adapter, tree),
-            "arguments": ["-q", "--tb=short", *(f"./{test}" for test in self.regression.tests)],
+            "arguments": ["-q", "--tb=line", *(f"./{test}" for test in self.regression.tests)],
             "only": None if only is None else list(only),
             "trace": list(trace),
         }
