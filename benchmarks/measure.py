@@ -40,7 +40,9 @@ def measure(*command: object, cwd: Path | None = None, whole_tree: bool = False)
     started, together = time.perf_counter(), 0
     process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while not (ended := os.wait4(process.pid, os.WNOHANG if whole_tree else 0))[0]:
-        together = max(together, _shared_out_kilobytes(process.pid))
+        if (sample := _shared_out_kilobytes(process.pid)) > together:
+            # A process can be counted twice in the moment when it starts a program, so a peak has to be seen again.
+            together = max(together, min(sample, _shared_out_kilobytes(process.pid)))
         time.sleep(0.5 if time.perf_counter() - started > 2 else 0.1)  # Sampling takes time from what it measures.
     process.returncode = os.waitstatus_to_exitcode(ended[1])
     if process.returncode:
