@@ -18,7 +18,7 @@ jit: Callable[[Callable[..., Any]], Any] = triton.jit
 # Triton chooses between compiling and interpreting when a kernel is defined, so later changes do not count.
 INTERPRETED: bool = triton.knobs.runtime.interpret
 
-_WIDEST_SCAN = 256
+_WIDEST_SCAN = tl.constexpr(256)
 
 
 def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, /, *arguments: object, **options: object) -> None:
@@ -49,7 +49,7 @@ def power_of_two(size: int) -> int:
 
 def scan_width(requests: int) -> int:
     """How many requests a program looks at in one step."""
-    return min(power_of_two(requests), _WIDEST_SCAN)
+    return min(power_of_two(requests), int(_WIDEST_SCAN))
 
 
 def count_tiles(tokens: int, requests: int, size: int) -> int:
@@ -67,7 +67,8 @@ def find_tile(
     captured graph stays right when the lengths change.
     """
     request = 0
-    for base in range(1, requests, SCAN):
+    # A narrower scan covers every request in one step. Told so, the compiler makes no loop.
+    for base in range(1, requests if SCAN == _WIDEST_SCAN else 2, SCAN):
         rows = base + tl.arange(0, SCAN)
         starts = tl.load(query_start_loc + rows, mask=rows < requests, other=0).to(tl.int32)
         request += tl.sum(((rows < requests) & ((starts + rows * (SIZE - 1)) // SIZE <= tile)).to(tl.int32))

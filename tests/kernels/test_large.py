@@ -57,6 +57,22 @@ def test_slot_arithmetic_has_64_bits(operation, seed):
     assert_same(operation, *written)
 
 
+@pytest.mark.parametrize(
+    ("lengths", "columns"),
+    [([1, 15, 16, 17, 0, 200], 13), ([31, 0, 9], 2), ([1100], 70), ([79], 5), ([0] * 255 + [3, 0, 5, 9], 1)],
+    ids=["split", "unsplit", "35 splits", "three tiles in a split", "more requests than one scan takes"],
+)
+def test_fp8_decode_reads_each_visible_position_once_and_no_other(lengths, columns):
+    draw, requests = Draw(0), len(lengths)
+    caches = draw.normal(2, requests, columns * 16, 1, 32)
+    caches[:, torch.arange(columns * 16) >= torch.tensor(lengths)[:, None]] = torch.nan
+    caches = caches.reshape(2, -1, 16, 1, 32).to(torch.float8_e4m3fn)
+    table = draw.ints(range(requests * columns)).reshape(requests, columns)
+    q = draw.normal(requests, 4, 32, dtype=torch.float16)
+    arguments = (q, *caches, table, draw.ints(range(requests + 1)), draw.ints(lengths), "fp8")
+    assert_agrees(cases.paged_attention, (arguments, {"sm_scale": 0.3, "out": cases.poison(*q.shape, dtype=q.dtype)}))
+
+
 def model_sized(draw, starts):
     requests, tokens, half = len(starts) - 1, int(starts[-1]), torch.bfloat16
     slots, resumed = draw.state_slots(requests, 0), draw.flags(requests)
@@ -81,7 +97,7 @@ def model_sized(draw, starts):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("requests", "tokens"), [(64, 64), (5, 700)])
+@pytest.mark.parametrize(("requests", "tokens"), [(4, 4), (64, 64), (5, 700)])
 def test_agreement_at_a_models_sizes(requests, tokens):
     draw = Draw(0)
     for operation, *case in model_sized(draw, draw.starts(requests, tokens)):
