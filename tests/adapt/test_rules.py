@@ -1,13 +1,13 @@
 """Each rule, on a commit and on the same change as a patch file."""
 
 import sys
-from dataclasses import replace
 
 import pytest
 
 from backport.formats.rules import Rules
 from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
+from backport.model.values import replace
 from backport.patch.diffs import format_diff
 from backport.system import yamlfile
 from support.cli import backport

@@ -1,11 +1,10 @@
 """The rules that turn evidence into a status, as tables."""
 
-from dataclasses import replace
-
 import pytest
 
 from backport.decide.status import decide
 from backport.model.evidence import DescentEvidence, FixEvidence, HistoryEvidence, MergeEvidence, Policy, RecordEvidence
+from backport.model.values import replace
 from backport.result import ChangedLines, CheckResult, FollowUp, HunkResult, Problem, Proof
 
 PROBLEM = Problem(kind="conflict", message="both sides changed it", path="a.py")

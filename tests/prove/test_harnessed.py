@@ -1,6 +1,5 @@
 """Whole proofs through the harness. Each process imports torch, so there are few."""
 
-import dataclasses
 import os
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from backport.decide.proofs import confirm_fix, prove_fix
 from backport.errors import EnvironmentFault, InputError
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import Overlay
+from backport.model.values import replace
 from backport.prove import leave
 from backport.prove.call import call
 from backport.prove.devices import require_device
@@ -47,7 +47,7 @@ BRIDGE = {
 
 @pytest.fixture
 def adapter(tmp_path):
-    return dataclasses.replace(ADAPTER, lineage=("toy",), folders=(write_files(tmp_path / "adapter", BRIDGE),))
+    return replace(ADAPTER, lineage=("toy",), folders=(write_files(tmp_path / "adapter", BRIDGE),))
 
 
 @pytest.fixture

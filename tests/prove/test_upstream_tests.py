@@ -1,6 +1,5 @@
 """Whole proofs by the tests that came with an upstream commit."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ from backport.decide.proofs import confirm_fix, prove_fix
 from backport.formats.environment import EnvironmentSpec
 from backport.model.change import Change, FileChange
 from backport.model.tree import File, Overlay
+from backport.model.values import replace
 from backport.patch.diffs import format_diff
 from backport.patch.patchfile import read_patch
 from backport.prove import leave

@@ -1,10 +1,10 @@
 """Small three-way merges, written as one text and the replacements that each side makes in it."""
 
-from dataclasses import replace
 from textwrap import dedent
 
 from backport.merge.files import merge_change
 from backport.model.change import Change, FileChange
+from backport.model.values import replace
 from backport.patch.diffs import hunks_between
 from support.git import encode, memory_tree
 

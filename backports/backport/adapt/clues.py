@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from backport.model.change import Clues, FileChange
 from backport.model.outcome import Conflict
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.patch.patchfile.binary import apply_delta
 from backport.patch.patchfile.images import apply_strictly, has_id, new_image
 from backport.patch.patchfile.sections import may_be_truncated

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
+
 from backport.syntax.languages import language_of
 from backport.syntax.splices import Splice, spliced
 
@@ -49,8 +51,7 @@ class Rewrite:
         return spliced(data, self.splices, on_overlap="keep-outer")
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Struct, frozen=True, dict=True):
     path: str
     data: bytes
 

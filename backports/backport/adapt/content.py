@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
@@ -11,6 +10,7 @@ from backport.adapt.surroundings import set_into_fork
 from backport.adapt.versions import FileVersions, apply_rule
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict
+from backport.model.values import replace
 from backport.patch.diffs import hunks_between
 
 

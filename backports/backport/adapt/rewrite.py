@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
 
 from backport.adapt.conditions import holds_for, is_for_files
 from backport.adapt.paths import fork_path, missing_prefix, package_path, under_fork_root
@@ -12,20 +13,20 @@ from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
 from backport.model.outcome import Conflict
 from backport.model.tree import SYMLINK, Tree
+from backport.model.values import replace
 from backport.syntax.languages import language_of
 
 
-@dataclass(frozen=True)
-class Adapted:
+class Adapted(Struct, frozen=True):
     """A change in the fork's terms. A file with a conflict is left out of `change`.
 
     `rules` names the rules that changed each file, and `upstream_paths` its origin, both by the fork's path.
     """
 
     change: Change
-    rules: dict[str, list[str]] = field(default_factory=dict)
-    conflicts: list[Conflict] = field(default_factory=list)
-    upstream_paths: dict[str, str] = field(default_factory=dict)
+    rules: dict[str, list[str]] = {}
+    conflicts: list[Conflict] = []
+    upstream_paths: dict[str, str] = {}
 
 
 def adapt(change: Change, adapter: Adapter, tree: Tree) -> Adapted:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.adapt.code import Code, Rewrite
 from backport.adapt.imports import rewrite_import
@@ -18,8 +19,7 @@ from backport.model.adapter import Adapter
 from backport.model.tree import Tree
 
 
-@dataclass(frozen=True)
-class Rewriter:
+class Rewriter(Struct, frozen=True):
     """One rule, ready to run.
 
     It concerns only text that matches the regular expression `words`, so other text needs no parsing.

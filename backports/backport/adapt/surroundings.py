@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.adapt.code import Code
 from backport.adapt.rules import Rewriter
@@ -11,6 +10,7 @@ from backport.adapt.versions import FileVersions
 from backport.merge.hunks.choose import choose
 from backport.merge.hunks.text import ForkLines, HunkSite, bare, shape_of
 from backport.model.change import Hunk
+from backport.model.values import replace
 from backport.syntax.lines import line_ending, split_lines
 from backport.syntax.sequences import diff
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.adapt.code import Code, Objection, Rewrite
 from backport.adapt.rules import Rewriter
 from backport.model.outcome import Conflict
+from backport.model.values import replace
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff
 
 _IMPORT_LINE = re.compile(rb"(?:from \S+ )?import |\w+,$")
 
 
-@dataclass(frozen=True)
-class FileVersions:
+class FileVersions(Struct, frozen=True):
     """One file before and after upstream's change, and as the fork has it.
 
     For a patch file, most of `old` was taken from the fork, and `authored` has the lines that came with the patch.

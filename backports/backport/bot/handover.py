@@ -21,6 +21,7 @@ from backport.flows.pr.hosting import HostedFork
 from backport.flows.pr.marker import Key
 from backport.flows.pr.values import Proposal
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.system.disk import put
 from backport.system.git import Git
 
@@ -51,7 +52,7 @@ def workflows_among(paths: Iterable[str]) -> list[str]:
 def save(handover: Handover, git: Git, path: Path) -> None:
     ranges = "".join(f"{proposal.head}\n^{proposal.start}\n" for proposal in handover.proposals)
     pack = git.run("pack-objects", "--quiet", "--revs", "--stdout", stdin=ranges.encode()) if ranges else b""
-    put(path.absolute(), File(msgspec.json.encode(msgspec.structs.replace(handover, pack=pack))))
+    put(path.absolute(), File(msgspec.json.encode(replace(handover, pack=pack))))
 
 
 def load(path: Path, hosted: HostedFork, base: str) -> Handover:

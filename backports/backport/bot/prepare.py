@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport import __version__
 from backport.bot.handover import Handover, workflows_among
@@ -22,6 +21,7 @@ from backport.flows.scan.run import ScanOptions, scan
 from backport.flows.series.retire import retirable
 from backport.flows.workspace import Workspace
 from backport.model.references import parse_repository
+from backport.model.values import replace
 from backport.prove.options import ProveOptions
 from backport.provenance.scrub import Scrubber
 from backport.read.upstream import upstream_remote
@@ -36,8 +36,7 @@ AT_THE_LIMIT = "the limit of open pull requests is reached"
 _PREREQUISITES_ON_REQUEST = 5
 
 
-@dataclass(frozen=True)
-class BotOptions:
+class BotOptions(Struct, frozen=True):
     """`limit` is the most pull requests of the bot's own that may be open, and `most_tried` bounds one run's work."""
 
     base: str
@@ -102,7 +101,7 @@ class _Run:
             return self._keep_fresh(entry, latest)
         if workflows := workflows_among(entry.files):
             note = f"it changes {workflows[0]}, so a person has to open it with `backport pr`"
-            return structs.replace(_row(entry, "stopped", note), can_be_asked_for=False)
+            return replace(_row(entry, "stopped", note), can_be_asked_for=False)
         if entry.fix in self.ticked:
             return self._try(entry, needs_proof=False)
         if latest:
@@ -123,7 +122,7 @@ class _Run:
 
     def _keep_fresh(self, entry: Entry, own: OwnPull) -> Row:
         row = _row(entry, "open", "a draft" if own.pull.is_draft else "", own.pull.number)
-        row = structs.replace(row, can_be_asked_for=own.marker.by == "bot")
+        row = replace(row, can_be_asked_for=own.marker.by == "bot")
         if not row.can_be_asked_for or not (entry.fix in self.ticked or self._preparer.is_stale(own)):
             return row
         prepared = self._prepare(entry, needs_proof=False)
@@ -131,9 +130,9 @@ class _Run:
             self.proposals.append(prepared)
             return row
         if isinstance(prepared, Outcome) and prepared.action == "left-alone":
-            return structs.replace(row, note=prepared.reason, can_be_asked_for=False)
+            return replace(row, note=prepared.reason, can_be_asked_for=False)
         why = self._why_not_opened(prepared)[1] if isinstance(prepared, Outcome) else prepared
-        return structs.replace(row, note=f"it could not be made anew: {why}")
+        return replace(row, note=f"it could not be made anew: {why}")
 
     def _try(self, entry: Entry, *, needs_proof: bool) -> Row:
         self.attempts.pop(entry.fix, None)
@@ -148,7 +147,7 @@ class _Run:
             self._tried -= 1  # No test ran, and every run will meet this fix again.
         if prepared.action == "duplicate":
             row = _row(entry, "open", "another pull request has this fix", prepared.number)
-            return structs.replace(row, can_be_asked_for=False)
+            return replace(row, can_be_asked_for=False)
         section, note = self._why_not_opened(prepared)
         if prepared.results:
             self.attempts[entry.fix] = Attempt(self._inputs(entry), section, note)
@@ -158,7 +157,7 @@ class _Run:
         """Text says what went wrong. One fix that cannot be read or tested must not hold back the others."""
         is_ticked = entry.fix in self.ticked
         prerequisites = _PREREQUISITES_ON_REQUEST if is_ticked else 0
-        options = structs.replace(self._options, require_proof=needs_proof, prerequisites=prerequisites)
+        options = replace(self._options, require_proof=needs_proof, prerequisites=prerequisites)
         self._proving.progress(f"trying {entry.fix} {entry.title}")
         try:
             fixes = self._preparer.workspace.fixes([entry.upstream])
@@ -187,7 +186,7 @@ class _Run:
         workspace, proving = self._preparer.workspace, self._proving
         files = [file and file.sha256 for file in map(workspace.tree.read, entry.files)]
         how = [proving.env, str(proving.python), proving.device, proving.timeout, self._settings.only_proven]
-        config = structs.replace(workspace.config, declined=(), focus=())
+        config = replace(workspace.config, declined=(), focus=())
         return digest_of(__version__, entry.files, files, how, config, entry.status)[:8]
 
 

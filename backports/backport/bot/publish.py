@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from msgspec import structs
-
 from backport.bot.handover import Handover
 from backport.bot.prepare import AT_THE_LIMIT
 from backport.errors import EnvironmentFault
@@ -16,6 +14,7 @@ from backport.flows.pr.publish import Publisher
 from backport.flows.pr.values import Outcome, Proposal
 from backport.flows.workspace import Workspace
 from backport.forge.protocol import Issue
+from backport.model.values import replace
 from backport.render.dashboard import dashboard_text, dashboard_title, read_ticks
 from backport.render.pull_request import describe_proposal
 
@@ -47,15 +46,15 @@ def publish_run(
                 rows[fix] = held
                 continue
             outcome = published.outcomes[fix] = publisher.publish(proposal, dry_run=dry_run)
-            rows[fix] = structs.replace(row, section="open", note=_note(outcome), number=outcome.number)
+            rows[fix] = replace(row, section="open", note=_note(outcome), number=outcome.number)
         except EnvironmentFault as fault:
             published.faults.append(f"{fix}: {fault}" + (f" ({fault.hint})" if fault.hint else ""))
-            rows[fix] = structs.replace(row, note="it could not be pushed or opened: see the run's log")
+            rows[fix] = replace(row, note="it could not be pushed or opened: see the run's log")
             answered.discard(fix)
 
     found = find_dashboards(forge, base)  # A box may have been ticked meanwhile.
     published.rows = list(rows.values())
-    dashboard = structs.replace(handover.dashboard, rows=published.rows)
+    dashboard = replace(handover.dashboard, rows=published.rows)
     published.dashboard = dashboard_text(dashboard, _ticks(found) - answered, forge.number_sign, forge.longest_body)
     if not dry_run:
         title = dashboard_title(base, hosted.default_branch)
@@ -76,12 +75,12 @@ def _held_back(hosted: HostedFork, proposal: Proposal, row: Row, limit: int, *, 
     latest = latest_for(own, proposal.asked)
     if latest and latest.pull.state == "open":
         is_other = latest.pull.branch != proposal.branch
-        return structs.replace(row, section="open", note="", number=latest.pull.number) if is_other else None
+        return replace(row, section="open", note="", number=latest.pull.number) if is_other else None
     if is_ticked:
         return None
     if latest:
-        return structs.replace(row, section="declined", note=f"it was {latest.pull.state}", number=latest.pull.number)
-    return structs.replace(row, section="waiting", note=AT_THE_LIMIT) if open_by_bot(own) >= limit else None
+        return replace(row, section="declined", note=f"it was {latest.pull.state}", number=latest.pull.number)
+    return replace(row, section="waiting", note=AT_THE_LIMIT) if open_by_bot(own) >= limit else None
 
 
 def _note(outcome: Outcome) -> str:

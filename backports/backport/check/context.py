@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from backport.errors import BackportError
 from backport.model.adapter import Adapter
@@ -13,8 +14,7 @@ from backport.model.tree import SYMLINK, Tree
 from backport.syntax.sequences import Edit, diff
 
 
-@dataclass(frozen=True)
-class Touched:
+class Touched(Struct, frozen=True, dict=True):
     """A file before and after, where None means absent. `upstream_old` and `upstream_new` are upstream's images.
 
     A patch file has no images. `upstream_excerpts` are then the new sides of its hunks.
@@ -46,8 +46,7 @@ class Touched:
         return _lines((edit.start, edit.end) for edit in self.edits)
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """The fork before and after the change.
 
     `upstream` is upstream's tree with the fix, if at hand. It tells whether an unknown name is a library's.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
 from backport.cli import options
 from backport.cli.batch import Detail, detail_options, next_command
@@ -15,14 +15,14 @@ from backport.cli.common import (
     print_json,
 )
 from backport.cli.options import ForkOptions, RunOptions, WriteOptions
+from backport.model.values import replace
 
 if TYPE_CHECKING:
     from backport.flows.options import ApplyOptions
     from backport.result import Result
 
 
-@dataclass(frozen=True)
-class CarryOptions:
+class CarryOptions(Struct, frozen=True):
     """What is asked of a fix, and what may be tried when it stops."""
 
     no_verify: bool
@@ -41,9 +41,8 @@ class CarryOptions:
     resolver_tries: int
 
     def added_to(self, writing: WriteOptions) -> ApplyOptions:
-        from msgspec import structs
 
-        return structs.replace(
+        return replace(
             writing.for_flows(),
             verify=not self.no_verify,
             require_proof=self.require_proof,
@@ -129,7 +128,6 @@ def command(
     (pr/123). With -, standard input has a patch or a list of commit ids. Without FIX, the series in backport.yaml is
     applied.
     """
-    from msgspec import structs
 
     from backport.decide.results import apply_exit_code
     from backport.flows.apply import apply
@@ -140,7 +138,7 @@ def command(
         raise click.UsageError("--onto needs --branch NAME, or --dry-run.")
     if detail.verbose and detail.quiet:
         raise click.UsageError("Give only one of --verbose and --quiet.")
-    workspace, wanted = fork.open(), structs.replace(carrying.added_to(writing), keep_going=keep_going)
+    workspace, wanted = fork.open(), replace(carrying.added_to(writing), keep_going=keep_going)
     proving = replace(running.for_proofs(), progress=lambda _: None) if detail.quiet else running.for_proofs()
     results = apply(workspace, fixes, wanted, proving)
     code = apply_exit_code(results, keep_going=keep_going)

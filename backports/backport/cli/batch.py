@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
 from backport.cli import options
 from backport.cli.options import ForkOptions
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from backport.result import Result
 
 
-@dataclass(frozen=True)
-class Detail:
+class Detail(Struct, frozen=True):
     verbose: bool
     quiet: bool
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
 from backport.cli import options
 from backport.cli.common import json_option, patches_option, print_json, progress, python_option, records_option
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(Struct, frozen=True):
     """The files that get the grid."""
 
     output: Path | None
@@ -30,8 +29,7 @@ class Outputs:
     summary: Path | None
 
 
-@dataclass(frozen=True)
-class CellOptions:
+class CellOptions(Struct, frozen=True):
     """Which cells are computed, and how."""
 
     shard: str | None

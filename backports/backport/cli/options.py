@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
+from msgspec import Struct
 
 from backport.cli import common
+from backport.model.values import replace
 
 if TYPE_CHECKING:
     from backport.flows.options import ApplyOptions
@@ -29,7 +29,7 @@ def complete_fix(context: click.Context, _: click.Parameter, start: str) -> list
     try:
         given = context.params
         fork = ForkOptions(Path(given.get("target") or "."), given.get("patches") or (), config=given.get("config"))
-        library = dataclasses.replace(fork, python=given.get("python")).open().library
+        library = replace(fork, python=given.get("python")).open().library
         names = [fix.label for fix in library.all()] if "@" in start else library.names()
     except (BackportError, OSError):
         names = []
@@ -72,8 +72,7 @@ SELECTION = (include_option, exclude_option)
 PATCH_FILES = (strip_option, base_option)
 
 
-@dataclass(frozen=True)
-class ForkOptions:
+class ForkOptions(Struct, frozen=True):
     """Which fork, which upstream, and which of a fix's files."""
 
     target: Path
@@ -115,8 +114,7 @@ class ForkOptions:
         )
 
 
-@dataclass(frozen=True)
-class RunOptions:
+class RunOptions(Struct, frozen=True):
     """Where and how the fork's code runs."""
 
     python: str | None
@@ -135,8 +133,7 @@ class RunOptions:
         )
 
 
-@dataclass(frozen=True)
-class WriteOptions:
+class WriteOptions(Struct, frozen=True):
     """How a change and its record are written."""
 
     dry_run: bool
@@ -158,9 +155,9 @@ class WriteOptions:
         )
 
 
-def bundled(parameter: str, kind: type, *options: Decorator) -> Decorator:
-    """Adds the options to a command, which gets them as the fields of one dataclass `kind`, in `parameter`."""
-    names = [field.name for field in dataclasses.fields(kind)]
+def bundled(parameter: str, kind: type[Struct], *options: Decorator) -> Decorator:
+    """Adds the options to a command, which gets them as the fields of one `kind`, in `parameter`."""
+    names = kind.__struct_fields__
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)

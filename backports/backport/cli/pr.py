@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
 from backport.cli import options
 from backport.cli.apply import CarryOptions, carry_options
 from backport.cli.common import after_writing, json_option, print_error, print_json, progress
 from backport.cli.options import ForkOptions, RunOptions, WriteOptions
 from backport.errors import BackportError
+from backport.model.values import replace
 
 if TYPE_CHECKING:
     from backport.flows.pr.hosting import HostedFork
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from backport.model.references import Forge
 
 
-@dataclass(frozen=True)
-class RemoteOptions:
+class RemoteOptions(Struct, frozen=True):
     """Where the fork is hosted."""
 
     remote: str
@@ -108,7 +107,7 @@ def command(
     from backport.flows.pr.run import exit_code, open_pull_requests
     from backport.render.pull_request import describe_proposal
 
-    workspace = dataclasses.replace(fork, base=patch_base).open()
+    workspace = replace(fork, base=patch_base).open()
     wanted = carrying.added_to(
         WriteOptions(dry_run=dry_run, no_commit=False, separate_record=separate_record, signoff=signoff, key=key)
     )

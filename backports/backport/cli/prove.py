@@ -32,10 +32,9 @@ def command(
     missing, 3 if one is not proven, and 4 if a patch set's regression could not run. Without FIX, it takes the same
     fixes as `status`.
     """
-    from msgspec.structs import replace
-
     from backport.decide.results import prove_exit_code
     from backport.flows.testing.prove import prove
+    from backport.model.values import replace
     from backport.render.results import print_results
 
     wanted = replace(writing.for_flows(), tests=tests, test_writer=test_writer)

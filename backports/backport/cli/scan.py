@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import click
 
 from backport.cli import options
@@ -16,6 +14,7 @@ from backport.cli.common import (
 )
 from backport.cli.options import ForkOptions, RunOptions
 from backport.errors import Exit
+from backport.model.values import replace
 
 _STATUSES = ("applies", "needs-prerequisite", "conflict", "broken", "present", "not-affected", "declined", "reverted")
 
@@ -77,7 +76,7 @@ def command(
     view = tables.View(everything, statuses, top)
     listed = {entry.upstream for _, entry in view.rows(scanned.entries)}
     if as_json or form == "json":
-        fields = {name: value for name, value in vars(scanned).items() if name != "entries"}
+        fields = {name: getattr(scanned, name) for name in scanned.__struct_fields__ if name != "entries"}
         print_json(
             results=[one for one in scanned.entries if one.upstream in listed or not (statuses or top)], **fields
         )

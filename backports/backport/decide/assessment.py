@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
 
 from backport.decide.grade import unverified
 from backport.decide.status import Decision, decide
 from backport.model.evidence import FixEvidence, Policy
 from backport.model.fix import Fix
 from backport.model.tree import Files, Tree
+from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.result import Problem, Proof
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(Struct, frozen=True, dict=True):
     """A flow adds evidence, and asks the `decision`. It cannot set one."""
 
     plan: Plan

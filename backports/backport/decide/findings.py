@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from backport.decide.coverage import may_have_run_the_change
 from backport.model.attempt import Observed, ProofEvidence
@@ -27,8 +28,7 @@ class Kind(Enum):
     FAILS = auto()
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """`why` is short, and shared by tests that are alike. `detail` is this test's own error."""
 
     id: str

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from backport.decide.assessment import Assessment
@@ -10,6 +9,7 @@ from backport.model.adapter import Adapter
 from backport.model.evidence import FixEvidence, MergeEvidence, Policy
 from backport.model.fix import Fix
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.plan.build import plan_fix
 from backport.plan.model import Plan, PlanOptions
 

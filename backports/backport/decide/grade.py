@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-
-from msgspec import structs
 
 from backport.decide import proof_notes
 from backport.decide.coverage import changed_runs, describe_not_run, may_have_run_the_change
 from backport.decide.findings import Finding, Kind, fails_again, find_all, lacked_only_without_fix
 from backport.decide.proof_notes import cases, quote
 from backport.model.attempt import Attempt, Observed, ProofEvidence
+from backport.model.values import replace
 from backport.result import Observation, Proof, Verdict
 
 Grade = tuple[Verdict, str]
@@ -35,20 +33,20 @@ def stands_against_the_fix(proof: Proof) -> bool:
 def with_further_test(first: Proof, further: Proof) -> Proof:
     """The grade of a fix whose own tests did not stand against it, once a further test has run too."""
     if further.verdict == "unverified" and first.verdict != "unverified" and not stands_against_the_fix(further):
-        kept, other = structs.replace(first, own_test=further.own_test), further
+        kept, other = replace(first, own_test=further.own_test), further
     else:
         kept, other = further, first
     is_worth_saying = other.verdict == "unverified" and (other.green or other.hint)
-    return structs.replace(kept, not_tested=[*kept.not_tested, *([other.reason] if is_worth_saying else [])])
+    return replace(kept, not_tested=[*kept.not_tested, *([other.reason] if is_worth_saying else [])])
 
 
 def with_observations(proof: Proof, seen: Sequence[Observation], broken: Sequence[Observed]) -> Proof:
     """They never make a proof. A test of the fork's that the fix has `broken` counts against it."""
-    proof = structs.replace(proof, observations=list(seen))
+    proof = replace(proof, observations=list(seen))
     if not broken:
         return proof
     reason = f"a test of the fork's passes without the fix and fails with it; {_first(broken)}"
-    return structs.replace(proof, verdict="still-red", reason=reason)
+    return replace(proof, verdict="still-red", reason=reason)
 
 
 def grade(evidence: ProofEvidence) -> Proof:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from msgspec import structs
-
 from backport.decide.grade import grade, unverified, with_observations
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
 from backport.model.tree import Files, Tree
+from backport.model.values import replace
 from backport.prove.evidence import gather_evidence
 from backport.prove.options import ProveOptions
 from backport.result import OwnTest, Proof
@@ -31,7 +30,7 @@ def prove_by_own_test(
     """The same for a test of the user's. Without `files`, the tree has the fix already."""
     from backport.prove.own_tests import gather_own_evidence
 
-    return structs.replace(grade(gather_own_evidence(test, fix, adapter, tree, files, options)), own_test=test)
+    return replace(grade(gather_own_evidence(test, fix, adapter, tree, files, options)), own_test=test)
 
 
 def observe_fix(proof: Proof, fix: Fix, adapter: Adapter, before: Tree, files: Files, options: ProveOptions) -> Proof:

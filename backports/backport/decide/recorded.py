@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.errors import InputError
 from backport.model.adapter import NO_ADAPTER
@@ -13,6 +12,7 @@ from backport.model.outcome import Merged
 from backport.model.roles import is_product
 from backport.model.selection import select
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.plan.carry import carry_series, take_out
 from backport.provenance.carried import CarriedFixes
 from backport.provenance.store import Record

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport.model.evidence import (
     Commits,
@@ -19,6 +18,7 @@ from backport.model.evidence import (
 )
 from backport.model.roles import is_product
 from backport.model.selection import code_among
+from backport.model.values import replace
 from backport.result import LEFT_OUT, FollowUp, HunkResult, Method, Problem, Proof, Status
 
 _METHODS: tuple[Method, ...] = ("exact", "adapted", "resolved")
@@ -30,8 +30,7 @@ _BAD_GRADES = {
 }
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """`lacks_fix` says that the fork was seen to be without the fix, and not merely that nothing shows it there."""
 
     status: Status
@@ -220,7 +219,7 @@ def _with_history(decision: Decision, history: HistoryEvidence) -> Decision:
         problem = Problem(kind="not-affected", message=reason, path=problems[0].path if problems else None)
         return Decision("not-affected", reason, [_naming(problem, history.introduced_by)], left_out=decision.left_out)
     if history.gaps and problems:
-        problems[0] = structs.replace(problems[0], hint=" ".join([problems[0].hint or "", *history.gaps]).strip())
+        problems[0] = replace(problems[0], hint=" ".join([problems[0].hint or "", *history.gaps]).strip())
     if decision.status == "conflict" and history.is_only_behind and not history.ran_out and causes and all(causes):
         reason = f"the fix builds on upstream commits that the fork lacks, such as {_first(causes[0])}"
         return replace(decision, status="needs-prerequisite", reason=reason, problems=problems)
@@ -228,7 +227,7 @@ def _with_history(decision: Decision, history: HistoryEvidence) -> Decision:
 
 
 def _naming(problem: Problem, commits: Commits) -> Problem:
-    return structs.replace(problem, commits=list(commits), subjects=dict(commits))
+    return replace(problem, commits=list(commits), subjects=dict(commits))
 
 
 def _first(commits: Commits) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from backport.flows import pending as waiting
@@ -15,6 +15,7 @@ from backport.merge.markers import has_markers
 from backport.model.paths import check_path
 from backport.model.steps import Step
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.read.target import Target
 from backport.write.journal import recover
 from backport.write.lock import locked

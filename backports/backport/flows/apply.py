@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from backport.decide import gather
 from backport.decide.assessment import Assessment
@@ -17,6 +17,7 @@ from backport.flows.workspace import Workspace
 from backport.model.evidence import Policy
 from backport.model.fix import Fix
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.options import ProveOptions
 from backport.prove.shared import Shared
 from backport.read.fixes import fix_from_changes

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from backport.decide.assessment import Assessment
@@ -18,6 +17,7 @@ from backport.model.evidence import Policy
 from backport.model.fix import Fix
 from backport.model.selection import code_among
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.plan.model import PlanOptions
 from backport.provenance.carried import CarriedFixes
 from backport.provenance.findings import Audit, CarriedFix, Finding

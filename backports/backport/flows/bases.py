@@ -7,7 +7,7 @@ import functools
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from backport.errors import InputError
 from backport.model.adapter import NO_ADAPTER, Adapter
 from backport.model.change import Change, FileChange
 from backport.model.tree import File, Overlay, Tree
+from backport.model.values import replace
 from backport.patch.fitting import Misfit, fit, is_deletion_by_id
 from backport.patch.patchfile import Described
 from backport.patch.patchfile.sections import Section

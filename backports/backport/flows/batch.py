@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from backport.decide.assessment import Assessment
 from backport.model.fix import Fix
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.result import Result
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ import json
 from collections.abc import Callable, Collection
 
 import yaml
-from msgspec.structs import replace
 
 from backport.errors import InputError
 from backport.flows.workspace import Workspace
 from backport.formats.config import CONFIG_NAME, Config, Declined
 from backport.model.steps import Step
 from backport.model.tree import SYMLINK, File
+from backport.model.values import replace
 from backport.system import yamlfile
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.decide.assessment import Assessment
 from backport.flows.workspace import Workspace
 from backport.model.change import Change
 from backport.model.outcome import Merged
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.plan.build import with_merge
 from backport.result import FaultyCopy
 

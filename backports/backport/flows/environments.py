@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timezone
+
+from msgspec import Struct, structs
 
 from backport.errors import InputError
 from backport.flows.workspace import Workspace
@@ -16,8 +17,7 @@ from backport.prove.options import ProveOptions
 from backport.system.cache import cache_folder
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(Struct, frozen=True):
     """A built environment. `size` is in bytes, and counts the files that it shares with others too."""
 
     name: str
@@ -29,8 +29,7 @@ class Listed:
     versions: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Created(Listed):
+class Created(Listed, frozen=True):
     """The environment that serves a fork. `reused` says that it was there already."""
 
     reused: bool
@@ -44,7 +43,7 @@ def create_environment(workspace: Workspace, options: ProveOptions, *, exact: bo
         workspace.tree, workspace.adapter, options, exact=exact, allow_cuda_torch=allow_cuda_torch
     )
     manifest = next(manifest for manifest in store.built_environments() if manifest.name == environment.name)
-    listed = vars(_listed(manifest))
+    listed = structs.asdict(_listed(manifest))
     return Created(**listed, reused=manifest in before, unmet=environment.unmet, left_out=environment.left_out)
 
 

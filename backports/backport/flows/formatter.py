@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 from pathlib import Path
 
 from backport.errors import EnvironmentFault
 from backport.model.adapter import Adapter
 from backport.model.tree import SYMLINK, Files, Tree
+from backport.model.values import replace
 from backport.prove.scratch import scratch_copy
 from backport.syntax.languages import family_of
 from backport.syntax.lines import is_binary, line_ending, split_lines

@@ -6,8 +6,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import structs
-
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of, written_result
 from backport.flows.options import ApplyOptions
@@ -15,6 +13,7 @@ from backport.flows.workspace import Workspace
 from backport.formats.record import Event, Parity
 from backport.model.steps import Step
 from backport.model.tree import File, Files
+from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.provenance.build import build_record
 from backport.provenance.chain import Chain
@@ -61,7 +60,7 @@ class Landing:
         paths = sorted({file.path for step in steps for file in step.facts.result.files})
         digests = {path: file.sha256 if (file := tree.read(path)) else None for path in paths}
         files = [FileDigests(path=path, before=digest, after=digest) for path, digest in digests.items()]
-        result = structs.replace(result_of(assessment), files=files)
+        result = replace(result_of(assessment), files=files)
         self._add("retired", Plan(assessment.fix, tree, assessment.plan.adapter), result)
 
     def add_verified(self, assessment: Assessment, result: Result | None = None, parity: Parity | None = None) -> None:
@@ -103,7 +102,7 @@ class Landing:
         expected = {path: plan.tree.read(path) for path in plan.files} | dict(on_disk or {})
         commits = self.options.commit and files and event != "retired"
         request = commit_request(event, plan.fix, result, record, signoff=self.options.signoff) if commits else None
-        self._results[len(self.steps)] = structs.replace(result, record=record.name)
+        self._results[len(self.steps)] = replace(result, record=record.name)
         self.steps.append(Step(files, expected, request, outside))
 
     @property
@@ -124,13 +123,13 @@ class Landing:
             steps += listing_steps(site, self._changed)
         commits = write(self.workspace.target, steps)
         self.workspace.forget_records()
-        return [structs.replace(result, commit=commits[index]) for index, result in self._results.items()]
+        return [replace(result, commit=commits[index]) for index, result in self._results.items()]
 
     def write_as_one(self, message: str, also: Step | None = None) -> list[Result]:
         """For records that go with no code: one commit holds them all, and the files of `also`."""
         [commit] = write(self.workspace.target, [self._records_step(message, also or Step({}, {}))])
         self.workspace.forget_records()
-        return [structs.replace(result, commit=commit) for result in self._results.values()]
+        return [replace(result, commit=commit) for result in self._results.values()]
 
     def _records_step(self, message: str, also: Step) -> Step:
         workspace = self.workspace

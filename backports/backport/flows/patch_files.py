@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from backport.model.change import FileChange
 from backport.model.fix import Fix
 from backport.model.selection import Selection, code_among
 from backport.model.tree import File, Overlay, Tree
+from backport.model.values import replace
 from backport.read.adapters import Ambiguous
 from backport.read.fixes import content_digest, fix_from_changes
 from backport.read.patchsets import patch_bytes

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
@@ -21,6 +21,7 @@ from backport.model.fix import Fix
 from backport.model.outcome import Conflict, Regions
 from backport.model.steps import Step
 from backport.model.tree import REGULAR, File
+from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.plan.ports import fork_side
 from backport.prove.options import ProveOptions
@@ -170,7 +171,7 @@ def _absolute_test(name: str) -> str:
 def _settings(workspace: Workspace, options: ApplyOptions, proving: ProveOptions) -> Settings:
     proving = workspace.with_package_python(proving)
     return Settings(
-        options=structs.replace(options, key=_absolute(options.key), tests=tuple(map(_absolute_test, options.tests))),
+        options=replace(options, key=_absolute(options.key), tests=tuple(map(_absolute_test, options.tests))),
         adapter=_absolute(workspace.adapter_name) if "/" in (workspace.adapter_name or "") else workspace.adapter_name,
         patches=[str(folder.absolute()) for folder in workspace.patches],
         records=str(workspace.records_folder.absolute()) if workspace.records_folder else None,

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from backport.decide import gather
 from backport.decide.assessment import Assessment
 from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.result import Problem
 
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
 
 from backport.errors import InputError
 from backport.flows.workspace import OWN_PATCHES, Workspace
@@ -18,6 +17,7 @@ from backport.formats.common import Name
 from backport.model.fix import Fix
 from backport.model.selection import Selection, select
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.patch.diffs import format_diff
 from backport.read.fixes import DIFF, content_digest, fix_from_changes
 from backport.read.patchsets import BASES, SPEC, Library, load
@@ -115,5 +115,5 @@ def _files(fix: Fix, name: str, version: int) -> dict[str, bytes]:
             if file.old_path is not None and file.old is not None:
                 bases[file.old_path] = hashlib.sha256(file.old).hexdigest()
                 files[f"{BASES}/{bases[file.old_path]}.gz"] = gzip.compress(file.old, mtime=0)
-    spec = structs.replace(fix.spec, name=name, version=version, diffs=tuple(diffs), bases=bases)
+    spec = replace(fix.spec, name=name, version=version, diffs=tuple(diffs), bases=bases)
     return files | {SPEC: yamlfile.dump(spec).encode(), ".gitattributes": b"* -text -whitespace\n"}

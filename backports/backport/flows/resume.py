@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import apply_exit_code, result_of
@@ -27,6 +26,7 @@ from backport.model.evidence import FixEvidence, MergeEvidence, Policy
 from backport.model.fix import Fix
 from backport.model.paths import check_path
 from backport.model.tree import File, Files, Overlay
+from backport.model.values import replace
 from backport.plan.model import Plan, PlanOptions
 from backport.plan.ports import conflict_digests
 from backport.prove.options import ProveOptions
@@ -38,8 +38,7 @@ from backport.system import yamlfile
 from backport.write.transaction import preflight
 
 
-@dataclass(frozen=True)
-class Resumption:
+class Resumption(Struct, frozen=True):
     """What `continue` adds to the options of the first command. `also` are further files that the resolution edits."""
 
     also: Sequence[str] = ()
@@ -49,8 +48,7 @@ class Resumption:
     skip: bool = False
 
 
-@dataclass(frozen=True)
-class Resumed:
+class Resumed(Struct, frozen=True):
     """`failure` is an error that came after a commit was made, so that both can be reported."""
 
     results: list[Result]
@@ -83,7 +81,7 @@ def _skip(target: Target, pending: Pending | None) -> Aborted:
         hint = "Run `backport continue` to try the waiting fixes, or `backport abort` to drop them."
         raise InputError("none of the waiting fixes has stopped, so there is none to skip", hint=hint)
     others = [fix for fix in queue.fixes if fix.label != queue.stopped]
-    waiting.save_queue(target, structs.replace(queue, fixes=others, stopped=None))
+    waiting.save_queue(target, replace(queue, fixes=others, stopped=None))
     return Aborted(queue.stopped)
 
 
@@ -102,7 +100,7 @@ def _apply_queue(
         return Resumed(earlier, error, labels)
     stopped = next((result.fix for result in results if apply_exit_code([result])), None)
     if stopped and waiting.load(workspace) is None:
-        waiting.save_queue(target, structs.replace(queue, stopped=stopped))
+        waiting.save_queue(target, replace(queue, stopped=stopped))
         return Resumed(earlier + results, waiting=labels)
     waiting.clear_queue(target)
     return Resumed(earlier + results)
@@ -186,7 +184,7 @@ def _run_as_before(
         config_file=Path(saved.config) if saved.config else None,
         package=workspace.package,
     )
-    options = structs.replace(saved.options, verify=saved.options.verify and not wanted.no_verify)
+    options = replace(saved.options, verify=saved.options.verify and not wanted.no_verify)
     proving = ProveOptions(saved.python, saved.device, saved.sanitize, saved.timeout, progress, env=saved.env)
     check_device(proving)
     return ApplyRun(workspace, options, proving)

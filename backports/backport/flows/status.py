@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.decide.results import is_settled, result_of
 from backport.flows import copies, planning
@@ -12,8 +13,7 @@ from backport.result import Result
 from backport.write.journal import interrupted
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """`interrupted` describes a write that did not finish, and `pending` names a fix that waits for `continue`."""
 
     results: list[Result]

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-
-from msgspec import structs
 
 from backport.decide.assessment import Assessment
 from backport.decide.grade import stands_against_the_fix, unverified, with_further_test
@@ -16,6 +13,7 @@ from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.prove.options import ProveOptions
 from backport.result import OwnTest, Proof
@@ -122,7 +120,7 @@ def noting_unsaved_work(workspace: Workspace, assessment: Assessment, besides: C
 def with_untested(assessment: Assessment, what: str) -> Assessment:
     proof = assessment.evidence.proof
     assert proof, "a proof, or the reason why there is none, comes first"
-    return assessment.with_proof(structs.replace(proof, not_tested=[*proof.not_tested, what]))
+    return assessment.with_proof(replace(proof, not_tested=[*proof.not_tested, what]))
 
 
 def run_forks_checks(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 
 from backport.forge.connect import connect, connection_as_git
 from backport.forge.landed import change_of
@@ -11,6 +10,7 @@ from backport.forge.locate import Location, UnknownForge, locate
 from backport.forge.remote import Remote
 from backport.forge.tokens import find_token, has_any_token
 from backport.model.references import Reference, Repository, parse_reference, parse_repository
+from backport.model.values import replace
 from backport.read.revisions import Revision
 from backport.read.upstream import remote_urls, upstream_remote
 from backport.system.git import Git

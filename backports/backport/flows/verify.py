@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
@@ -13,6 +12,7 @@ from backport.flows.locking import lock_and_recover
 from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
 from backport.model.fix import Fix
+from backport.model.values import replace
 from backport.prove.options import ProveOptions
 from backport.result import Result
 

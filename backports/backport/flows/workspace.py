@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from backport.model.references import parse_reference
 from backport.model.roles import is_pytest_file
 from backport.model.selection import Selection
 from backport.model.tree import STATE_FOLDER, Tree
+from backport.model.values import replace
 from backport.plan.model import PlanOptions
 from backport.read import patchsets
 from backport.read.adapters import OWN_ADAPTERS, Ambiguous, choose_adapter

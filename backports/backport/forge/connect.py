@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 
 from backport.forge import github
 from backport.forge.gitea import Gitea
@@ -14,6 +13,7 @@ from backport.forge.protocol import Forge
 from backport.forge.tokens import Token
 from backport.forge.transport import LONGEST_WAIT_SECONDS, Api
 from backport.model.references import Repository
+from backport.model.values import replace
 from backport.system.git import Git
 from backport.system.http import Connection
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model.references import Forge as Kind
@@ -26,8 +27,7 @@ class UnknownForge(InputError):
     """The server is none of the forges that we know."""
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(Struct, frozen=True):
     """`server` is the forge's home page, and `project` the repository's path below it."""
 
     kind: Kind

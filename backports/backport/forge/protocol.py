@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 PullState = Literal["open", "merged", "closed"]
 Signal = Literal["success", "neutral", "failure"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class PullRequest:
+class PullRequest(Struct, frozen=True, kw_only=True):
     """`branch` is the head's name. It lies in this repository only if `is_internal`, which takes the right to push.
 
     `start` is a commit of the base branch from before any merge of this pull request. `landed_as` is the last
@@ -31,8 +31,7 @@ class PullRequest:
     landed_as: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class NewPullRequest:
+class NewPullRequest(Struct, frozen=True, kw_only=True):
     title: str
     body: str
     base: str
@@ -40,8 +39,7 @@ class NewPullRequest:
     is_draft: bool
 
 
-@dataclass(frozen=True)
-class PullCommit:
+class PullCommit(Struct, frozen=True):
     """`authored` is in seconds since 1970. A rebase keeps it, and keeps the message."""
 
     id: str
@@ -49,8 +47,7 @@ class PullCommit:
     authored: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class Issue:
+class Issue(Struct, frozen=True, kw_only=True):
     """`author` is whatever the forge's client needs to look the author up."""
 
     number: int
@@ -60,8 +57,7 @@ class Issue:
     is_by_app: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class CommitStatus:
+class CommitStatus(Struct, frozen=True, kw_only=True):
     """`neutral` is neither a pass nor a failure. `context` names the check."""
 
     context: str

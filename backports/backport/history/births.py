@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rapidfuzz import fuzz, process
 
 from backport.history.edits import Block, Edit, is_code, squeeze
@@ -18,8 +18,7 @@ _MOST_LINES = 400
 _MOST_REWRITES = 8
 
 
-@dataclass(frozen=True)
-class Birth:
+class Birth(Struct, frozen=True):
     edit: Edit
     block: Block
     line: bytes

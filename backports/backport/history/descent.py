@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from backport.adapt.paths import fork_path
 from backport.errors import BackportError
 from backport.history.edits import Block, Commit, Edit, is_code, squeeze
@@ -33,8 +35,7 @@ _MOST_PLACES = 100
 _DISTINCTIVE = 10
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(Struct, frozen=True):
     """Blocks of one upstream edit that are the fix, or that its lines moved to."""
 
     edit: Edit

@@ -8,7 +8,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import Struct
@@ -41,8 +40,7 @@ def is_code(line: bytes) -> bool:
     return bool(_WORD.search(line)) and not _COMMENT.match(line)
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True, dict=True):
     id: str
     message: str = ""
 
@@ -83,8 +81,7 @@ class Block(Struct, frozen=True, gc=False):
         return self.start + len(self.removed)
 
 
-@dataclass(frozen=True, eq=False)
-class Edit:
+class Edit(Struct, frozen=True, eq=False, dict=True):
     """The text is parsed on demand, since a scan holds months of history and looks at little of it."""
 
     commit: Commit

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.adapt.paths import fork_path
 from backport.history.causes import conflict_causes, symbol_causes, symbol_homes
@@ -21,8 +22,7 @@ _MOST_PROBLEMS = 50
 _MOST_SYMBOL_SEARCHES = 3
 
 
-@dataclass(frozen=True)
-class Past:
+class Past(Struct, frozen=True):
     """The history that a fork lacks. `commit` is the fix's place in the ledger, or None if it is newer than all."""
 
     ledger: Ledger

@@ -7,6 +7,8 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from backport.adapt.paths import fork_path
 from backport.history.reader import Reader
 from backport.model.adapter import Adapter
@@ -19,8 +21,7 @@ _RAW = ("-r", "--raw", "--no-abbrev", "--no-renames")
 _MOST_FORK_COMMITS = 20_000
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Struct, frozen=True):
     """The commits that a fork does not descend from, newest first, and the shared ones that they start from."""
 
     commits: list[str]

@@ -8,7 +8,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.adapt.paths import fork_path
 from backport.history.births import DISTINCTIVE, Birth, births_of, code_keys, code_lines, resembles
@@ -29,8 +30,7 @@ _MOST_FILES = 200
 _LANDMARKS = 3
 
 
-@dataclass(frozen=True)
-class _Site:
+class _Site(Struct, frozen=True):
     """A place that the fix repairs, by the lines that are at fault there."""
 
     path: str

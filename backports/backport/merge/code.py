@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from backport.merge.duplicates import DUPLICATE
 from backport.merge.hunk_outcomes import PRESENT, HunkGroup, HunkOutcome, WouldMisread
@@ -14,6 +13,7 @@ from backport.merge.presence import PresenceCheck
 from backport.merge.renames import in_fork_names
 from backport.merge.sides import FileVersions
 from backport.merge.steps import only_imports
+from backport.model.values import replace
 from backport.syntax.source import Source
 
 _MOVED_FROM_LINES = 40

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from backport.merge.definitions import carry_into_alternatives, has_namesakes, join_merges
@@ -15,6 +14,7 @@ from backport.merge.text import merge_text
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict, TextMerge
 from backport.model.tree import SYMLINK, File, Tree
+from backport.model.values import replace
 from backport.result import HunkResult
 from backport.syntax.lines import is_binary
 from backport.syntax.source import Source, read_source

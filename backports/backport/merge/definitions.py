@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from backport.merge.counterparts import Counterparts, body_sketches
 from backport.merge.pairing import similarity
@@ -11,6 +10,7 @@ from backport.merge.passages import changes_code
 from backport.merge.sides import FileVersions
 from backport.merge.text import merge_text
 from backport.model.outcome import Conflict, SeenInFork, TextMerge
+from backport.model.values import replace
 from backport.result import HunkResult
 from backport.syntax.reach import alternatives
 from backport.syntax.source import Scope, Source

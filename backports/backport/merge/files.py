@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from msgspec import structs
-
 from backport.merge.content import merge_content
 from backport.merge.created import has_created_file
 from backport.merge.deletions import moved_instead_of_deleted
@@ -15,6 +11,7 @@ from backport.merge.placement import ABSENT
 from backport.model.change import Change, FileChange
 from backport.model.outcome import Conflict, Merged, SeenInFork, TextMerge
 from backport.model.tree import File, Tree
+from backport.model.values import replace
 from backport.result import HunkResult, Method
 from backport.syntax.tokens import lexicon_of
 
@@ -177,7 +174,7 @@ class _ChangeMerge:
             regions = (
                 replace(one, upstream_path=file.old_path) if isinstance(one, Conflict) else one for one in text.regions
             )
-            hunks = (hunk if hunk.note else structs.replace(hunk, method="resolved", rule=rule) for hunk in text.hunks)
+            hunks = (hunk if hunk.note else replace(hunk, method="resolved", rule=rule) for hunk in text.hunks)
             text = replace(text, regions=tuple(regions), hunks=tuple(hunks))
         self._record_text(file, path, current, text)
 

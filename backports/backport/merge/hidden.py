@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from backport.model.change import FileChange, Hunk
 from backport.model.outcome import Conflict, TextMerge
+from backport.model.values import replace
 from backport.syntax.reach import dead_lines
 from backport.syntax.source import Source, read_source
 

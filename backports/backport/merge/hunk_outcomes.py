@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from backport.syntax.sequences import Edit
 from backport.syntax.splices import Splice
 
@@ -50,8 +52,7 @@ class HunkOutcome:
             self.obstacle.__traceback__ = self.obstacle.__context__ = None
 
 
-@dataclass(frozen=True)
-class HunkGroup:
+class HunkGroup(Struct, frozen=True):
     """Hunks that are settled together: their outcomes in the merge by lines, and the outcomes that were chosen."""
 
     by_lines: list[HunkOutcome]

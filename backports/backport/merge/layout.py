@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from backport.syntax.source import Source
 
@@ -17,8 +17,7 @@ def indent_of(line: bytes) -> bytes:
     return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
-@dataclass(frozen=True)
-class Margin:
+class Margin(Struct, frozen=True):
     """`theirs` and `ours` are one statement's indentation on each side, and the units are what a level adds."""
 
     theirs: bytes

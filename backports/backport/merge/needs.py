@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from backport.merge.imports import ImportMerge, rewrite_import
 from backport.merge.sides import FileVersions
 from backport.model.outcome import TextMerge
+from backport.model.values import replace
 from backport.result import HunkResult
 from backport.syntax.imports import ImportedName, file_imports
 from backport.syntax.source import Source, read_source

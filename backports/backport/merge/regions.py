@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from backport.merge.hunk_outcomes import LINES, PRESENT, SKIPPED, HunkGroup, HunkOutcome
 from backport.model.outcome import Conflict, SeenInFork, TextMerge
+from backport.model.values import replace
 from backport.result import HunkResult
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import joined
@@ -25,8 +27,7 @@ class _Piece(NamedTuple):
     content: bytes | Conflict
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """Three versions of a file. `definition_at` names the definition at a line of the base, counted from 0."""
 
     path: str

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from backport.merge.counterparts import closer_of, likeness
 from backport.merge.pairing import Pairing
@@ -11,8 +11,7 @@ from backport.syntax.sequences import Edit, agreeing, joined
 from backport.syntax.source import Source
 
 
-@dataclass(frozen=True)
-class StatementChange:
+class StatementChange(Struct, frozen=True):
     """With `edits`, one statement becomes another. Otherwise what lies between two statements is replaced.
 
     `span` counts statements and `lines` lines, without the comments and blank lines that stay on either side.
@@ -23,8 +22,7 @@ class StatementChange:
     edits: bool
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(Struct, frozen=True):
     """Steps that follow each other directly. They are carried together or not at all."""
 
     steps: tuple[StatementChange, ...]

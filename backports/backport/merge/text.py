@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable
-from dataclasses import replace
 
 from backport.merge.code import merge_code
 from backport.merge.hunk_outcomes import HunkGroup
@@ -13,6 +12,7 @@ from backport.merge.needs import with_needed_imports
 from backport.merge.regions import Layout
 from backport.merge.sides import FileVersions
 from backport.model.outcome import Conflict, TextMerge
+from backport.model.values import replace
 from backport.syntax.lines import split_lines
 from backport.syntax.source import read_source
 from backport.syntax.tokens import Lexicon, lexicon_of

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from backport.formats.environment import EnvironmentSpec, Needs
 from backport.formats.rules import Rules
 
 
-@dataclass(frozen=True)
-class Adapter:
+class Adapter(Struct, frozen=True):
     """Inheritance is resolved, and so are the root and the conventions of this tree.
 
     `lineage`, `folders` and `environments` start with the adapter itself and go on with those that it extends. `root`
@@ -26,7 +26,7 @@ class Adapter:
     packages: tuple[str, ...] = ()
     root: str = ""
     upstream_root: str = ""
-    conventions: dict[str, str] = field(default_factory=dict)
+    conventions: dict[str, str] = {}
     rules: Rules = field(default_factory=Rules)
     formatter: tuple[str, ...] = ()
     environments: tuple[EnvironmentSpec, ...] = ()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from backport.result import Case, Run
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
@@ -20,8 +22,7 @@ Line = tuple[str, int]
 """A path in the tree, and a line number."""
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(Struct, frozen=True):
     """One test in one run. `shows_bug` is None where the regression does not say which of its tests do.
 
     `collected` is false where a whole file did not load, and `id` is then its path. `cause` is worked out only for
@@ -97,8 +98,7 @@ class Attempt:
         )
 
 
-@dataclass(frozen=True)
-class ChangedLine:
+class ChangedLine(Struct, frozen=True):
     """A line of code that the fix writes, or the neighbour of lines that it deletes. It ran if one of `shown_by` did.
 
     `edit` numbers the stretches of the diff. Only `python` and `import` lines are sure to be seen when they run.
@@ -112,8 +112,7 @@ class ChangedLine:
     definition: str | None = None
 
 
-@dataclass(frozen=True)
-class ProofEvidence:
+class ProofEvidence(Struct, frozen=True):
     """All the runs of one regression. `red` is None for a fix that the fork has already.
 
     `declared` is false for tests that do not say how they fail, such as upstream's. `upstream` repeats on upstream's
@@ -132,7 +131,7 @@ class ProofEvidence:
     only_python: bool = False
     built: bool = False
     not_tested: tuple[str, ...] = ()
-    packages: dict[str, str] = field(default_factory=dict)
+    packages: dict[str, str] = {}
     environment_notes: tuple[str, ...] = ()
     advice: str | None = None
 

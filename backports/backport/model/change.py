@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from backport.model.tree import REGULAR, Tree
 
 
-@dataclass(frozen=True)
-class Hunk:
+class Hunk(Struct, frozen=True):
     """One `@@` section of a patch.
 
     Each line is a tag (" ", "-" or "+") and its bytes, with the line ending if the file has one there.
@@ -29,8 +30,7 @@ class Hunk:
         return [text for tag, text in self.lines if tag != "-"]
 
 
-@dataclass(frozen=True)
-class Clues:
+class Clues(Struct, frozen=True):
     """What a patch file says of a file that only the target can settle, which `adapt` does.
 
     The ids are git's blob ids, perhaps shortened. `delta` and `reverse_delta` are those of a binary patch.
@@ -45,8 +45,7 @@ class Clues:
     unterminated: bool = False
 
 
-@dataclass(frozen=True)
-class FileChange:
+class FileChange(Struct, frozen=True):
     """What a change does to one file. `old_path` is None for a new file, and `new_path` for a deleted one.
 
     A commit gives whole images, `old` and `new`, which allow a three-way merge; the missing side of a new or

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from backport.result import CheckResult, FaultyCopy, FollowUp, HunkResult, Problem, Proof
 
 
-@dataclass(frozen=True)
-class MergeEvidence:
+class MergeEvidence(Struct, frozen=True):
     """What carrying the fix into the tree, in memory, showed.
 
     `newer_version` and `older_version` name another version of the same patch set that the tree has.
@@ -41,8 +41,7 @@ Sighting = Literal["unchanged", "intact", "amended", "gone", "undone", "altered"
 """
 
 
-@dataclass(frozen=True)
-class Reinstall:
+class Reinstall(Struct, frozen=True):
     """An installer has replaced or removed the releases that a fix was written into, such as `engine 1.0`.
 
     `after` are the releases that took their place, and `paths` the fix's files that they had. `is_whole` says that
@@ -59,8 +58,7 @@ class Reinstall:
         return self.is_whole and not self.after
 
 
-@dataclass(frozen=True)
-class RecordEvidence:
+class RecordEvidence(Struct, frozen=True):
     """What the fix's record shows. `places` are the files, definitions or later fixes that the sighting is about.
 
     `edited` lists the record's files that have changed since. The other fields repeat what the record says.
@@ -93,8 +91,7 @@ Commits = Mapping[str, str]
 """The titles of upstream commits by their ids, likeliest first."""
 
 
-@dataclass(frozen=True)
-class HistoryEvidence:
+class HistoryEvidence(Struct, frozen=True):
     """What upstream's commits say about a fix that does not simply land.
 
     `causes` has an entry for each of the merge's first problems. `introduced_by` are the commits that wrote the faulty
@@ -109,8 +106,7 @@ class HistoryEvidence:
     ran_out: bool = False
 
 
-@dataclass(frozen=True)
-class DescentEvidence:
+class DescentEvidence(Struct, frozen=True):
     """The fork has what upstream had made of the fix's lines by its commit `base`.
 
     `is_taken_back` says that this is the code from before the fix again, although no commit calls itself a revert.
@@ -123,8 +119,7 @@ class DescentEvidence:
     paths: Collection[str] = ()
 
 
-@dataclass(frozen=True)
-class FixEvidence:
+class FixEvidence(Struct, frozen=True):
     """None means that nobody looked, and never counts as a no.
 
     `remark` is what the flow has to say of the fix's part in its run, and `obstacles` are further reasons why an
@@ -150,8 +145,7 @@ class FixEvidence:
     rests_on_unwritten: bool = False
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     """What the user accepts. With `rejects_bad_proof` off, as in `verify`, a failed test leaves the status alone."""
 
     force: bool = False

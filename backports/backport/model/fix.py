@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from backport.formats.patchset import PatchSet, PortSpec
 from backport.model.change import Change
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(Struct, frozen=True):
     """A stored resolution: `change` leads from the fork's side of each conflict to what its maintainer chose."""
 
     name: str
@@ -19,8 +19,7 @@ class Port:
     change: Change
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     """A patch file or a commit gets a `spec` made up in memory, so the stages treat all three alike.
 
     `changes` apply in order and are empty for structural edits. `digest` is the SHA-256 of all but the ports.

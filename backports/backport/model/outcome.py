@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from backport.model.change import Change
 from backport.model.tree import File
 from backport.result import HunkResult
 
 
-@dataclass(frozen=True)
-class Conflict:
+class Conflict(Struct, frozen=True):
     """A place that cannot be settled without judgement.
 
     `base`, `upstream` and `fork` are the region's whole lines on each side. `base_lines` is its span in the old
@@ -50,8 +51,7 @@ class Merged:
     had_code: bool = False
 
 
-@dataclass(frozen=True)
-class SeenInFork:
+class SeenInFork(Struct, frozen=True):
     """What a merge saw of the change in the fork. Code is all but comments, docstrings and layout.
 
     `lacked_code`: some of the change's code had to be carried. `had_code`: some was there already. `had_any`: some part
@@ -63,8 +63,7 @@ class SeenInFork:
     had_any: bool
 
 
-@dataclass(frozen=True)
-class TextMerge:
+class TextMerge(Struct, frozen=True):
     """One file's text. `hunks` lists what was carried, and with a note what was not."""
 
     regions: Regions

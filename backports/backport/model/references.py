@@ -6,9 +6,10 @@ GitLab's merge requests are pull requests here. Forgejo names everything as Gite
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import parse_qs, urlsplit
+
+from msgspec import Struct
 
 Forge = Literal["github", "gitlab", "gitea"]
 
@@ -50,8 +51,7 @@ _GITLAB_MERGE = re.compile(rf"^See merge request:? ({PROJECT}!{NUMBER}|!{NUMBER}
 _TRAILER = re.compile(r"^(?:Pull Request resolved|Pull-Request|PR-URL|PR|Reviewed-on|Part-of): *<?([^\s>]+)", re.M)
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(Struct, frozen=True):
     """A repository's address, without credentials. `host` is in lower case, and `port` is None for the usual one."""
 
     scheme: str
@@ -90,8 +90,7 @@ class Repository:
         return f"{self.web_url}/{'-/' if forge == 'gitlab' else ''}commit/{commit}" if commit else self.web_url
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Struct, frozen=True):
     """A pull request, a commit, or one commit of a pull request. What the text does not say is None.
 
     `refs` are the places where the pull request's head may be, as `PLACE/NUMBER/head`.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import replace
 
 from backport.model.change import Change, FileChange, Hunk
+from backport.model.values import replace
 
 _OPPOSITE = {" ": " ", "-": "+", "+": "-"}
 

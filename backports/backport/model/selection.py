@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.model import globs
 from backport.model.change import Change, FileChange
 from backport.model.roles import is_product
+from backport.model.values import replace
 
 _NEVER_PACKAGED = re.compile(r"(tests?|docs?|docs_\w+|examples|benchmarks?|\.[^/]+)/.*|[^/]*\.(md|rst)|test_[^/]*\.py")
 _SELDOM_PACKAGED = re.compile(r"(.*/)?(tests?|docs?)/.*|.*\.(md|rst)")
@@ -26,8 +28,7 @@ _BUILD_FILE = re.compile(
 _COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|cu|cuh|hip|mu|m|mm|metal|sycl|rs|go|pyx|pxd)$")
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.model.tree import Files
 
 
-@dataclass(frozen=True)
-class CommitRequest:
+class CommitRequest(Struct, frozen=True):
     """`author` is `Name <address>`. Without one the commit is the user's own."""
 
     message: str
@@ -19,8 +19,7 @@ class CommitRequest:
     signoff: bool = False
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """One commit's worth of files.
 
     `expected` is what the plan read, after the earlier steps. A written path that it lacks has to be absent, or to
@@ -30,4 +29,4 @@ class Step:
     files: Files
     expected: Files
     commit: CommitRequest | None = None
-    outside: Mapping[Path, bytes] = field(default_factory=dict)
+    outside: Mapping[Path, bytes] = {}

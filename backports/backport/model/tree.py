@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
@@ -15,8 +16,7 @@ SYMLINK = 0o120000
 STATE_FOLDER = ".backport"
 
 
-@dataclass(frozen=True)
-class File:
+class File(Struct, frozen=True):
     """Content and git mode. A symbolic link's content is the path that it points to."""
 
     data: bytes

@@ -8,10 +8,10 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from backport.model.change import FileChange, Hunk
 from backport.model.tree import REGULAR, SYMLINK, Files, Tree
+from backport.model.values import replace
 from backport.syntax.lines import split_lines
 from backport.syntax.sequences import Edit, diff
 

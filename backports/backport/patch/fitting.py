@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from backport.model.change import FileChange, Hunk
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.patch.patchfile.images import apply_with_offsets, has_id, new_image
 from backport.patch.patchfile.sections import Section, may_be_truncated
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model.change import FileChange
@@ -11,14 +12,14 @@ from backport.model.paths import parents
 from backport.model.roles import is_product
 from backport.model.selection import code_among
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.patch.patchfile.images import has_id
 from backport.patch.patchfile.sections import Section
 
 _INSTALL_FOLDERS = ("site-packages/", "dist-packages/")
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     """How a patch's paths, as they were read, become a tree's: `drop` comes off the front, or `add` goes there.
 
     `number` is the `-p` that does the same.

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from backport.errors import InputError
 
@@ -32,8 +33,7 @@ def hole_name(hole: str) -> str:
     return "" if name == "_" else name
 
 
-@dataclass(frozen=True)
-class Capture:
+class Capture(Struct, frozen=True):
     """The code that a hole took. `key` ignores layout, and `needs_brackets` applies beside an operator."""
 
     key: str
@@ -42,18 +42,16 @@ class Capture:
     needs_brackets: bool = False
 
 
-@dataclass(frozen=True)
-class PatternMatch:
+class PatternMatch(Struct, frozen=True):
     """A place that fits a pattern. Offsets are bytes, and `statement` is the span of the statement around it."""
 
     span: Span
     statement: Span
-    captures: dict[str, Capture] = field(default_factory=dict)
+    captures: dict[str, Capture] = {}
     is_operand: bool = False
 
 
-@dataclass(frozen=True)
-class SearchArea:
+class SearchArea(Struct, frozen=True):
     """Where to search: one definition, or a whole file."""
 
     path: str

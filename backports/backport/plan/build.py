@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.model.adapter import Adapter
 from backport.model.evidence import MergeEvidence
@@ -11,6 +10,7 @@ from backport.model.fix import Fix
 from backport.model.outcome import Carried, Conflict, Merged
 from backport.model.selection import Selection
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.patterns.model import Undecidable
 from backport.patterns.probes import holds
 from backport.plan.model import Plan, PlanOptions

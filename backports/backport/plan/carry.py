@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-
-from msgspec import structs
 
 from backport.adapt.paths import fork_path
 from backport.adapt.rewrite import adapt
@@ -19,6 +16,7 @@ from backport.model.reverse import reverse
 from backport.model.roles import is_product
 from backport.model.selection import Selection, code_among, is_compiled_source, select
 from backport.model.tree import File, Files, Overlay, Tree
+from backport.model.values import replace
 from backport.plan.model import PlanOptions
 from backport.plan.wheels import belongs_in_wheel
 from backport.result import HunkResult
@@ -95,8 +93,8 @@ def _with_safe_paths(change: Change) -> Change:
 def _with_adapter_rules(hunk: HunkResult, rules: list[str]) -> HunkResult:
     if not rules or hunk.note:
         return hunk
-    method = "resolved" if hunk.method == "resolved" else "adapted"
-    return structs.replace(hunk, method=method, rule=", ".join([*rules, hunk.rule]))
+    rule = ", ".join([*rules, hunk.rule])
+    return replace(hunk, method="resolved" if hunk.method == "resolved" else "adapted", rule=rule)
 
 
 def _select(fix: Fix, tree: Tree, adapter: Adapter, options: PlanOptions) -> tuple[list[Change], list[str]]:

@@ -9,7 +9,8 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.check.context import content
 from backport.merge.needs import with_needed_imports
@@ -19,6 +20,7 @@ from backport.merge.text import merge_text
 from backport.model.change import Change
 from backport.model.outcome import Conflict, Merged, TextMerge
 from backport.model.tree import File, Tree
+from backport.model.values import replace
 from backport.plan.copy_search import CopySearch
 from backport.plan.functions import FunctionText, body_statements, functions_of
 from backport.plan.repairs import Repair, find_repairs
@@ -35,8 +37,7 @@ _EQUAL_STATEMENTS = 0.5
 _FEWEST_STATEMENTS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class _Copy:
+class _Copy(Struct, frozen=True, eq=False):
     function: FunctionText
     repair: Repair
     likeness: float

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from backport.model.adapter import Adapter
 from backport.model.change import Change
@@ -13,8 +14,7 @@ from backport.model.outcome import Conflict, Regions
 from backport.model.tree import Files, Overlay, Tree
 
 
-@dataclass(frozen=True)
-class PlanOptions:
+class PlanOptions(Struct, frozen=True):
     """`versions` are the other versions of the same patch set. A `wheel` has no tests or docs to patch."""
 
     include: tuple[str, ...] = ()
@@ -23,8 +23,7 @@ class PlanOptions:
     wheel: bool = False
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     """`files` are the settled files, also beside conflicts. `changes` are upstream's, as adapted for this tree.
 
     `found.conflicts` has a problem for each of `conflicts`, in the same order.
@@ -34,9 +33,9 @@ class Plan:
     tree: Tree
     adapter: Adapter
     found: MergeEvidence = field(default_factory=MergeEvidence)
-    files: Files = field(default_factory=dict)
-    conflicts: list[Conflict] = field(default_factory=list)
-    regions: dict[str, Regions] = field(default_factory=dict)
+    files: Files = {}
+    conflicts: list[Conflict] = []
+    regions: dict[str, Regions] = {}
     changes: tuple[Change, ...] = ()
 
     @property

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from backport.model.fix import Port
 from backport.model.outcome import Conflict, Merged, Regions
 from backport.model.paths import check_path
 from backport.model.tree import REGULAR, File, Files, Overlay, Tree
+from backport.model.values import replace
 from backport.result import HunkResult
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.merge.files import merge_change
 from backport.model.change import Change, FileChange
 from backport.model.reverse import reverse
 from backport.model.roles import is_product
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.plan.functions import MARKERS, FunctionText, Tokens, count_runs, functions_of, joined
 from backport.syntax.sequences import diff
 from backport.syntax.tokens import lexicon_of
@@ -19,16 +21,14 @@ from backport.syntax.tokens import lexicon_of
 _FEWEST_TOKENS = 5
 
 
-@dataclass(frozen=True)
-class OldLines:
+class OldLines(Struct, frozen=True):
     """Tokens that the fix replaces or, where it only adds lines, the lines that it adds them between."""
 
     tokens: Tokens
     added: Tokens
 
 
-@dataclass(frozen=True)
-class Repair:
+class Repair(Struct, frozen=True):
     """One function before and after the fix."""
 
     before: FunctionText

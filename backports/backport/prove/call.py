@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from backport.errors import EnvironmentFault
 from backport.model.adapter import Adapter
@@ -15,8 +16,7 @@ from backport.prove.portable import portable
 from backport.prove.prepare import open_stage_for
 
 
-@dataclass(frozen=True)
-class Called:
+class Called(Struct, frozen=True):
     """The function's JSON value, and the same account of the run that a proof gives."""
 
     value: Any

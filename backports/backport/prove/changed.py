@@ -6,12 +6,12 @@ import ast
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from backport.model.attempt import ChangedLine, LineKind
 from backport.model.change import FileChange
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.python import Function, content, parsed
 from backport.syntax.lines import is_binary, split_lines
 from backport.syntax.outline import definition_at

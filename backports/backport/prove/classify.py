@@ -5,10 +5,10 @@ from __future__ import annotations
 import fnmatch
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from backport.formats.regression import Regression
 from backport.model.attempt import Line, Observed
+from backport.model.values import replace
 from backport.prove.events import Reason, Reported
 from backport.prove.portable import portable
 

@@ -8,9 +8,10 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.formats.regression import Regression
 from backport.model.adapter import Adapter
@@ -40,8 +41,7 @@ _WATCHES_GARBAGE = re.compile(rb"\bgc\b|weakref|leak")
 _PYTEST_OPTIONS = ("--tb=line", "--rootdir=.", "-W", "ignore::pytest.PytestAssertRewriteWarning")
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(Struct, frozen=True):
     """The tests to run, and the files that the fix changes, whose packages come from the copy and nowhere else.
 
     `names` is None for a regression that declares how it fails. Other tests are judged by their tracebacks and these
@@ -52,7 +52,7 @@ class Suite:
     regression: Regression
     subjects: Sequence[str]
     names: FixNames | None = None
-    selected: Mapping[str, list[str]] = field(default_factory=dict)
+    selected: Mapping[str, list[str]] = {}
     shares_copy: bool = False
 
     @property

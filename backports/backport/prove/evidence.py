@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-
-from msgspec import structs
 
 from backport.adapt.paths import fork_path
 from backport.adapt.rewrite import adapt
@@ -16,6 +13,7 @@ from backport.model.attempt import Attempt, ProofEvidence
 from backport.model.fix import Fix
 from backport.model.roles import is_document, is_in_test_suite
 from backport.model.tree import Files, Overlay, Tree
+from backport.model.values import replace
 from backport.prove.changed import changed_lines, lines_of_present_fix
 from backport.prove.copied import CopyRunner, Suite, open_copy_runner
 from backport.prove.harnessed import HarnessRunner, open_harness_runner
@@ -148,7 +146,7 @@ def _repeat_upstream(
 
 def _running(fix: Fix, tests: Iterable[str]) -> Regression:
     assert fix.spec.regression
-    return structs.replace(fix.spec.regression, tests=tuple(tests))
+    return replace(fix.spec.regression, tests=tuple(tests))
 
 
 def _renamed(case_id: str, paths: dict[str, str]) -> str:

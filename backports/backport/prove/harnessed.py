@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.formats.regression import Regression
 from backport.model.adapter import Adapter
 from backport.model.attempt import Attempt
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.classify import classify
 from backport.prove.portable import make_portable
 from backport.prove.scratch import split_overlay
@@ -22,8 +24,7 @@ _NO_ADAPTER = "no adapter says how to call this tree's code: choose one with --a
 _ALWAYS_NEEDED = ("numpy", "torch", "triton", "triton.runtime.interpreter", "pytest", "backport_harness.plugin")
 
 
-@dataclass(frozen=True)
-class HarnessRunner:
+class HarnessRunner(Struct, frozen=True):
     """Runs the regression that lies in `folder`."""
 
     stage: Stage

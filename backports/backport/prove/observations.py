@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.adapt.paths import fork_path
 from backport.errors import BackportError
@@ -12,6 +13,7 @@ from backport.model.adapter import Adapter
 from backport.model.attempt import Attempt, Observed
 from backport.model.fix import Fix
 from backport.model.tree import File, Files, Overlay, Tree
+from backport.model.values import replace
 from backport.prove.changed import changed_lines
 from backport.prove.copied import CopyRunner, Suite, open_copy_runner
 from backport.prove.evidence import code_files
@@ -41,8 +43,7 @@ def test_import(module):
 """
 
 
-@dataclass(frozen=True)
-class Observations:
+class Observations(Struct, frozen=True):
     """`broken` are the fork's own tests that pass without the fix and fail with it, twice."""
 
     seen: list[Observation]

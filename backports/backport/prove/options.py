@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.prove.shared import Shared
 
@@ -15,8 +16,7 @@ def _silent(message: str) -> None:
     """Progress goes nowhere unless a caller asks for it."""
 
 
-@dataclass(frozen=True)
-class ProveOptions:
+class ProveOptions(Struct, frozen=True):
     """`python` is an interpreter or a virtual environment. `timeout` is in seconds, for each test or other step.
 
     `env` allows building an environment for the fork's tests. `build` is the fork's command that compiles its code.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from backport.adapt.paths import fork_path
@@ -16,6 +15,7 @@ from backport.model.attempt import ProofEvidence
 from backport.model.fix import Fix
 from backport.model.roles import is_in_test_suite
 from backport.model.tree import File, Files, Overlay, Tree
+from backport.model.values import replace
 from backport.prove.changed import lines_of_present_fix
 from backport.prove.copied import Suite, open_copy_runner
 from backport.prove.evidence import code_files, run_sides, with_environment

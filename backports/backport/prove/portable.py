@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from backport.model.attempt import Attempt
+from backport.model.values import replace
 
 _SCRATCH = re.compile(r"(?:/[^\s/'\"(]+)*/backport-\w{8}/(?:lib/|tmp\w{8}/)?(?:tree/)?")
 _INSTALLED = re.compile(r"(?:/[^\s/'\"(]+)+/(?:site-packages|dist-packages|lib/python3\.\d+)/")

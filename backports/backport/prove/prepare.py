@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 
 from backport.model.adapter import Adapter
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.devices import require_device
 from backport.prove.options import ProveOptions
 from backport.prove.stage import Stage, open_stage

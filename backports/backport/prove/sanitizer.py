@@ -6,8 +6,9 @@ import os
 import re
 import shutil
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.errors import EnvironmentFault
 
@@ -24,8 +25,7 @@ _NOT_CHECKING = re.compile(
 _NO_FINDING = ("COMPUTE-SANITIZER", "ERROR SUMMARY", "Target application returned", "Error: process didn't", "Warning")
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(Struct, frozen=True):
     """`accesses` are invalid reads and writes and `others` the remaining errors, each counted and said once.
 
     `fault` says why the log cannot vouch for the run.

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from backport.model.attempt import Attempt, Observed
+from backport.model.values import replace
 from backport.prove.classify import traced_lines
 from backport.prove.events import Collected, End, Missing, Reported, Started, Traced
 from backport.prove.sanitizer import Findings

@@ -13,9 +13,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model.adapter import Adapter
@@ -35,8 +36,7 @@ STAGED_PACKAGES = ("backport_harness", "backport_kernels")
 WORKER = "backport_harness.worker"
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(Struct, frozen=True):
     """One process of the harness. `fault` is set unless it came to its end."""
 
     events: list[AnyEvent]

@@ -9,8 +9,9 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.prove.scratch import scratch_folder
 from backport.prove.stage import WORKER, Session, Stage, lay_out_packages, process_variables
@@ -19,8 +20,7 @@ from backport.system.cache import digest_of
 from backport.system.process import SUPERVISOR, Conversation, Finished, converse, read_end
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """A job of the harness, in `folder`. A test that takes longer than a `test_limit` fails, and the others go on."""
 
     job: str

@@ -27,6 +27,7 @@ from backport.formats.record import (
 )
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
+from backport.model.values import replace
 from backport.provenance.chain import Chain
 from backport.provenance.installs import distributions_of
 from backport.provenance.layout import lay_out
@@ -92,7 +93,7 @@ def build_record(
             name=adapter.name, digest=adapter.digest, lineage=adapter.lineage, conventions=adapter.conventions
         ),
         fork=RecordedFork(repository=_remote(target.git) if target.git else None, commit=target.head),
-        result=_clean(msgspec.structs.replace(result, diff="", commit=None, record=None), scrubber),
+        result=_clean(replace(result, diff="", commit=None, record=None), scrubber),
         command=tuple(map(_valid, scrubber.command(command))),
         previous=chain.unnamed(),
         supersedes=() if event == "verified" else tuple(record.name for record in live),

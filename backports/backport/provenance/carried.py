@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-
-from msgspec import structs
 
 from backport.errors import EnvironmentFault, InputError
 from backport.formats.patchset import Origin
@@ -15,6 +12,7 @@ from backport.model.change import Change, FileChange
 from backport.model.evidence import Reinstall
 from backport.model.fix import Fix
 from backport.model.selection import select
+from backport.model.values import replace
 from backport.provenance.installs import reinstall_since
 from backport.provenance.store import Record, carried
 from backport.read.fixes import fix_from_changes
@@ -151,9 +149,9 @@ class CarriedFixes:
         origin = Origin(**{name: getattr(record.origin, name) for name in Origin.__struct_fields__})
         fix = fix_from_changes(self.changes_of(record), record.fix, origin=origin, left_out=self.left_out(record))
         facts = record.facts.fix
-        spec = structs.replace(fix.spec, title=facts.title, name=facts.name, version=facts.version)
+        spec = replace(fix.spec, title=facts.title, name=facts.name, version=facts.version)
         if facts.source == "patch-set":  # Its regression is in its folder, whatever tests it brought along.
-            spec = structs.replace(spec, regression=None)
+            spec = replace(spec, regression=None)
         return replace(fix, spec=spec, source=facts.source, digest=facts.digest, in_fork_terms=True)
 
 

@@ -14,6 +14,7 @@ import msgspec
 from backport.errors import InputError
 from backport.formats.record import RECORD_FORMAT, Event, Facts, RecordedFix, RecordedOrigin
 from backport.model.tree import STATE_FOLDER, Overlay, Tree
+from backport.model.values import replace
 from backport.provenance.statements import RECORD, open_envelope, unpack
 from backport.result import Result
 
@@ -45,7 +46,7 @@ class Record:
 
     @property
     def result(self) -> Result:
-        return msgspec.structs.replace(self.facts.result, diff=self.patch.decode(errors="replace"), record=self.name)
+        return replace(self.facts.result, diff=self.patch.decode(errors="replace"), record=self.name)
 
     @property
     def identity(self) -> str:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import dataclasses
 import os
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from backport.errors import EnvironmentFault, InputError
 from backport.formats.patchset import Commit, Origin
@@ -18,6 +15,7 @@ from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
 from backport.model.references import parse_repository, project_of, pull_request_of
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
+from backport.model.values import replace
 from backport.read.fixes import fix_from_changes, subject_of
 from backport.read.revisions import Revision, resolve
 from backport.read.trees import GitTree
@@ -77,7 +75,7 @@ def fix_from_revision(git: Git, found: Revision, keep: Keep | None = None, repos
     change = Change(files, tip.message, tip.author, tip.date, found.tip, tree=tree)
     fix = fix_from_changes([change], label, "commit", commits=commits, origin=origin, left_out=left_out)
     title = subject_of(tip.message) if len(commits) > 2 and not found.base else fix.spec.title
-    return dataclasses.replace(fix, spec=replace(fix.spec, title=title))
+    return replace(fix, spec=replace(fix.spec, title=title))
 
 
 def _origin(git: Git, found: Revision, message: str, repository: str | None) -> Origin:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from msgspec import structs
-
 from backport.formats.config import CONFIG_NAME, Config
 from backport.model.tree import SYMLINK, Tree
+from backport.model.values import replace
 from backport.system import yamlfile
 
 
@@ -28,4 +27,4 @@ def load_named_config(path: Path) -> Config:
     def absolute(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(str(path.parent / Path(name).expanduser()) for name in names)
 
-    return structs.replace(config, patches=absolute(config.patches), adapters=absolute(config.adapters))
+    return replace(config, patches=absolute(config.patches), adapters=absolute(config.adapters))

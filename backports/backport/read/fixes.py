@@ -7,14 +7,13 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec.structs import replace
-
 from backport.formats.patchset import Commit, Origin, PatchSet
 from backport.formats.regression import Regression
 from backport.model.change import Change
 from backport.model.fix import Fix
 from backport.model.references import parse_repository, project_of, pull_request_of
 from backport.model.roles import is_pytest_file
+from backport.model.values import replace
 
 DIFF = "change.patch"
 _ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,}|GHSA(?:-[2-9cfghjmpqrvwx]{4}){3})\b")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import msgspec
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.read.installed import Site
@@ -34,8 +34,7 @@ print("\\n" + json.dumps(found))
 """
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(Struct, frozen=True):
     """`folder` is where it is installed, such as a `site-packages`, and `python` the interpreter that has it."""
 
     module: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.errors import EnvironmentFault, InputError
 from backport.model.references import MERGE_REQUEST_REFS, Reference
@@ -13,8 +14,7 @@ from backport.system.git import Git
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=", "--stdin")
 
 
-@dataclass(frozen=True)
-class PullRefs:
+class PullRefs(Struct, frozen=True):
     """Commit ids that the clone has. `head` is None if upstream has no ref for this number, or has it no longer.
 
     `place` is the folder of refs that had the head. `trial_merge` is the forge's own merge of an open pull request.

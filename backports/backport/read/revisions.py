@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model.references import (
@@ -21,8 +22,7 @@ from backport.read.upstream import upstream_remote
 from backport.system.git import Git
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Struct, frozen=True):
     """The change from `base` to `tip`. Without a base, that is from the tip's first parent.
 
     `repository` and `forge` are set where the name of a pull request, or its ref, showed them.

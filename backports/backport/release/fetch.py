@@ -8,15 +8,15 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from backport.errors import BackportError, EnvironmentFault, InputError
 from backport.model.tree import STATE_FOLDER
+from backport.model.values import replace
 from backport.release.archive import keep_sources, unpack
 from backport.release.download import check_digest, download
 from backport.release.index import Link, Offer, find_offer, version_of
@@ -30,8 +30,7 @@ RELEASE_RECORD = f"{STATE_FOLDER}/release.yaml"
 Progress = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     name: str
     version: Version
     sha256: str | None = None

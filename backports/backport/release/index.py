@@ -15,6 +15,7 @@ from packaging.version import Version
 
 from backport.errors import EnvironmentFault
 from backport.model import limits
+from backport.model.values import replace
 from backport.release.transport import Transport
 from backport.system.http import HttpFault, without_secrets
 
@@ -77,7 +78,7 @@ def find_offer(name: str, transport: Transport) -> Offer:
         try:
             for link in _links(place, transport):
                 if version := version_of(link.filename, name):
-                    offer.versions.setdefault(version, []).append(msgspec.structs.replace(link, rank=rank))
+                    offer.versions.setdefault(version, []).append(replace(link, rank=rank))
         except EnvironmentFault as fault:
             if isinstance(fault, HttpFault) and fault.status == 404:
                 continue
@@ -140,7 +141,7 @@ def _read_page(response: httpx.Response) -> list[Link]:
         if not response.headers.get("Content-Type", "").lower().startswith(_JSON):
             return _Anchors(url, bytes(data)).links
         links = msgspec.json.decode(data, type=_Page).files
-        return [msgspec.structs.replace(link, url=urljoin(url, link.url)) for link in links]
+        return [replace(link, url=urljoin(url, link.url)) for link in links]
     except (msgspec.DecodeError, ValueError) as error:
         raise EnvironmentFault(f"is not a page of a package index: {error}", where=where) from error
 

@@ -7,18 +7,19 @@ import os
 import re
 import sys
 import sysconfig
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from backport.errors import EnvironmentFault, InputError
 from backport.system.process import run_command
 
 _SECTIONS = ("global", "install", "download")
+_TIMEOUT, _RETRIES = 60, 3
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     """`index` is None where pip would use its built-in default."""
 
     index: str | None = None
@@ -29,8 +30,8 @@ class Settings:
     client_cert: str | None = None
     trusted_hosts: tuple[str, ...] = ()
     proxy: str | None = None
-    timeout: float = 60
-    retries: int = 3
+    timeout: float = _TIMEOUT
+    retries: int = _RETRIES
     constraints: tuple[str, ...] = ()
 
     def indexes(self) -> tuple[str, ...]:
@@ -41,7 +42,7 @@ def load_settings() -> Settings:
     values = _configured()
     values |= {_key(name[4:]): value for name, value in os.environ.items() if name.startswith("PIP_") and value}
     try:
-        timeout, retries = float(values.get("timeout", Settings.timeout)), int(values.get("retries", Settings.retries))
+        timeout, retries = float(values.get("timeout", _TIMEOUT)), int(values.get("retries", _RETRIES))
     except ValueError as error:
         raise InputError(f"pip's timeout or retries is not a number: {error}", hint="See `pip config list`.") from error
     settings = Settings(

@@ -6,9 +6,9 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import click
+from msgspec import Struct
 
 from backport.flows.scan.entry import Entry, Scanned
 from backport.flows.scan.rank import grouped
@@ -20,8 +20,7 @@ _MOST_NAMED = 3
 _NARROWEST = 60
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     """Which fixes are listed. Without `statuses` or `everything`, those that need a decision. `top` counts groups."""
 
     everything: bool = False

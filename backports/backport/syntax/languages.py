@@ -5,14 +5,14 @@ Rust, YAML and the others that are merged by lines within their blocks are in `b
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 Family = Literal["python", "c"]
 
 
-@dataclass(frozen=True)
-class Language:
+class Language(Struct, frozen=True):
     """`grammar` is the module of the tree-sitter grammar, and `definitions` are its nodes that define a name.
 
     The languages of one `family` share their tokens and static checks, and can use each other's definitions.

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import bisect
 import functools
-from dataclasses import dataclass
 
 import tree_sitter
+from msgspec import Struct
 
 from backport.syntax.languages import Language, language_of
 from backport.syntax.parse import compile_query, parse
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True):
     """`name` is dotted, as in `Class.method`, in every language. Lines count from 1 and include both ends."""
 
     name: str

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from backport.syntax.languages import family_of
 
@@ -19,8 +20,7 @@ class Token(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True, eq=False)
-class Lexicon:
+class Lexicon(Struct, frozen=True, eq=False, dict=True):
     """How a family of languages is written. `indented` means that indentation makes the blocks.
 
     `comment`, `literal` and `plain_token` are regular expressions, and `prefix` is what may stand before a literal.

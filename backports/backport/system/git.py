@@ -12,10 +12,12 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import Struct
+
 from backport.errors import EnvironmentFault, InputError
+from backport.model.values import replace
 
 # These would point git at another repository or change its output. Identity, signing and transport pass through.
 _DROPPED_VARIABLES = (
@@ -48,15 +50,13 @@ _SETTINGS = (
 _TETHER = 'exec 3<&0; (read line <&3 || kill $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&- >&2'
 
 
-@dataclass(frozen=True)
-class Completed:
+class Completed(Struct, frozen=True):
     code: int
     out: bytes
     err: str
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Struct, frozen=True):
     """Runs git in one folder: a work tree or a bare repository.
 
     `explicit` names the folder to git as a bare repository, which `safe.bareRepository=explicit` asks for.

@@ -7,12 +7,13 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from backport import __version__
 from backport.errors import EnvironmentFault, InputError
@@ -37,8 +38,7 @@ class UntrustedCertificate(HttpFault):
     """The server's certificate is from no authority that we trust."""
 
 
-@dataclass(frozen=True)
-class Connection:
+class Connection(Struct, frozen=True):
     """`cert` adds an authority. The certificates of `trusted_hosts`, each HOST or HOST:PORT, are not checked."""
 
     cert: str | None = None
@@ -54,8 +54,7 @@ def without_secrets(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(Struct, frozen=True):
     """`credentials` gives the secret headers for one address. It is asked again after each redirect."""
 
     connection: Connection

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _LARGEST_OUTPUT = 256 << 20
@@ -55,8 +56,7 @@ _KEY_MARK = "PRIVATE KEY-----"
 _lifelines: set[IO[bytes]] = set()
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True, dict=True):
     """`code` is 127 if the program could not start, and 128 plus the signal's number if one ended it."""
 
     code: int

@@ -7,10 +7,10 @@ import io
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 from backport.model.steps import Step
 from backport.model.tree import SYMLINK, File, Files
+from backport.model.values import replace
 from backport.read.installed import Distribution, Site, listed_hash, parse_row
 
 _BYTECODE = re.compile(r"(.*/)?__pycache__/([^./]+)\.[^/]*pyc")

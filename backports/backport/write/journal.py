@@ -17,6 +17,7 @@ import msgspec
 
 from backport.errors import InputError
 from backport.model.tree import SYMLINK, File
+from backport.model.values import replace
 from backport.read.entries import Entry
 from backport.read.target import Target
 from backport.system import disk
@@ -80,7 +81,7 @@ class Journal:
         for number, item in enumerate(intent.items):
             if item.existed:
                 disk.back_up(self.target.top / item.path, self.backup(number))
-        self._save("intent", msgspec.structs.replace(intent, inode=self.folder.stat().st_ino))
+        self._save("intent", replace(intent, inode=self.folder.stat().st_ino))
         disk.flush(self.folder.parents[:3])
 
     def note(self, attempts: list[Attempt]) -> None:

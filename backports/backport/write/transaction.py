@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from backport.errors import BackportError, EnvironmentFault, InputError
 from backport.model.paths import parents
 from backport.model.steps import CommitRequest, Step
 from backport.model.tree import File, Files
+from backport.model.values import replace
 from backport.read.target import Target
 from backport.read.trees import CheckoutTree, GitTree, read_file
 from backport.system import disk

@@ -12,6 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from backport.check.context import Context, Touched, content
 from backport.check.native.scopes import place_at
 from backport.check.native.text import MOST_WORDS, SOURCES, code_of, declares, line_around, offsets_of, qualifier_at
@@ -33,8 +35,7 @@ _LONGEST_LIST = 20_000
 _MOST_FILES = 40
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(Struct, frozen=True):
     path: str
     line: int
     last_line: int

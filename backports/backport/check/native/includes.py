@@ -6,8 +6,9 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from backport.check.context import Context, content
 from backport.check.native.text import SOURCES, includes_in
@@ -94,8 +95,7 @@ class Includes:
         return paths
 
 
-@dataclass(frozen=True)
-class IncludesOfTrees:
+class IncludesOfTrees(Struct, frozen=True):
     """Those of the fork before and after the change, and upstream's if it is at hand."""
 
     before: Includes

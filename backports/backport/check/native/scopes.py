@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from msgspec import Struct
 from tree_sitter import Node
 
 from backport.check.native.text import offsets_of
@@ -103,8 +103,7 @@ def _ancestors(node: Node | None) -> Iterator[Node]:
         yield node
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Struct, frozen=True, dict=True):
     """A definition that lies in no other function. Its lambdas and local classes are part of it."""
 
     name: str

@@ -7,7 +7,8 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.check.context import Touched, content, lines_naming
 from backport.check.python.fields import makes_constructor
@@ -24,8 +25,7 @@ _COMMON = 25
 _BINDING_DECORATORS = ("staticmethod", "classmethod")
 
 
-@dataclass(frozen=True)
-class ChangedName:
+class ChangedName(Struct, frozen=True):
     """A name that the change removes, or gives another signature.
 
     `word` is what the code that uses it spells out, and `home` is the class or module that it comes from.

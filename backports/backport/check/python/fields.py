@@ -6,7 +6,8 @@ import ast
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.check.python import libraries
 from backport.check.python.scopes import Assigned, Class, last_name, statements
@@ -15,8 +16,7 @@ from backport.check.python.values import External, Inference
 _SPECIAL_ANNOTATION = re.compile(r"""['"]?(?:\w+\.)*(ClassVar|KW_ONLY)\b""")
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     """`is_certain` is false where an option is computed, or where the field stands under an `if`."""
 
     name: str

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from backport.check.context import content
 from backport.check.python.cache import module_of
@@ -15,8 +16,7 @@ from backport.model.tree import Tree
 _USUAL_ROOTS = ("", "src", "python", "lib")
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(Struct, frozen=True):
     """Where a module of the tree is, or would be: its path without `.py` or `/__init__.py`."""
 
     stem: str

@@ -6,8 +6,9 @@ import ast
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from backport.check.python.source import ParsedFile, parse_source
 
@@ -16,8 +17,7 @@ DefinitionNode = FunctionNode | ast.ClassDef
 _BODIES = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
-@dataclass(frozen=True)
-class ImportBinding:
+class ImportBinding(Struct, frozen=True):
     """A name bound by an import. `name` is None where the module itself is imported."""
 
     module: str
@@ -25,8 +25,7 @@ class ImportBinding:
     name: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Assigned:
+class Assigned(Struct, frozen=True, eq=False):
     """A name bound by an assignment or a parameter. Without an annotation or a value, nothing is known of it."""
 
     scope: Namespace
@@ -34,8 +33,7 @@ class Assigned:
     value: ast.expr | None = None
 
 
-@dataclass(frozen=True)
-class Receiver:
+class Receiver(Struct, frozen=True):
     """The first parameter of a method."""
 
     owner: Class

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.check.python import libraries
 from backport.check.python.fields import makes_constructor, parameters_of
 from backport.check.python.scopes import Class, Function, statements
 from backport.check.python.values import Bound, Inference, Value, has_custom_metaclass
+from backport.model.values import replace
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     """The arguments that a function or a class takes.
 
     `is_certain` is false behind a decorator that may take other arguments than the function does.
@@ -36,8 +37,7 @@ class Signature:
         )
 
 
-@dataclass(frozen=True)
-class ArgumentError:
+class ArgumentError(Struct, frozen=True):
     """One way in which a call does not fit. `symbol` is the keyword or parameter at fault, or else the callee."""
 
     symbol: str

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import gc
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from backport.syntax.large_python import parse_module
 from backport.syntax.python_ast import PARSE_ERRORS, without_warnings
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 
-@dataclass(frozen=True)
-class ParsedFile:
+class ParsedFile(Struct, frozen=True):
     """A file's syntax tree, or else its error.
 
     `text` is what was parsed, with the same line numbers as the file. `type_parameters` were taken out of it.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import builtins
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.check.python import libraries
 from backport.check.python.project import Location, Project
@@ -24,23 +25,20 @@ _MAX_DEPTH = 24
 _WRAPPERS = ("Optional", "Final", "ClassVar", "Annotated", "SkipValidation")
 
 
-@dataclass(frozen=True)
-class External:
+class External(Struct, frozen=True):
     """Something of a library's, or an instance of it."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class Instance:
+class Instance(Struct, frozen=True):
     """An instance of a class of the fork. With `is_super`, lookups skip the class itself, as `super()` does."""
 
     of: Class
     is_super: bool = False
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(Struct, frozen=True):
     """A method whose first parameter is filled already."""
 
     method: Function
@@ -49,8 +47,7 @@ class Bound:
 Value = External | Location | Class | Function | Instance | Bound
 
 
-@dataclass(frozen=True)
-class Lineage:
+class Lineage(Struct, frozen=True):
     """A class and its bases in lookup order. `foreign` names the bases outside the tree, with "" for an unknown one."""
 
     classes: tuple[Class, ...]

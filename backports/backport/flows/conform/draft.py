@@ -5,12 +5,12 @@ from __future__ import annotations
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.conform.conventions import Checked
@@ -27,8 +27,7 @@ _HEADER = """\
 """
 
 
-@dataclass(frozen=True)
-class Nearest:
+class Nearest(Struct, frozen=True):
     """The adapter to extend, and where this tree has the package that it calls `upstream_package`."""
 
     name: str

@@ -11,6 +11,7 @@ from msgspec import Struct
 from backport.errors import Exit, InputError
 from backport.model.adapter import Adapter
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.call import call
 from backport.prove.options import ProveOptions
 from backport.prove.portable import portable
@@ -71,7 +72,7 @@ def compare(
         if refusal := called.value.get("refused"):
             raise InputError(refusal, hint="See `backport conform --help`.")
         for row in msgspec.convert(called.value["rows"], list[Comparison]):
-            report.results.append(msgspec.structs.replace(row, message=portable(row.message, [tree.folder])))
+            report.results.append(replace(row, message=portable(row.message, [tree.folder])))
         report.device, report.versions = called.device, called.versions
         report.loaded |= called.loaded
         report.substitutions = sorted({*report.substitutions, *called.substitutions})

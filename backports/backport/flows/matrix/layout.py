@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.matrix.shards import MOST_JOBS, Row, Shard, deal
@@ -19,8 +20,7 @@ from backport.system import yamlfile
 DEFAULT_RUNNERS: dict[Device, tuple[str, ...]] = {"cpu": ("ubuntu-latest",), "cuda": ("self-hosted", "gpu")}
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """`home` is the folder of the file."""
 
     spec: Matrix

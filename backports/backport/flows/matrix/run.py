@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import msgspec
+from msgspec import Struct
 
 from backport import __version__
 from backport.errors import BackportError
@@ -39,8 +39,7 @@ T = TypeVar("T")
 _LIMITS_PER_CELL = 10
 
 
-@dataclass(frozen=True)
-class MatrixOptions:
+class MatrixOptions(Struct, frozen=True):
     """`outputs` are the files that this run writes, which do not count as changes of a fork that they lie in."""
 
     proving: ProveOptions

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.matrix.grid import Cell, Fault, Grid, read_grid
 from backport.formats.matrix import Device, MatrixFork
+from backport.model.values import replace
 
 Row = tuple[MatrixFork, Device]
 MOST_JOBS = 256  # GitHub refuses a job matrix with more.
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(Struct, frozen=True):
     number: int
     count: int
 

@@ -6,10 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations, zip_longest
 
-from msgspec.structs import replace
-
 from backport.flows.parity.output import Answer, Answers
 from backport.formats.record import Comparison, Parity, ParityRun, TokenDifference
+from backport.model.values import replace
 
 PATCHED, AGAIN, UNPATCHED = RUNS = ("patched", "patched again", "unpatched")
 

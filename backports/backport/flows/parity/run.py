@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
@@ -19,6 +18,7 @@ from backport.flows.parity.output import Answers, digest, read_answers
 from backport.flows.workspace import Workspace
 from backport.formats.record import Parity, ParityRun
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.plan.carry import take_out
 from backport.prove.scratch import scratch_copy
 from backport.result import FileDigests, Result
@@ -29,8 +29,7 @@ _CANNOT_START = (126, 127)
 _EXAMPLE = '{"request": "a", "tokens": [11, 7], "logprobs": [-0.1, -2.3]}'
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(Struct, frozen=True):
     """The fork with and without a fix. `assessment` says which of the two it is today."""
 
     assessment: Assessment
@@ -115,7 +114,7 @@ def keep(workspace: Workspace, sides: Sides, parity: Parity, options: ApplyOptio
         FileDigests(path=path, before=_sha256(sides.unpatched, path), after=_sha256(sides.patched, path))
         for path in sides.paths
     ]
-    result = structs.replace(result_of(sides.assessment, with_diff=False), files=files)
+    result = replace(result_of(sides.assessment, with_diff=False), files=files)
     with locked(workspace.target):
         landing = Landing(workspace, options)
         landing.add_verified(sides.assessment, result, parity)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.decide import gather
 from backport.decide.status import Decision
@@ -18,20 +19,19 @@ from backport.model.evidence import Policy
 from backport.model.fix import Fix
 from backport.model.references import project_of
 from backport.model.roles import is_product
+from backport.model.values import replace
 from backport.read.trees import GitTree
 
 _SHORTEST_COMMIT_ID = 7
 
 
-@dataclass(frozen=True)
-class Duplicate:
+class Duplicate(Struct, frozen=True):
     fix: Fix
     pull: PullRequest
     how: str
 
 
-@dataclass(frozen=True)
-class _Head:
+class _Head(Struct, frozen=True):
     """What a pull request adds to the base branch. `paths` is None if its commits could not be fetched."""
 
     pull: PullRequest

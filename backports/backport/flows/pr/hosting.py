@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.workspace import Workspace
@@ -14,13 +15,13 @@ from backport.forge.remote import Remote
 from backport.forge.tokens import find_token, missing_token
 from backport.model.references import Forge as Kind
 from backport.model.references import Repository, parse_repository
+from backport.model.values import replace
 from backport.read.target import open_target
 from backport.read.upstream import remote_urls
 from backport.system.git import Git
 
 
-@dataclass(frozen=True)
-class HostedFork:
+class HostedFork(Struct, frozen=True):
     forge: Forge
     remote: Remote
     default_branch: str

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import Struct
 
 from backport.forge.protocol import PullRequest
 from backport.model.fix import Fix
@@ -32,8 +32,7 @@ class Marker(msgspec.Struct, frozen=True):
         return f"<!-- backport {msgspec.json.encode(self).decode()} -->"
 
 
-@dataclass(frozen=True)
-class OwnPull:
+class OwnPull(Struct, frozen=True):
     """A pull request that `pr` or `bot` opened."""
 
     pull: PullRequest

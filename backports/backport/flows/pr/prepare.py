@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport.decide.results import apply_exit_code, is_settled
 from backport.errors import Exit
@@ -22,6 +21,7 @@ from backport.flows.pr.values import Action, Outcome, Proposal, Search
 from backport.flows.workspace import Workspace
 from backport.forge.protocol import PullRequest
 from backport.model.fix import Fix
+from backport.model.values import replace
 from backport.prove.options import ProveOptions
 from backport.provenance.origin import origin_of, repository_of
 from backport.result import Result
@@ -30,8 +30,7 @@ from backport.system.git import Git
 _SCRATCH_BRANCH = "backport-pr-in-progress"
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(Struct, frozen=True):
     """`draft_if_stopped` hands a conflict to a person as a draft. `again` opens a fix that was declined."""
 
     draft: bool = False
@@ -91,7 +90,7 @@ class Preparer:
             reason = f"{self.base} needs no change" if is_done else "nothing was pushed"
             hint = "--draft opens it with the cause, for a person to finish." if can_be_draft else None
             outcome = nothing("not-needed" if is_done else "stopped", reason, is_complete=is_done, hint=hint)
-            return structs.replace(outcome.about(existing), results=results)
+            return replace(outcome.about(existing), results=results)
         return self._proposal(fixes, results, head, replaces, search, wishes)
 
     def is_stale(self, own: OwnPull) -> bool:
@@ -123,7 +122,7 @@ class Preparer:
             start=self.start,
             head=tip,
             replaces=replaces,
-            results=[structs.replace(one, commit=tip) if head and one.commit == head else one for one in results],
+            results=[replace(one, commit=tip) if head and one.commit == head else one for one in results],
             search=search,
             is_draft=wishes.draft or head is None,
             to_finish=() if head else _arguments_for(fixes),
@@ -154,7 +153,7 @@ class Preparer:
         workspace = workspace_at(self.workspace, self.start, _SCRATCH_BRANCH)
         if options.dry_run:  # The records then stay in the commits, which nothing keeps.
             workspace.records_folder = None
-        options = structs.replace(options, dry_run=False, markers=False, commit=True)
+        options = replace(options, dry_run=False, markers=False, commit=True)
         with lock_and_recover(workspace, proving.progress), _without_scratch_branch(self.hosted.git):
             results = ApplyRun(workspace, options, proving).apply(fixes)
             return results, self.hosted.git.find_commit(f"refs/heads/{_SCRATCH_BRANCH}")

@@ -6,7 +6,8 @@ The description is written last, and names the commit that it describes. So the 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.decide.results import apply_exit_code
 from backport.flows.pr.hosting import HostedFork
@@ -19,8 +20,7 @@ from backport.provenance.store import Record, load_records
 from backport.read.trees import GitTree
 
 
-@dataclass(frozen=True)
-class PullText:
+class PullText(Struct, frozen=True):
     title: str
     body: str
     status: CommitStatus
@@ -30,8 +30,7 @@ Describe = Callable[[Proposal, list[Record], HostedFork, int], PullText]
 """Words a proposal, given its new records and the most bytes that the body may have."""
 
 
-@dataclass(frozen=True)
-class Publisher:
+class Publisher(Struct, frozen=True):
     """`run_hooks` lets git run the clone's hooks for a push."""
 
     hosted: HostedFork

@@ -8,11 +8,8 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from msgspec import structs
 
 from backport.errors import InputError
 from backport.flows.quilt.dep3 import kept_fields, origin_of
@@ -21,6 +18,7 @@ from backport.flows.record import save_version
 from backport.model import limits
 from backport.model.fix import Fix
 from backport.model.reverse import reverse
+from backport.model.values import replace
 from backport.patch.diffs import format_diff
 from backport.patch.patchfile import read_described
 from backport.read.fixes import fix_from_changes
@@ -76,4 +74,4 @@ def _read(path: Path, entry: Entry, name: str) -> Fix:
         format_diff(change.files)  # It refuses what could not be saved.
     fields = described[0].fields
     fix = fix_from_changes(changes, name, origin=origin_of(fields))
-    return replace(fix, spec=structs.replace(fix.spec, headers=kept_fields(fields)))
+    return replace(fix, spec=replace(fix.spec, headers=kept_fields(fields)))

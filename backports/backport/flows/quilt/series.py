@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model import limits
@@ -15,8 +16,7 @@ SERIES = "series"
 _PLACES = (SERIES, f"debian/patches/{SERIES}", f"patches/{SERIES}")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     strip: int = 1
     is_reversed: bool = False

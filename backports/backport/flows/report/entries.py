@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.workspace import Workspace
@@ -15,8 +16,7 @@ from backport.provenance.store import Record, record_files
 from backport.read.target import open_target
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """`record` is the live application; for a fix without one, its last event. `history` has all of them."""
 
     record: Record

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from urllib.parse import quote, unquote
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model.tree import Tree
@@ -16,8 +17,7 @@ _PURL = re.compile(r"pkg:[a-z][a-z0-9.+-]*/(?:[^\s@?#]+/)?([^\s/@?#]+)(?:@([^\s?
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA|PKG-INFO")
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(Struct, frozen=True):
     """`ancestor` is the release that a plain folder was before it was patched."""
 
     name: str

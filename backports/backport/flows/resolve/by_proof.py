@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
 from backport.decide.assessment import Assessment
 from backport.flows import trial
 from backport.flows.resolve.candidates import candidates, is_about_place
 from backport.flows.resolve.resolution import Resolution, with_resolution
 from backport.model.outcome import Conflict
+from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.plan.ports import fork_side
 from backport.result import Problem
@@ -30,7 +29,7 @@ def choose_by_proof(run: ApplyRun, stopped: Assessment) -> Assessment:
         return stopped
     run.proving.progress(f"{plan.fix.label}: trying {len(answers)} results of the conflict")
     # A test that is written for one of the results would only confirm that result.
-    options = structs.replace(run.options, test_writer=None)
+    options = replace(run.options, test_writer=None)
     proven = []
     for answer in (one for one in answers if not one.evidence.merge.check_failures):
         proof = trial.run_tests(run.workspace, answer, options, run.proving).evidence.proof

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from backport.decide.assessment import Assessment
 from backport.decide.gather import assess, with_causes
@@ -14,6 +14,7 @@ from backport.model.evidence import Policy
 from backport.model.fix import Fix
 from backport.model.roles import is_product
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.plan.model import Plan, PlanOptions
 from backport.read.commits import fix_from_git
 from backport.read.target import Target

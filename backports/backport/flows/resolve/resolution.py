@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.merge.markers import has_markers
 from backport.model.outcome import Merged
 from backport.model.roles import is_product
 from backport.model.tree import File, Files
+from backport.model.values import replace
 from backport.plan.build import with_merge
 from backport.plan.carry import differing
 from backport.plan.model import Plan
@@ -21,8 +23,7 @@ from backport.syntax.tokens import lexicon_of
 _NEARBY_LINES = 3
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(Struct, frozen=True):
     """`files` are the answer. `unresolved` are the same files with all that merged, and the fork's side of the rest."""
 
     files: Files

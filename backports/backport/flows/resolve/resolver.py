@@ -6,11 +6,10 @@ import re
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.flows.options import RESOLVER_TRIES
@@ -19,6 +18,7 @@ from backport.flows.resolve.resolution import Resolution, with_resolution
 from backport.flows.resolve.task import FailedTry, Task, brief, failed_try, shortened, task_for
 from backport.model.roles import is_in_test_suite
 from backport.model.tree import STATE_FOLDER, Files, Overlay
+from backport.model.values import replace
 from backport.patch.diffs import changes_between, format_diff
 from backport.plan.model import Plan
 from backport.plan.ports import fork_side
@@ -47,8 +47,7 @@ def takes_whole_fix(command: str) -> bool:
     return {name.lower() for name in (*_PLACEHOLDER.findall(command), *_VARIABLE.findall(command))} == {"task"}
 
 
-@dataclass(frozen=True)
-class Resolver:
+class Resolver(Struct, frozen=True):
     """`test` runs the proof and the fork's checks on an answer. Without it, only the static checks judge."""
 
     command: str
@@ -75,7 +74,7 @@ class Resolver:
             if refusal is None:
                 remark = f"the resolver's answer was taken at try {number}"
                 return outcome.with_remark(remark) if number > 1 and outcome.can_write else outcome
-            task = structs.replace(task, earlier_tries=[*task.earlier_tries, refusal])
+            task = replace(task, earlier_tries=[*task.earlier_tries, refusal])
         return outcome
 
     def _run(self, plan: Plan, task: Task) -> Files:
@@ -150,7 +149,7 @@ def _write_inputs(plan: Plan, task: Task, path: str | None, folder: Path) -> dic
     """Returns what each placeholder stands for. Each side keeps the file's name, from which tools tell its language."""
     names = {"task": str(folder / "task.md"), "conflicts": str(folder / "conflicts.json")}
     if path is not None:
-        task = structs.replace(task, problems=[problem for problem in task.problems if problem.path == path])
+        task = replace(task, problems=[problem for problem in task.problems if problem.path == path])
         names["file"] = f"./{path}" if path.startswith("-") else path
         file = plan.tree.read(path)
         for side in _SIDES:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from msgspec import Struct
 
 from backport.result import AdapterChoice, FollowUp, Method, Problem, Status, Verdict
@@ -44,8 +42,7 @@ class Entry(Struct, kw_only=True):
         return self.declined is None and not self.reverted and self.status not in ("present", "not-affected")
 
 
-@dataclass(frozen=True)
-class Scanned:
+class Scanned(Struct, frozen=True):
     """`entries` are oldest first. `warnings` say what could not be read."""
 
     entries: list[Entry]

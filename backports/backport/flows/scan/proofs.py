@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
-from msgspec.structs import replace
 
 from backport.decide.results import result_of
 from backport.errors import BackportError
@@ -17,6 +16,7 @@ from backport.flows.scan.entry import Entry
 from backport.flows.scan.reads import Content
 from backport.flows.workspace import Workspace
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.prove.options import ProveOptions
 from backport.read.folders import tool_digest
 from backport.result import Result

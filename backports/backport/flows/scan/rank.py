@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from backport.flows.scan.entry import Entry
 from backport.model import globs
 from backport.model.roles import is_product
+from backport.model.values import replace
 
 _ADVISORY = re.compile(r"\b(CVE-\d{4}-\d{4,}|GHSA(-[0-9a-z]{4}){3})\b")
 _WORDS_BY_KIND = {
@@ -33,8 +33,7 @@ _WORDS_BY_KIND = {
 _KINDS = {kind: re.compile(rf"\b({words})\b", re.IGNORECASE) for kind, words in _WORDS_BY_KIND.items()}
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     """A fix, with those among the listed fixes that it builds on and that repair it."""
 
     before: list[Entry]

@@ -12,11 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
+from msgspec import Struct
 
 from backport.errors import EnvironmentFault
 from backport.flows.matrix.shards import Shard
@@ -31,6 +30,7 @@ from backport.history.reader import UNLIMITED, Reader
 from backport.model.limits import cores
 from backport.model.selection import Selection
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.read.folders import tool_digest
 from backport.result import AdapterChoice
 from backport.system.cache import cache_folder, digest_of
@@ -44,8 +44,7 @@ _Job = tuple[Commit, Triaged | None]
 _triage: Triage
 
 
-@dataclass(frozen=True)
-class ScanOptions:
+class ScanOptions(Struct, frozen=True):
     since: str | None = None
     until: str | None = None
     subjects: Sequence[str] = ()

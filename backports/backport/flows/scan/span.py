@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timezone
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.workspace import Workspace
@@ -20,8 +21,7 @@ from backport.read.trees import GitTree
 _LEAST_LIKENESS = 0.1
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """`lacking` is all the history that the fork lacks, and `commits` the part that was asked for, oldest first."""
 
     tip: str

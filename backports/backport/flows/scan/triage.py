@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from backport.decide.gather import with_history
 from backport.decide.status import Decision, decide
@@ -29,6 +27,7 @@ from backport.history.reader import Reader
 from backport.model.evidence import FixEvidence, MergeEvidence
 from backport.model.roles import is_product, is_test
 from backport.model.selection import Selection
+from backport.model.values import replace
 from backport.read.commits import changed_files, fix_of_commit
 from backport.read.trees import GitTree
 from backport.result import FollowUp, Problem
@@ -72,7 +71,7 @@ class Triage:
             self.changed = {commit: files for batch in changed for commit, files in batch.items()}
         self.mentions = Mentions(reader.commits("--no-walk=unsorted", revisions=commits))
         # A squashed sync leaves no shared history, so the files say how far the fork has come.
-        syncs = dataclasses.replace(syncs_of(workspace, workspace.adapter), reader=reader)
+        syncs = replace(syncs_of(workspace, workspace.adapter), reader=reader)
         syncs.tip = span.tip
         self.synced_to = syncs.likest_since(commits[-1]) if commits else None
 
@@ -101,7 +100,7 @@ class Triage:
             if not assessment.decision.is_settled and self.synced_to and self._is_synced(commit):
                 assessment = with_descent_from(assessment, [commit.id], self.synced_to, self.reader)
             assessment = with_history(assessment, Past(self.ledger, self.span.lacking, commit.id))
-            assessment = assessment.with_evidence(dataclasses.replace(assessment.evidence, follow_ups=follow_ups))
+            assessment = assessment.with_evidence(replace(assessment.evidence, follow_ups=follow_ups))
             assessment = with_revert(assessment, self.reader, self.span.tip)
             changed = fork_changed(assessment.plan, self.original) if self.original else []
         except BackportError as error:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
@@ -20,8 +21,7 @@ from backport.result import Result
 from backport.write.transaction import preflight
 
 
-@dataclass(frozen=True)
-class Retirement:
+class Retirement(Struct, frozen=True):
     """`kept` are the fixes that the fork still has to carry, each with the reason."""
 
     retired: list[Result]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 from backport.decide.assessment import Assessment
 from backport.decide.gather import assess
@@ -14,6 +13,7 @@ from backport.history.syncs import is_ancestor
 from backport.model.adapter import NO_ADAPTER
 from backport.model.evidence import Policy
 from backport.model.fix import Fix
+from backport.model.values import replace
 from backport.plan.model import PlanOptions
 from backport.read.trees import GitTree
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from backport.decide.assessment import Assessment
@@ -13,6 +12,7 @@ from backport.history.reader import Reader
 from backport.history.syncs import Syncs, merged_upstream
 from backport.model.adapter import Adapter
 from backport.model.fix import Fix
+from backport.model.values import replace
 
 if TYPE_CHECKING:
     from backport.flows.workspace import Workspace

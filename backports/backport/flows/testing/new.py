@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.committed import uncommitted_paths
@@ -16,6 +15,7 @@ from backport.model.change import Change
 from backport.model.fix import Fix
 from backport.model.selection import Selection
 from backport.model.tree import File, Overlay
+from backport.model.values import replace
 from backport.patch.diffs import changes_between
 from backport.prove.evidence import code_files
 from backport.prove.neighbours import changed_definitions, module_of
@@ -37,8 +37,7 @@ def test_the_bug_is_gone():
 '''
 
 
-@dataclass(frozen=True)
-class Created:
+class Created(Struct, frozen=True):
     """`test` is the file to fill in. It is None where the change brings tests of its own."""
 
     fix: Fix
@@ -52,11 +51,11 @@ def new_patch_set(
     """Of the commit `revision`. Without one, of the uncommitted change, or else of the last commit."""
     check_name(name)
     fix = _own_change(workspace, name, revision)
-    spec = structs.replace(fix.spec, title=title or fix.spec.title)
+    spec = replace(fix.spec, title=title or fix.spec.title)
     place = place_for(name)
     file_name = place.rpartition("/")[2]
     if fix.spec.regression is None:
-        spec = structs.replace(spec, regression=Regression(kind="pytest", tests=(place,), files={place: file_name}))
+        spec = replace(spec, regression=Regression(kind="pytest", tests=(place,), files={place: file_name}))
     into = into or workspace.target.folder / next(iter(workspace.config.patches), OWN_PATCHES)
     earlier = patchsets.Library([into]).versions(name)
     saved, is_new = save_version(replace(fix, spec=spec), name, into)

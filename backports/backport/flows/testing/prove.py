@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from backport.decide.assessment import Assessment
 from backport.decide.results import result_of
@@ -19,6 +18,7 @@ from backport.model.fix import Fix
 from backport.model.roles import is_in_test_suite
 from backport.model.selection import select
 from backport.model.tree import Overlay
+from backport.model.values import replace
 from backport.plan.carry import take_out
 from backport.prove.options import ProveOptions
 from backport.result import Result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from backport.history.edits import Commit
@@ -21,6 +21,7 @@ from backport.merge.steps import Passage, StatementChange, only_imports
 from backport.model.change import FileChange
 from backport.model.outcome import Conflict
 from backport.model.roles import is_product
+from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.result import LEFT_OUT, HunkResult
 from backport.syntax.sequences import Edit

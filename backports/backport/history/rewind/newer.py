@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.history.edits import edits_of, squeeze
 from backport.history.unaffected import widens_a_condition
@@ -22,8 +23,7 @@ from backport.syntax.splices import Splice, spliced
 from backport.syntax.tokens import OPENERS, WORD
 
 
-@dataclass(frozen=True)
-class Lacking:
+class Lacking(Struct, frozen=True):
     """Statements of upstream's file at `path` that the fork lacks, and those among them that the fix is about."""
 
     path: str

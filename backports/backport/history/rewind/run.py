@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from backport.adapt.paths import fork_path
 from backport.history.edits import edits_of
 from backport.history.explain import Past
@@ -20,6 +18,7 @@ from backport.model.adapter import NO_ADAPTER
 from backport.model.change import Change, FileChange
 from backport.model.outcome import Conflict
 from backport.model.roles import is_example, is_product
+from backport.model.values import replace
 from backport.plan.build import with_merge
 from backport.plan.carry import carry_changes
 from backport.plan.model import Plan

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-from dataclasses import replace
 
 from backport.merge.blocks.elsewhere import Elsewhere
 from backport.merge.blocks.identities import Identities
@@ -12,6 +11,7 @@ from backport.merge.hunk_outcomes import LINES, PRESENT, SKIPPED, HunkGroup, Hun
 from backport.merge.lines import SAME_LINES, touching_edits
 from backport.merge.regions import Layout
 from backport.model.outcome import TextMerge
+from backport.model.values import replace
 from backport.syntax.blocks.languages import BlockLanguage
 from backport.syntax.blocks.model import BlockPath, describe
 from backport.syntax.blocks.outline import BlockOutline, parse_blocks

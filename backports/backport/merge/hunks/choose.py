@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from backport.merge.hunks.exact import exact_sites
 from backport.merge.hunks.near import near_sites
 from backport.merge.hunks.scope import Scope, Scopes
 from backport.merge.hunks.text import FULL_WEIGHT, MANY, ForkLines, HunkSite, Shape, Span, bare, weight
+from backport.model.values import replace
 
 # The share of a hunk's text that a place must have: anywhere, and within the one function that the hunk names.
 _ALIKE = 0.5
@@ -16,8 +17,7 @@ _ALIKE_IN_FUNCTION = 0.3
 _RIVAL = 0.75
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """The hunk is placed if `sites` has one entry. `guess` is where to show it otherwise."""
 
     shape: Shape

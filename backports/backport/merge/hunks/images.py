@@ -9,8 +9,9 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from backport.merge.hunks.text import Span
 from backport.merge.layout import Margin, indent_of
@@ -32,8 +33,7 @@ class _Word(NamedTuple):
     column: int
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Struct, frozen=True):
     """A place in the fork that has the words of a hunk's old or new side, in order.
 
     `likeness` is the share of that side which is there. `pairs` are the shared words, in the hunk and in the fork.

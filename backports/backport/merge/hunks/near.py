@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.merge.hunks.text import ForkLines, HunkSite, Shape, Span, weight
 
@@ -15,8 +16,7 @@ _LOOK_BACK = 48
 _COMMON = 40
 
 
-@dataclass(frozen=True)
-class _Chain:
+class _Chain(Struct, frozen=True):
     """Shared lines in order, each as its index in the hunk's side and its position in the fork."""
 
     score: float

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from backport.model.change import Hunk
+from backport.model.values import replace
 
 _Lines = list[tuple[str, bytes]]
 

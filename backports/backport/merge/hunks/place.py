@@ -5,7 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.merge.hunk_outcomes import PRESENT
 from backport.merge.hunks.choose import Choice, choose
@@ -22,6 +23,7 @@ from backport.merge.hunks.text import (
 )
 from backport.model.change import Hunk
 from backport.model.outcome import Conflict, Regions, SeenInFork, TextMerge
+from backport.model.values import replace
 from backport.result import HunkResult, Method
 from backport.syntax.lines import line_ending
 from backport.syntax.reach import alternatives
@@ -34,8 +36,7 @@ _NEARBY = 30
 _NOTHING_SEEN = SeenInFork(lacked_code=False, had_code=False, had_any=False)
 
 
-@dataclass(frozen=True)
-class _Replacement:
+class _Replacement(Struct, frozen=True):
     """What takes the place of some of the fork's lines."""
 
     start: int

@@ -11,10 +11,12 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
 
 from backport.merge.hunks.block_scope import BlockScopes
 from backport.merge.hunks.text import ForkLines, HunkSite, Shape, Span
+from backport.model.values import replace
 from backport.syntax.blocks.languages import block_language_of
 from backport.syntax.blocks.outline import LARGEST_FILE
 from backport.syntax.languages import family_of, language_of
@@ -27,8 +29,7 @@ _HEADING_LINE = re.compile(rb"[A-Za-z_$]")
 _SHORTEST_CUT = 38
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     """The hunk should start within `spans`. If the scope `binds`, it may go nowhere else.
 
     `is_function` means that the spans are those of one function, so that little else is needed to place the hunk.
@@ -39,7 +40,7 @@ class Scope:
     name: str = ""
     binds: bool = False
     is_function: bool = False
-    twins: list[HunkSite] = field(default_factory=list)
+    twins: list[HunkSite] = []
 
 
 class Scopes:

@@ -7,8 +7,9 @@ import itertools
 import string
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from backport.model.change import Hunk
 from backport.syntax.lines import split_lines
@@ -75,8 +76,7 @@ class ChangedLines(NamedTuple):
     added: list[bytes]
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """`start` is where the old side began in upstream's file."""
 
     hunk: Hunk
@@ -120,8 +120,7 @@ def shape_of(hunk: Hunk) -> Shape:
     return Shape(hunk, hunk.old, hunk.new, blocks, max(hunk.old_start - bool(offset), 0))
 
 
-@dataclass(frozen=True)
-class HunkSite:
+class HunkSite(Struct, frozen=True):
     """Lines of the fork that a hunk may be meant for: its old side, its new side, or something like them."""
 
     start: int

@@ -6,7 +6,8 @@ import base64
 import re
 import string
 import zlib
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.model import limits
 from backport.patch.patchfile.source import Source
@@ -15,8 +16,7 @@ _BLOCK = re.compile(rb"(literal|delta) (\d{1,12})$")
 LENGTH_LETTERS = (string.ascii_uppercase + string.ascii_lowercase).encode()
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True):
     data: bytes
     is_delta: bool
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import binascii
 import re
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct
 
 from backport.patch.patchfile.source import Source
 from backport.syntax.lines import split_lines
@@ -22,15 +23,14 @@ _ENCODING_FIELD = re.compile(rb"^content-(?:transfer-encoding:|type: *multipart/
 _NAME_AND_ADDRESS = re.compile(r'"(.*)" *(<[^<>]*>)')
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(Struct, frozen=True):
     """`body` is what follows the headers. `fields` has them by lower-case name, decoded.
 
     `head` is those headers as text, fit to stand above the decoded body.
     """
 
     body: Source
-    fields: dict[str, str] = field(default_factory=dict)
+    fields: dict[str, str] = {}
     commit: str | None = None
     is_log: bool = False
     head: bytes = b""

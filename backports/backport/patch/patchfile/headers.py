@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.model.tree import EXECUTABLE, REGULAR, SYMLINK
 from backport.patch.patchfile.hunks import REMAKE, starts_plain_file
@@ -28,8 +29,7 @@ _MODE = re.compile(rb"(10|12|16)0([0-7]{3}) *$")
 _BINARY_NOTICE = re.compile(rb"(?:Binary files|Files) (.+?) and (.+) differ$")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Struct, frozen=True):
     """A path is None on the side where the file does not exist. `prefixes` were taken off the two names."""
 
     old_path: str | None

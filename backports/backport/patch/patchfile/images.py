@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from backport.errors import InputError
 from backport.model.change import Change, FileChange, Hunk
+from backport.model.values import replace
 from backport.patch.patchfile.binary import apply_delta
 from backport.syntax.lines import split_lines
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.patch.patchfile.envelope import FIELD, LOG_START, MAIL_START, Envelope
 from backport.patch.patchfile.hunks import HEADER, extent
@@ -16,8 +17,7 @@ _OPENING_FIELDS = (b"From: ", b"Subject: ", b"Description:", b"Author: ")
 _PREAMBLE = (b"diff -", b"Index: ", b"=" * 20, b"Only in ", b"Binary files ", b"Submodule ")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """`promised` is the number of files and of changed lines in the diffstat, if there is one."""
 
     message_end: int

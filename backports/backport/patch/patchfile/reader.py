@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model import limits
 from backport.model.change import Change, FileChange
+from backport.model.values import replace
 from backport.patch.patchfile.decode import decode
 from backport.patch.patchfile.envelope import Envelope, open_envelope
 from backport.patch.patchfile.layout import Layout, find_layout, split_commits
@@ -16,8 +19,7 @@ from backport.patch.patchfile.sections import Section, read_sections, refuse_unr
 from backport.patch.patchfile.source import Source
 
 
-@dataclass(frozen=True)
-class Described:
+class Described(Struct, frozen=True):
     """A change, with its mail or DEP-3 fields by lower-case name.
 
     There is a section for each of its files. `header` and `trailer` are the text before and after its diff.

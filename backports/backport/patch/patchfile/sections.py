@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.model import limits
 from backport.model.change import Clues, FileChange, Hunk
 from backport.model.paths import check_path
 from backport.model.tree import SYMLINK
+from backport.model.values import replace
 from backport.patch.patchfile.binary import apply_delta, read_block
 from backport.patch.patchfile.headers import (
     Header,
@@ -44,8 +46,7 @@ _SUBMODULE = re.compile(rb"Subproject commit [0-9a-f]{40,64}(?:-dirty)?\n")
 _PREAMBLE = (b"diff -", b"Index: ", b"=" * 20)
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     """One file's part of a diff. `prefixes` were taken off its names, and `comment` is the author's text above it.
 
     A stub names a change and leaves out its content, as for a binary file or with `git diff -D`. Its `file` has only

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from packaging.requirements import Requirement
@@ -10,6 +9,7 @@ from packaging.requirements import Requirement
 from backport.formats.environment import Manifest
 from backport.model.adapter import Adapter
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.environments import store
 from backport.prove.environments.build import Recipe, build_environment
 from backport.prove.environments.environment import Environment, built_environment, own_environment

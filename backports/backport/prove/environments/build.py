@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.requirements import Requirement
 
 from backport.formats.environment import Manifest
@@ -24,8 +24,7 @@ from backport.system.cache import digest_of
 _PACKAGES_PER_STEP = 40
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """What goes into an environment. `python` is an interpreter's identity, and `sources` the indexes' digest."""
 
     family: str

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from packaging.requirements import Requirement
 
 from backport.formats.environment import Manifest
@@ -17,8 +17,7 @@ from backport.prove.environments.wanted import Wanted, spelled, without_credenti
 _UNKNOWN_VERSION = "0.0.0"
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(Struct, frozen=True):
     """`name` is None for a Python that the tool did not build.
 
     `variables` go into the test process's environment, and `unbuilt` to `backport_harness.unbuilt.install`. `unmet` has

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
+from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
@@ -17,8 +17,7 @@ from backport.prove.environments.declared import Declared, read_declared
 TEST_RUNNER = "pytest"
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """`family` is the engine, or else the project. Only trees of one family share an environment."""
 
     family: str

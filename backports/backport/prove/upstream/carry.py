@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.adapt.paths import fork_path
 from backport.adapt.rewrite import adapt
@@ -13,13 +14,13 @@ from backport.model.change import FileChange
 from backport.model.fix import Fix
 from backport.model.roles import is_in_test_suite
 from backport.model.tree import File, Files, Tree
+from backport.model.values import replace
 from backport.prove.python import content
 from backport.prove.scratch import available_files
 from backport.prove.upstream.touched import Part, changed_parts, parts_of, touched_tests
 
 
-@dataclass(frozen=True)
-class UpstreamTests:
+class UpstreamTests(Struct, frozen=True):
     """`tests` gives upstream's name for each of the fork's test files or ids. `files` go into both sides.
 
     `selected` names the tests to run in a file. A file that it does not list runs whole.

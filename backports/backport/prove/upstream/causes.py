@@ -6,11 +6,13 @@ import ast
 import functools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from backport.model.attempt import Cause, Observed
 from backport.model.roles import is_in_test_suite
 from backport.model.tree import Tree
+from backport.model.values import replace
 from backport.prove.classify import is_fault_text, observed
 from backport.prove.events import Frame, Reported
 from backport.prove.python import Definition, content, parsed
@@ -46,8 +48,7 @@ _NAME_ERRORS = frozenset({"AttributeError", "ImportError", "NameError", "FileNot
 _NEVER_BEHAVIOUR = frozenset({"HarnessFault", "SyntaxError", "FixtureLookupError", "XFailed"})
 
 
-@dataclass(frozen=True)
-class FailureReader:
+class FailureReader(Struct, frozen=True):
     """Reads failures on one tree. `missing` are the names that its tests import and that it lacks."""
 
     tree: Tree

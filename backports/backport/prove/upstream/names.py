@@ -6,14 +6,14 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from backport.model.tree import Tree
 from backport.prove.python import Function, bound_names, content, parsed
 
 
-@dataclass(frozen=True)
-class FixNames:
+class FixNames(Struct, frozen=True):
     """`added` are new files, definitions, attributes and parameters.
 
     `reshaped` are functions and classes whose earlier parameters changed places, so that a call means something else.

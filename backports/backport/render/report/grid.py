@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from backport.flows.report.entries import Entry
 from backport.formats.record import Parity, RecordedOrigin
 from backport.model.selection import code_among
+from backport.model.values import replace
 from backport.provenance.store import Record
 from backport.result import Result
 
@@ -25,8 +25,7 @@ LEGEND: dict[Tone, tuple[str, str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     """`alert` is what is wrong with the cell itself: a fault, an unmet expectation or an audit's finding."""
 
     fork: str

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from backport.syntax.blocks.model import Block, Parsed, ParseError, Title, nest, title_text
 
@@ -19,8 +20,7 @@ _ROLES = ("definition", "block", "section", "item", "document")
 _LONGEST_VALUE = 200
 
 
-@dataclass(frozen=True)
-class Grammar:
+class Grammar(Struct, frozen=True):
     """A grammar's `module`, and a `query` whose captures say what the nodes are.
 
     | Capture | The node is |

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from backport.syntax.blocks.cmake import parse_cmake
 from backport.syntax.blocks.grammar import NAMING_KEYS, Grammar
@@ -14,8 +15,7 @@ from backport.syntax.blocks.validators import validate_dockerfile, validate_json
 from backport.syntax.languages import language_of
 
 
-@dataclass(frozen=True)
-class BlockLanguage:
+class BlockLanguage(Struct, frozen=True):
     """`files` are patterns for a file's name, and `parse` finds the blocks of a whole file.
 
     A patch's hunk or a template does not parse. There a line that fits one of `openers` begins a block, titled by the

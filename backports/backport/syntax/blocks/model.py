@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class Title(NamedTuple):
     """What tells a block from its siblings.
@@ -44,8 +46,7 @@ class ParseError(NamedTuple):
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(Struct, frozen=True):
     """`blocks` are the outermost ones, and `comments` are spans of bytes."""
 
     blocks: list[Block]

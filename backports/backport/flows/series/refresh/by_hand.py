@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from backport.errors import InputError
 from backport.flows.pending import marked_files, paths_of
@@ -15,6 +15,7 @@ from backport.history.edits import is_code, telling
 from backport.merge.markers import has_markers
 from backport.model.change import FileChange
 from backport.model.tree import File, Files, Overlay, Tree
+from backport.model.values import replace
 from backport.patch.patchfile import Described
 from backport.plan.carry import differing
 from backport.result import HunkResult
@@ -60,9 +61,9 @@ def with_edits(
             if written:
                 hunks = [HunkResult(path=patch.in_patch(path), method="resolved", rule="by hand") for path in written]
                 report = as_written(report, section.file, map(patch.in_patch, written))
-                report = structs.replace(report, method="resolved", hunks=hunks)
+                report = replace(report, method="resolved", hunks=hunks)
             elif number in marked.paths:
-                report = structs.replace(report, outcome="dropped", reason="you kept the release's code", problems=[])
+                report = replace(report, outcome="dropped", reason="you kept the release's code", problems=[])
         elif report.written and not any(patch.in_release(path) in files for path in report.written):
             report = FileReport(
                 path=report.path, outcome="dropped", reason="you took it out", old_lines=report.old_lines

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from backport.decide.assessment import Assessment
 from backport.flows.series.refresh.inputs import OldPatch
@@ -19,6 +19,7 @@ from backport.model.evidence import HistoryEvidence, MergeEvidence, Policy
 from backport.model.outcome import Carried, Conflict, Merged
 from backport.model.paths import parents
 from backport.model.tree import File, Files, Overlay, Tree
+from backport.model.values import replace
 from backport.patch.diffs import count_lines
 from backport.patch.patchfile import Described
 from backport.patch.patchfile.sections import Section
@@ -84,7 +85,7 @@ class CommitCarrier:
             self.take(number, answer)
             if answer.decision.is_partial:
                 reason = f"the resolver left out the change in {', '.join(answer.decision.left_out)}"
-                self.reports[number] = structs.replace(self.reports[number], reason=reason)
+                self.reports[number] = replace(self.reports[number], reason=reason)
 
     def result(self) -> CarriedCommit:
         return CarriedCommit(differing(self.files, self.before), [self.reports[n] for n in sorted(self.reports)])
@@ -128,7 +129,7 @@ class CommitCarrier:
         self.take(number, self.assess(file))
         if self.reports[number].outcome == "kept" and self._has_lost_its_folder(file.path):
             reason = "the new release no longer has the folder that this file goes into"
-            self.reports[number] = structs.replace(self.reports[number], needs_review=True, reason=reason)
+            self.reports[number] = replace(self.reports[number], needs_review=True, reason=reason)
 
     def _has_lost_its_folder(self, path: str) -> bool:
         folder, old = "/".join(path.split("/")[:-1]), self.commit.change.tree
@@ -165,7 +166,7 @@ class CommitCarrier:
             self.files |= assessment.plan.files
             report = as_written(report, own, map(self.patch.in_patch, assessment.plan.files))
             report.method = decision.method
-            report.hunks = [structs.replace(hunk, path=self.patch.in_patch(hunk.path)) for hunk in decision.hunks]
+            report.hunks = [replace(hunk, path=self.patch.in_patch(hunk.path)) for hunk in decision.hunks]
             report.needs_review = decision.needs_review or report.outcome == "moved"
         elif decision.is_present:
             report.outcome, report.reason = "dropped", "the new release has this change"
@@ -186,7 +187,7 @@ def _turn(file: FileChange) -> tuple[bool, bool, bool]:
 def as_written(report: FileReport, own: FileChange, paths: Iterable[str]) -> FileReport:
     written = sorted(paths)
     is_in_place = set(written) <= {own.old_path, own.new_path}
-    return structs.replace(report, outcome="kept" if is_in_place else "moved", written=written, problems=[])
+    return replace(report, outcome="kept" if is_in_place else "moved", written=written, problems=[])
 
 
 def check_failures(patch: OldPatch, commit: Described, before: Tree, files: Files) -> list[Problem]:
@@ -199,7 +200,7 @@ def check_failures(patch: OldPatch, commit: Described, before: Tree, files: File
 def in_patch_terms(patch: OldPatch, problems: Iterable[Problem]) -> list[Problem]:
     """With the patch's paths. The merge calls its two sides upstream and the fork, which here they are not."""
     return [
-        structs.replace(
+        replace(
             problem,
             path=problem.path and patch.in_patch(problem.path),
             message=_SIDE.sub(lambda found: _SIDES[found[0]], problem.message),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from backport.adapt.paths import package_path, under_fork_root
 from backport.errors import InputError
@@ -16,6 +17,7 @@ from backport.model.adapter import Adapter
 from backport.model.change import Change, FileChange
 from backport.model.fix import Fix
 from backport.model.reverse import reverse
+from backport.model.values import replace
 from backport.patch.patchfile import Described
 from backport.patch.patchfile.sections import Section
 from backport.patch.strip import Level, find_level
@@ -23,8 +25,7 @@ from backport.read import patchsets
 from backport.read.fixes import fix_from_changes
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """A patch file, or the folder of a patch set. The other fields are what a quilt series says of its entry."""
 
     path: Path
@@ -38,8 +39,7 @@ class Source:
         return self.patch_set.label if self.patch_set else str(self.path)
 
 
-@dataclass(frozen=True)
-class OldPatch:
+class OldPatch(Struct, frozen=True):
     """`commits` keep the patch's own paths. `level` and `adapter` lead from those to the new release's, and back."""
 
     source: Source

@@ -6,10 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-
-from msgspec import structs
 
 from backport.errors import InputError
 from backport.flows.record import save_refreshed
@@ -18,6 +15,7 @@ from backport.flows.series.refresh.report import PatchReport, Refreshed
 from backport.flows.series.refresh.text import NewPatch, patch_text, rejects_text
 from backport.model.fix import Fix
 from backport.model.tree import File
+from backport.model.values import replace
 from backport.read.folders import shipped
 from backport.read.patchsets import Library
 from backport.system import disk
@@ -57,8 +55,8 @@ class Output:
             files[self._rejects(source)] = rejects_text(new, base_name) if new.rejected else None
             if not source.patch_set:
                 files[self._place(source.path)] = None if new.is_empty else patch_text(new)
-                report = structs.replace(report, output=None if new.is_empty else str(self._place(source.path)))
-            reports.append(structs.replace(report, rejects=str(self._rejects(source)) if new.rejected else None))
+                report = replace(report, output=None if new.is_empty else str(self._place(source.path)))
+            reports.append(replace(report, rejects=str(self._rejects(source)) if new.rejected else None))
         all_series = list(dict.fromkeys(source.series for source in self._sources if source.series))
         for series in all_series:
             gone = [new.old.source.path for new in patches if new.is_empty and new.old.source.series == series]
@@ -86,7 +84,7 @@ class Output:
         """What was rejected is listed as left out, so that the new version is never taken for the whole fix."""
         left_out = tuple(sorted({*old.spec.left_out, *(report.path for _, report in new.rejected)}))
         changes = tuple(commit.change for commit in new.commits if commit.sections)
-        fix = replace(old, changes=changes, spec=structs.replace(old.spec, left_out=left_out))
+        fix = replace(old, changes=changes, spec=replace(old.spec, left_out=left_out))
         return save_refreshed(fix, self._library_folder(new.old.source), [old, *self._library.versions(old.spec.name)])
 
 

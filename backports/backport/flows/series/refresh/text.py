@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct
 
 from backport.flows.bases import with_sections
 from backport.flows.series.refresh.carry import CarriedCommit
@@ -14,6 +13,7 @@ from backport.flows.series.refresh.inputs import OldPatch, reversed_file
 from backport.flows.series.refresh.report import FileReport, Lines, PatchReport
 from backport.model.change import FileChange
 from backport.model.tree import Overlay, Tree
+from backport.model.values import replace
 from backport.patch.diffs import changes_between, count_lines, format_diff
 from backport.patch.diffstat import with_diffstat
 from backport.patch.patchfile import Described
@@ -21,8 +21,7 @@ from backport.patch.patchfile.sections import Section
 from backport.result import Problem
 
 
-@dataclass(frozen=True)
-class NewPatch:
+class NewPatch(Struct, frozen=True):
     """`commits` has one entry for each of the old patch's, even if no file is left in it."""
 
     old: OldPatch
@@ -42,7 +41,7 @@ def new_patch(old: OldPatch, before: Tree, carried: Sequence[CarriedCommit]) -> 
         counts = {section.file.path: count_lines(section.file) for section in sections}
         for report in done.reports:
             own = [counts[path] for path in report.written if path in counts]
-            reports.append(structs.replace(report, new_lines=Lines(*map(sum, zip(*own, strict=True)))))
+            reports.append(replace(report, new_lines=Lines(*map(sum, zip(*own, strict=True)))))
         rejected += [pair for pair in zip(commit.sections, done.reports, strict=False) if pair[1].outcome == "rejected"]
         commits.append(with_sections(commit, sections))
         before = Overlay(before, done.files)
