@@ -96,8 +96,8 @@ def symbol_homes(symbol: str, path: str, revision: str, ledger: Ledger) -> list[
     if edits is None:
         lines = _lines_with(word, suffixes, revision, ledger)
     else:
-        blocks = ((edit.path, block) for edit in edits if edit.path.endswith(suffixes) for block in edit.blocks)
-        lines = [(home, line) for home, block in blocks for line in block.added if word.encode() in line]
+        sources = (edit for edit in edits if edit.path.endswith(suffixes))
+        lines = [(edit.path, line) for edit in sources for line in edit.added_lines_with(word.encode())]
     homes = {home for home, line in lines if defining.search(line)}
     return sorted(homes, key=lambda home: (-len(os.path.commonpath([home, path])), home))[:_MOST_FILES]
 

@@ -93,6 +93,10 @@ class Edit(Struct, frozen=True, eq=False, dict=True):
     def path(self) -> str:
         return self.new_path or self.old_path or ""
 
+    def added_lines_with(self, word: bytes) -> list[bytes]:
+        """From the text alone, which is far quicker than to parse it."""
+        return [line[1:] for line in self.text.split(b"\n") if word in line and line.startswith(b"+")]
+
     def forget_parse(self) -> None:
         for name in ("blocks", "balance", "added_text", "removed_text"):
             if name in vars(self):

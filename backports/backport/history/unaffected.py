@@ -121,15 +121,15 @@ def _is_reworded_elsewhere(site: _Site, plan: Plan) -> bool:
     names = names_in(_probes(site)[0])
     if len(names) < _FEWEST_NAMES:
         return False
-    rarest = max(sorted(names), key=len).decode()
-    paths = [path for path in plan.tree.search([rarest], _suffixes(site)) if is_product(path)]
+    rarest = max(sorted(names), key=len)
+    paths = [path for path in plan.tree.search([rarest.decode()], _suffixes(site)) if is_product(path)]
     if len(paths) > _MOST_FILES:
         return True
     upstream = plan.fix.changes[-1].tree
     for path in paths:
         file = plan.tree.read(path)
-        lines = code_lines(file.data.split(b"\n")) if file else []
-        if alike := [line for line in lines if rarest.encode() in line and names <= names_in(line)]:
+        lines = [line for line in file.data.split(b"\n") if rarest in line] if file else []
+        if alike := [line for line in code_lines(lines) if names <= names_in(line)]:
             theirs = upstream.read(path) if upstream else None
             if not all(theirs and line.strip() in theirs.data for line in alike):
                 return True
