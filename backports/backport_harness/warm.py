@@ -24,7 +24,7 @@ from typing import Any, NoReturn
 
 from backport_harness.unbuilt import prepare_libraries
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.005
 
 
 class _OwnCode(BaseException):

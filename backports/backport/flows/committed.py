@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection
 
 from backport.model.tree import STATE_FOLDER, File, Overlay, Tree
+from backport.prove.shared import Shared
 from backport.read.target import Target
 from backport.read.trees import GitTree
 
@@ -20,10 +21,14 @@ def uncommitted_paths(target: Target) -> list[str]:
     return [path for path in paths if not path.endswith("/") and not path.startswith(f"{STATE_FOLDER}/")]
 
 
-def as_committed(target: Target, tree: Tree, keep: Collection[str] = ()) -> Tree:
-    """`tree`, which is the target's or lies over it, without the user's uncommitted work in any file but `keep`."""
+def as_committed(target: Target, tree: Tree, keep: Collection[str] = (), shared: Shared | None = None) -> Tree:
+    """`tree`, which is the target's or lies over it, without the user's uncommitted work in any file but `keep`.
+
+    With `shared`, git is asked once in a run, so an edit made during the run goes unseen. No proof may rest on that.
+    """
     planned = tree.files if isinstance(tree, Overlay) else {}
-    paths = [path for path in uncommitted_paths(target) if path not in keep and path not in planned]
+    unsaved = shared.once("uncommitted", lambda: uncommitted_paths(target)) if shared else uncommitted_paths(target)
+    paths = [path for path in unsaved if path not in keep and path not in planned]
     if not paths or target.git is None or target.head is None:
         return tree
     head = GitTree(target.git, target.head, target.prefix)

@@ -16,6 +16,7 @@ from backport.model.tree import Overlay, Tree
 from backport.model.values import replace
 from backport.plan.model import Plan
 from backport.prove.options import ProveOptions
+from backport.prove.shared import Shared
 from backport.result import OwnTest, Proof
 
 
@@ -47,6 +48,8 @@ def run_tests(workspace: Workspace, assessment: Assessment, options: ApplyOption
         return noting_unsaved_work(workspace, assessment.with_proof(_green(workspace, plan, options, proving)))
     if not assessment.can_write:
         return assessment
+    if not (plan.fix.spec.regression or options.test_writer or _own_test(workspace, plan, options)):
+        return assessment.with_proof(unverified(NO_TEST))
     tested = replace(plan, tree=_tree_to_test(workspace, assessment, options.commit))
     assessment = assessment.with_proof(red_and_green(workspace, tested, options, proving))
     return assessment if options.commit else noting_unsaved_work(workspace, assessment, plan.files)
@@ -103,7 +106,8 @@ def observe_if_unverified(
         return assessment
     from backport.decide.proofs import observe_fix
 
-    before, proving = _tree_to_test(workspace, assessment, options.commit), workspace.with_settings(proving)
+    before = _tree_to_test(workspace, assessment, options.commit, proving.shared)
+    proving = workspace.with_settings(proving)
     return assessment.with_proof(observe_fix(proof, plan.fix, plan.adapter, before, plan.files, proving))
 
 
@@ -137,6 +141,6 @@ def run_forks_checks(
     return assessment.with_evidence(replace(assessment.evidence, checks=checks))
 
 
-def _tree_to_test(workspace: Workspace, assessment: Assessment, commits: bool) -> Tree:
+def _tree_to_test(workspace: Workspace, assessment: Assessment, commits: bool, shared: Shared | None = None) -> Tree:
     plan = assessment.plan
-    return as_committed(workspace.target, plan.tree, keep=plan.files) if commits else plan.tree
+    return as_committed(workspace.target, plan.tree, plan.files, shared) if commits else plan.tree
