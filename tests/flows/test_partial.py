@@ -120,3 +120,19 @@ def test_unsaved_work_is_no_part_of_a_proof(shop, how):
     uncommitted = backport("apply", fix, *shop.where, "--no-commit", "--json").result
     assert uncommitted["proof"] == "proven"
     assert any("shop/rates.py" in note for note in uncommitted["evidence"]["not_tested"])
+
+
+def test_each_fix_of_a_series_is_imported_without_unsaved_work(shop, tmp_path):
+    fixed = "import shop.rates\nSIZE = 2\n"
+    shop.fork.commit({"shop/rates.py": ""} | {f"shop/{name}.py": fixed.replace("2", "1") for name in "ab"})
+    patches = []
+    for name in "ab":
+        patches.append(tmp_path / f"{name}.patch")
+        hunk = "@@ -1,2 +1,2 @@\n import shop.rates\n-SIZE = 1\n+SIZE = 2\n"
+        patches[-1].write_text(f"--- a/shop/{name}.py\n+++ b/shop/{name}.py\n{hunk}")
+    write_files(shop.fork.path, {"shop/rates.py": "raise RuntimeError('unsaved')\n"})
+
+    results = backport("apply", *patches, "-C", shop.fork, "--json").json["results"]
+    seen = [one["message"] for result in results for one in result["evidence"]["observations"] if one["holds"]]
+    assert seen == ["shop.a imports", "shop.b imports"]
+    assert shop.fork.read("shop/b.py") == fixed

@@ -13,13 +13,15 @@ from backport.errors import EnvironmentFault, InputError
 from backport.model.adapter import NO_ADAPTER
 from backport.model.tree import Overlay
 from backport.model.values import replace
-from backport.prove import leave
+from backport.prove import leave, warm
 from backport.prove.call import call
 from backport.prove.devices import require_device
+from backport.prove.harnessed import warm_up
 from backport.prove.options import ProveOptions
 from backport.prove.scratch import write_files as write_tree
 from backport.read.trees import GitTree
 from backport.system.git import Git
+from backport.system.standby import keeping_programs
 from support.git import Repo, snapshot, write_files
 from support.toy import ADAPTER, ENGINE, FIX, folder_tree, make_fix, outcomes
 
@@ -171,3 +173,13 @@ def test_gpu_that_is_not_there_is_a_fault(tmp_path, monkeypatch):
 def test_options_that_cannot_work_are_bad_input(options):
     with pytest.raises(InputError):
         require_device(options)
+
+
+def test_the_interpreter_that_starts_early_runs_the_proof(tmp_path, adapter, tree, monkeypatch):
+    started, converse = [], warm.converse
+    monkeypatch.setattr(warm, "converse", lambda *given, **named: started.append(given) or converse(*given, **named))
+    with keeping_programs():
+        warm_up(adapter, ProveOptions())
+        assert len(started) == 1
+        assert prove_fix(harness_fix(tmp_path), adapter, tree, FIX, ProveOptions()).verdict == "proven"
+    assert len(started) == 1

@@ -40,6 +40,8 @@ def apply(workspace: Workspace, names: Sequence[str], options: ApplyOptions, pro
             raise InputError("no fix was named", hint=hint)
         fixes = workspace.fixes(names)
         trial.check_own_test(options, fixes)
+        if options.verify and fixes:
+            trial.warm_up_for(workspace, fixes[0], proving)
         return ApplyRun(workspace, options, proving).apply(fixes)
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Sequence
 
 from backport.decide.assessment import Assessment
 from backport.decide.grade import stands_against_the_fix, unverified, with_further_test
 from backport.decide.results import NO_TEST
-from backport.errors import InputError
+from backport.errors import BackportError, InputError
 from backport.flows.committed import as_committed, uncommitted_paths
 from backport.flows.options import ApplyOptions
 from backport.flows.workspace import Workspace
@@ -36,6 +37,18 @@ def check_own_test(options: ApplyOptions, fixes: Sequence[Fix]) -> None:
         )
     if (options.tests or options.test_writer) and not options.verify:
         raise InputError("--no-verify runs no test", hint="Leave it out, or leave out --test and --test-writer.")
+
+
+def warm_up_for(workspace: Workspace, fix: Fix, proving: ProveOptions) -> None:
+    """Lets torch be imported for a fix's regression while the fix is planned. The proof reports any fault."""
+    if fix.spec.regression is None or fix.spec.regression.kind != "harness" or proving.device != "cpu":
+        return
+    from backport.prove.harnessed import warm_up
+
+    with contextlib.suppress(BackportError):
+        proving = workspace.with_settings(proving)
+        if not proving.env:
+            warm_up(workspace.adapter_for(fix), proving)
 
 
 def run_tests(workspace: Workspace, assessment: Assessment, options: ApplyOptions, proving: ProveOptions) -> Assessment:

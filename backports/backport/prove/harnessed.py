@@ -14,14 +14,23 @@ from backport.model.attempt import Attempt
 from backport.model.tree import Tree
 from backport.model.values import replace
 from backport.prove.classify import classify
+from backport.prove.options import ProveOptions
 from backport.prove.portable import make_portable
 from backport.prove.scratch import split_overlay
 from backport.prove.sessions import run_pytest
-from backport.prove.stage import Session, Stage
+from backport.prove.stage import Session, Stage, open_stage
 from backport.prove.warm import Run, WarmInterpreter, warm_interpreter
 
 _NO_ADAPTER = "no adapter says how to call this tree's code: choose one with --adapter, or see `backport adapter init`"
-_ALWAYS_NEEDED = ("numpy", "torch", "triton", "triton.runtime.interpreter", "pytest", "backport_harness.plugin")
+_ALWAYS_NEEDED = (
+    "numpy",
+    "torch",
+    "triton",
+    "triton.runtime.interpreter",
+    "triton.experimental.gluon",
+    "pytest",
+    "backport_harness.plugin",
+)
 
 
 class HarnessRunner(Struct, frozen=True):
@@ -80,9 +89,23 @@ class HarnessRunner(Struct, frozen=True):
 def open_harness_runner(
     stage: Stage, adapter: Adapter, regression: Regression, folder: Path
 ) -> Iterator[HarnessRunner]:
+    with _warmed_up(stage, adapter) as warm:
+        yield HarnessRunner(stage, adapter, regression, folder, warm)
+
+
+def warm_up(adapter: Adapter, options: ProveOptions) -> None:
+    """Starts the interpreter that a later regression will use, and returns while it is still importing."""
+    with open_stage(options) as stage, _warmed_up(stage, adapter):
+        pass
+
+
+@contextlib.contextmanager
+def _warmed_up(stage: Stage, adapter: Adapter) -> Iterator[WarmInterpreter]:
     """A process that has touched a GPU cannot be forked, so only runs on a CPU have their imports done ahead."""
     on_cpu = stage.options.device == "cpu"
-    with warm_interpreter(stage, {"TRITON_INTERPRET": str(int(on_cpu))}, adapter.packages if on_cpu else None) as warm:
+    # Red and green run side by side, and torch's idle threads would spin on the core that the other one needs.
+    variables = {"TRITON_INTERPRET": str(int(on_cpu)), "OMP_WAIT_POLICY": "PASSIVE"}
+    with warm_interpreter(stage, variables, adapter.packages if on_cpu else None) as warm:
         if on_cpu and adapter.packages:
             warm.preload(stage, _ALWAYS_NEEDED)
-        yield HarnessRunner(stage, adapter, regression, folder, warm)
+        yield warm

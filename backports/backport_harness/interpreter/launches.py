@@ -19,6 +19,10 @@ def install() -> None:
     wrap(interpreter, "_implicit_cvt", _convert_scalar)
     wrap(interpreter, "_patch_lang", _patch_language_once)
     wrap(interpreter, "_patch_lang_tensor", _allow_loop_bounds)
+    # Outside its debug mode, the interpreter repeats each integer operation in 64 bits and then drops the comparison.
+    options = interpreter.interpreter_builder.options
+    if not options.debug:
+        interpreter.interpreter_builder.options = type(options)(**{**vars(options), "sanitize_overflow": False})
 
 
 def bind_arguments(executor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -181,3 +181,14 @@ def test_guard_shows_a_write_beside_the_output():
     buffer.tensor.as_strided([4], [1]).zero_()
     with pytest.raises(OutOfBounds, match="8 bytes of the guard after slots"):
         buffer.check()
+
+
+@triton.jit
+def square(values):
+    tl.store(values, tl.load(values) * tl.load(values))
+
+
+def test_integers_wrap_around_as_on_a_gpu():
+    values = torch.tensor([65_537], dtype=torch.int32)
+    square[(1,)](values)
+    assert values.item() == 131_073
